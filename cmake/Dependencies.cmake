@@ -1,0 +1,15 @@
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0>=2.68)
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
+find_library(IBERTY_LIBRARY iberty REQUIRED)
+
+# Linking this puts a target under CUTRACE_SANITIZE. libtrace.so never does: it lives in programs
+# that were not built with the sanitizer's runtime.
+add_library(sanitized INTERFACE)
+if(CUTRACE_SANITIZE)
+    target_compile_options(sanitized INTERFACE
+        -fsanitize=${CUTRACE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    target_link_options(sanitized INTERFACE -fsanitize=${CUTRACE_SANITIZE})
+endif()

@@ -1,0 +1,6 @@
+add_subdirectory(unit)
+foreach(part simulator programs)
+    if(CUDA_FOUND AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
+        add_subdirectory(${part})
+    endif()
+endforeach()

@@ -1,0 +1,17 @@
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(NOT CMOCKA_FOUND)
+    message(STATUS "No cmocka: skipping the unit tests")
+    return()
+endif()
+
+# Each LIBRARY/NAME.c is one test program, linked to the target that its folder is named for.
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.c)
+foreach(source ${sources})
+    get_filename_component(library ${source} DIRECTORY)
+    get_filename_component(name ${source} NAME_WE)
+    if(TARGET ${library})
+        add_executable(${library}_${name} ${source})
+        target_link_libraries(${library}_${name} ${library} sanitized PkgConfig::CMOCKA Threads::Threads)
+        add_test(NAME ${library}_${name} COMMAND ${library}_${name})
+    endif()
+endforeach()
