@@ -1,0 +1,193 @@
+# shellcheck shell=bash
+# Installing and building, for the scripts beside this file. Every step does only what is missing.
+# tests/e2e/environments.py finds what is put in $CACHE.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+BUILD=${CUTRACE_TEST_BUILD:-$ROOT/build}
+CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/cutrace
+PACKAGES=$ROOT/scripts/packages
+
+say() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+}
+
+die() {
+    say "$@"
+    exit 1
+}
+
+have() {
+    command -v "$1" >/dev/null
+}
+
+# Print the comment that heads the running script.
+usage() {
+    sed -n '2,/^[^#]/s/^# \?//p' "$0"
+}
+
+# Print the entries of a list in scripts/packages.
+entries() {
+    sed -E '/^\s*(#|$)/d' "$PACKAGES/$1"
+}
+
+# Run a command that writes to the cache, which other checkouts may be filling too.
+with_cache_lock() {
+    local name=$1
+    shift
+    mkdir -p "$CACHE"
+    {
+        flock 9
+        "$@"
+    } 9>"$CACHE/.$name.lock"
+}
+
+apt_get() {
+    local sudo=()
+    ((EUID == 0)) || sudo=(sudo)
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get -y -qq -o DPkg::Lock::Timeout=600 "$@"
+}
+
+is_installed() {
+    local choices
+    IFS='| ' read -ra choices <<<"$1"
+    [[ $(dpkg-query -Wf '${Status}\n' "${choices[@]}" 2>/dev/null) == *"ok installed"* ]]
+}
+
+# Install Debian packages. Failing that, say how and go on: they may have come another way.
+install_packages() {
+    local package missing=()
+    for package; do
+        is_installed "$package" || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+
+    local names=("${missing[@]%% *}")
+    if ! have apt-get; then
+        say "this is not Debian or Ubuntu; see that you have their: ${names[*]}"
+        return
+    fi
+    say "installing ${names[*]}"
+    if ((EUID == 0)) || have sudo; then
+        apt_get update || say "the package lists could not all be updated; trying those there are"
+        apt_get satisfy --no-install-recommends "${missing[@]}" >/dev/null && return
+    fi
+    say "could not install packages. If a later step fails, have root run:"
+    say "  apt-get update && apt-get install ${names[*]}"
+}
+
+install_package_list() {
+    local packages
+    mapfile -t packages < <(entries "$1")
+    install_packages "${packages[@]}"
+}
+
+# fill_once NAME LIST COMMAND: run `COMMAND DIRECTORY LIST` unless $CACHE/NAME already holds LIST.
+fill_once() {
+    local directory=$CACHE/$1 list=$2
+    cmp -s "$list" "$directory/installed.txt" && return
+    say "installing ${list#"$ROOT"/} into $directory"
+    "$3" "$directory" "$list" || die "could not install ${list#"$ROOT"/}: see the error above"
+    cp "$list" "$directory/installed.txt"
+}
+
+fill_venv() {
+    { [[ -x $1/bin/pip && -x $1/bin/python ]] || python3 -m venv --clear "$1"; } &&
+        "$1/bin/python" -m pip install --quiet --disable-pip-version-check -r "$2"
+}
+
+# Unpack NVIDIA's wheels, and add the links that a toolkit has and a wheel cannot hold.
+fill_cuda() {
+    local directory=$1 library
+    rm -rf "$directory"
+    python3 -m venv "$directory/installer" || return
+    "$directory/installer/bin/python" -m pip install --quiet --disable-pip-version-check \
+        --no-deps --only-binary :all: --target "$directory" -r "$2" || return
+    rm -rf "$directory/installer"
+    for library in "$directory"/nvidia/*/lib/lib*.so.*; do
+        ln -sf "${library##*/}" "${library%.so.*}.so"
+        ln -sfn lib "${library%/*}64"
+    done
+}
+
+install_venv() {
+    with_cache_lock "$1" fill_once "$1" "$ROOT/$2" fill_venv
+}
+
+install_cuda_wheels() {
+    with_cache_lock "cuda-$1" fill_once "cuda-$1" "$PACKAGES/cuda-$1.txt" fill_cuda
+}
+
+# Put pytest and the Python linters first on PATH.
+use_python_tools() {
+    install_venv tools tests/requirements.txt
+    PATH=$CACHE/tools/bin:$PATH
+}
+
+# Make $CACHE/python-VERSION an installation with headers: pyenv's, conda-forge's or the system's.
+fill_python() {
+    local version=$1 directory=$CACHE/python-$1 prefix
+    local spec="python=${version%t}.*=*_cp${version/./}"
+    [[ -x $directory/bin/python$version ]] && return
+    rm -rf "$directory"
+    for prefix in "${PYENV_ROOT:-$HOME/.pyenv}/versions/${version%t}".*; do
+        [[ -x $prefix/bin/python$version && -d $prefix/include/python$version ]] || continue
+        ln -s "$prefix" "$directory"
+        return
+    done
+    if have micromamba; then
+        say "installing Python $version into $directory"
+        micromamba create --yes --quiet --root-prefix "$CACHE/micromamba" --prefix "$directory" \
+            --override-channels --channel conda-forge "$spec" >/dev/null && return
+        rm -rf "$directory"
+    fi
+    if [[ -x /usr/bin/python$version && -f /usr/include/python$version/Python.h ]]; then
+        ln -s /usr "$directory"
+    else
+        say "no Python $version, so its tests will skip; pyenv or micromamba can supply it"
+    fi
+}
+
+install_pythons() {
+    local version
+    for version in $(entries pythons.txt); do
+        with_cache_lock pythons fill_python "$version"
+    done
+}
+
+# Ubuntu's Chromium is a snap, which cannot read /tmp or start in a container. There, and on other
+# systems, take Playwright's own build. Needs use_python_tools.
+install_chromium() {
+    if grep -qx ID=debian /etc/os-release; then
+        install_packages chromium
+    elif [[ ! -e $CACHE/playwright/installed.txt ]]; then
+        say "installing Chromium into $CACHE/playwright"
+        if PLAYWRIGHT_BROWSERS_PATH=$CACHE/playwright \
+            playwright install --with-deps --no-shell chromium >/dev/null; then
+            touch "$CACHE/playwright/installed.txt"
+        else
+            say "could not install Chromium, so the browser tests will skip"
+        fi
+    fi
+}
+
+configure() {
+    cmake -S "$ROOT" -B "$BUILD" --log-level=WARNING "$@" >/dev/null ||
+        die "CMake could not configure the build; it needs scripts/packages/apt-build.txt"
+}
+
+found_cuda() {
+    grep -q '^NVCC:INTERNAL=/' "$BUILD/CMakeCache.txt"
+}
+
+# Install what the product needs and build it. Arguments go to CMake.
+build() {
+    install_package_list apt-build.txt
+    configure "$@"
+    if ! found_cuda; then
+        say "no CUDA 13 toolkit here, so NVIDIA's wheels will stand in for one"
+        install_cuda_wheels 13
+        configure "$@" -UCUDA_ROOT
+    fi
+    cmake --build "$BUILD" --parallel "$(nproc)" >&2
+}
