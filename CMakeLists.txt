@@ -17,6 +17,7 @@ add_compile_options(-Wall -Wextra $<$<BOOL:${CUTRACE_WERROR}>:-Werror>)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
+include(cmake/Contract.cmake)
 
 foreach(part collector preload viewer)
     if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)

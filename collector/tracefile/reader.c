@@ -1,0 +1,354 @@
+#include "reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "columns.h"
+#include "liveness.h"
+
+enum {
+    SYNC_SIZE = sizeof BLOCK_SYNC - 1,
+    SEGMENT_MAX_IDS = 1 << 24
+};
+
+struct decoder {
+    ZSTD_DCtx *zstd;
+    GByteArray *packed, *raw;
+};
+
+bool trace_has_signature(const void *bytes, size_t size)
+{
+    return size >= SYNC_SIZE && memcmp(bytes, BLOCK_SYNC, SYNC_SIZE) == 0;
+}
+
+static bool read_at(int fd, void *into, size_t size, uint64_t offset)
+{
+    return pread(fd, into, size, (off_t)offset) == (ssize_t)size;
+}
+
+/* The offset of the first sync marker from `offset` on, or `end`. */
+static uint64_t find_sync(int fd, uint64_t offset, uint64_t end)
+{
+    char window[1 << 12];
+
+    while (offset + SYNC_SIZE <= end) {
+        size_t size = MIN(sizeof window, end - offset);
+        if (!read_at(fd, window, size, offset))
+            break;
+        const char *found = memmem(window, size, BLOCK_SYNC, SYNC_SIZE);
+        if (found)
+            return offset + (found - window);
+        offset += size - (SYNC_SIZE - 1);
+    }
+    return end;
+}
+
+static bool within_limits(const struct block_header *header)
+{
+    return header->rows >= 1 && header->rows <= BLOCK_MAX_ROWS &&
+           header->raw_size <= BLOCK_MAX_BYTES && header->packed_size <= BLOCK_MAX_BYTES &&
+           header->first_id <= SEGMENT_MAX_IDS && header->first_time >= -TRACE_MAX_TIME &&
+           header->first_time <= header->last_time && header->last_time <= TRACE_MAX_TIME;
+}
+
+/* `previous` is the header of the last sound block, if there was one. */
+static void list_block(struct trace_file *file, const struct block_header *header,
+                       const struct block_header *previous, uint64_t offset)
+{
+    if (!previous || header->segment != previous->segment ||
+        header->sequence <= previous->sequence) {
+        struct trace_segment segment = {.number = header->segment,
+                                        .first_block = file->blocks->len};
+        g_array_append_val(file->segments, segment);
+    }
+    if (!schema_of(header->table))
+        return;
+
+    struct trace_block block = {
+        .offset = offset,
+        .first_time = header->first_time,
+        .last_time = header->last_time,
+        .segment = file->segments->len - 1,
+        .rows = header->rows,
+        .first_id = header->first_id,
+        .raw_size = header->raw_size,
+        .packed_size = header->packed_size,
+        .table = header->table,
+    };
+    g_array_append_val(file->blocks, block);
+    g_array_index(file->segments, struct trace_segment, block.segment).block_count++;
+}
+
+static bool follows(const struct block_header *header, const struct block_header *previous)
+{
+    return header->sequence == 0 || (previous && header->segment == previous->segment &&
+                                     header->sequence == previous->sequence + 1);
+}
+
+static bool list_blocks(struct trace_file *file, uint64_t size, GError **error)
+{
+    /* A foreign file of any size is refused after this much. */
+    enum {
+        FIRST_BLOCK_WITHIN = 1 << 20
+    };
+    struct block_header header, last, *previous = NULL;
+    uint64_t offset = 0;
+    bool skipped = false;
+
+    while (offset + sizeof header <= size && read_at(file->fd, &header, sizeof header, offset)) {
+        bool sound = block_header_is_sound(&header);
+        if (sound && header.version > TRACE_FORMAT_VERSION) {
+            g_set_error(error, TRACE_ERROR, TRACE_ERROR_NEWER,
+                        "%s is in trace format version %u, and this cutrace reads up to version "
+                        "%d: upgrade cutrace",
+                        file->path, header.version, TRACE_FORMAT_VERSION);
+            return false;
+        }
+        if (!sound || !within_limits(&header)) {
+            uint64_t end = previous ? size : MIN(size, FIRST_BLOCK_WITHIN);
+            offset = find_sync(file->fd, offset + 1, end);
+            skipped = true;
+            if (offset == end)
+                break;
+            continue;
+        }
+        if (header.packed_size > size - offset - sizeof header)
+            break;
+        file->damage += skipped || !follows(&header, previous);
+        skipped = false;
+        list_block(file, &header, previous, offset + sizeof header);
+        offset += sizeof header + header.packed_size;
+        last = header;
+        previous = &last;
+    }
+    file->damage += skipped;
+    file->whole = previous && previous->table == TABLE_END && offset == size && !skipped;
+    return true;
+}
+
+static void explain_no_blocks(const struct trace_file *file, uint64_t size, GError **error)
+{
+    char start[SYNC_SIZE];
+    size_t known = MIN(size, SYNC_SIZE);
+
+    if (size == 0)
+        g_set_error(error, TRACE_ERROR, TRACE_ERROR_EMPTY,
+                    "%s is empty: nothing was written to it, so record again", file->path);
+    else if (read_at(file->fd, start, known, 0) && memcmp(start, BLOCK_SYNC, known) == 0)
+        g_set_error(error, TRACE_ERROR, TRACE_ERROR_DAMAGED,
+                    "%s is cut short or damaged before its first whole block: copy or record it "
+                    "again",
+                    file->path);
+    else
+        g_set_error(error, TRACE_ERROR, TRACE_ERROR_FOREIGN,
+                    "%s is not a cutrace trace: name a run directory or a .cutrace file",
+                    file->path);
+}
+
+static bool open_and_list(struct trace_file *file, GError **error)
+{
+    struct stat status;
+
+    file->fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    file->live = file->fd >= 0 && trace_is_being_written(file->fd);
+    if (file->fd < 0 || fstat(file->fd, &status) != 0) {
+        g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno), "cannot open %s: %s",
+                    file->path, g_strerror(errno));
+        return false;
+    }
+    if (!list_blocks(file, status.st_size, error))
+        return false;
+    if (!file->blocks->len)
+        explain_no_blocks(file, status.st_size, error);
+    return file->blocks->len;
+}
+
+struct trace_file *trace_file_open(const char *path, GError **error)
+{
+    struct trace_file *file = g_new0(struct trace_file, 1);
+
+    file->path = g_strdup(path);
+    file->blocks = g_array_new(FALSE, FALSE, sizeof(struct trace_block));
+    file->segments = g_array_new(FALSE, FALSE, sizeof(struct trace_segment));
+    if (open_and_list(file, error))
+        return file;
+    trace_file_close(file);
+    return NULL;
+}
+
+void trace_file_close(struct trace_file *file)
+{
+    if (!file)
+        return;
+    for (guint i = 0; i < file->segments->len; i++)
+        for (enum table table = TABLE_STRING; table < DEFINITIONS_END; table++)
+            g_clear_pointer(&g_array_index(file->segments, struct trace_segment, i).ids[table],
+                            g_array_unref);
+    if (file->fd >= 0)
+        close(file->fd);
+    g_array_unref(file->segments);
+    g_array_unref(file->blocks);
+    g_free(file->path);
+    g_free(file);
+}
+
+struct decoder *decoder_new(void)
+{
+    struct decoder *decoder = g_new(struct decoder, 1);
+
+    *decoder = (struct decoder){ZSTD_createDCtx(), g_byte_array_sized_new(1 << 16),
+                                g_byte_array_sized_new(1 << 16)};
+    return decoder;
+}
+
+void decoder_free(struct decoder *decoder)
+{
+    if (!decoder)
+        return;
+    ZSTD_freeDCtx(decoder->zstd);
+    g_byte_array_unref(decoder->packed);
+    g_byte_array_unref(decoder->raw);
+    g_free(decoder);
+}
+
+static bool unpack(const struct trace_file *file, const struct trace_block *block,
+                   struct decoder *decoder)
+{
+    GByteArray *packed = g_byte_array_set_size(decoder->packed, block->packed_size);
+    GByteArray *raw = g_byte_array_set_size(decoder->raw, block->raw_size);
+
+    return read_at(file->fd, packed->data, packed->len, block->offset) &&
+           ZSTD_decompressDCtx(decoder->zstd, raw->data, raw->len, packed->data, packed->len) ==
+               raw->len;
+}
+
+static bool decode(const struct trace_file *file, const struct trace_block *block,
+                   struct decoder *decoder, int64_t *rows)
+{
+    return unpack(file, block, decoder) &&
+           columns_decode(decoder->raw->data, decoder->raw->len, rows, block->rows,
+                          schema_of(block->table)->columns);
+}
+
+static void translate_ids(const struct trace_segment *segment, const struct schema *schema,
+                          int64_t *rows, size_t count)
+{
+    for (const struct reference *ref = schema->references; ref->table; ref++) {
+        const GArray *ids = segment->ids[ref->table];
+        const uint32_t *known = ids ? (const uint32_t *)ids->data : NULL;
+        uint64_t known_count = ids ? ids->len : 0;
+        int64_t *cell = rows + ref->column;
+
+        for (size_t row = 0; row < count; row++, cell += schema->columns)
+            *cell = (uint64_t)*cell < known_count ? known[*cell] : 0;
+    }
+}
+
+static bool load_strings(const struct trace_file *file, const struct trace_block *block,
+                         struct decoder *decoder, struct catalog *catalog, GArray *ids)
+{
+    const char *text;
+    size_t size;
+
+    if (!unpack(file, block, decoder) ||
+        !columns_find_text(decoder->raw->data, decoder->raw->len, &text, &size))
+        return false;
+
+    const char *end = text + size;
+    for (uint32_t row = 0; row < block->rows; row++, text += strlen(text) + 1) {
+        if (text == end)
+            return false;
+        uint32_t id = catalog_string(catalog, text, -1);
+        g_array_append_val(ids, id);
+    }
+    return true;
+}
+
+static bool load_rows(const struct trace_file *file, const struct trace_block *block,
+                      struct decoder *decoder, struct catalog *catalog, GArray *ids)
+{
+    const struct trace_segment *segment =
+        &g_array_index(file->segments, struct trace_segment, block->segment);
+    const struct schema *schema = schema_of(block->table);
+    g_autofree int64_t *rows = g_new(int64_t, (size_t)block->rows * schema->columns);
+
+    if (!decode(file, block, decoder, rows))
+        return false;
+    /* A row at a time, since each may refer to the one before it. */
+    for (size_t i = 0; i < block->rows; i++) {
+        int64_t *row = rows + i * schema->columns;
+        translate_ids(segment, schema, row, 1);
+        uint32_t id = catalog_intern(catalog, block->table, row);
+        g_array_append_val(ids, id);
+    }
+    return true;
+}
+
+/* Makes way for a block's ids. They may skip as many as the blocks that were lost could hold. */
+static bool skip_to_first_id(GArray *ids, const struct trace_block *block, size_t lost_blocks)
+{
+    if (block->first_id < ids->len || block->first_id - ids->len > lost_blocks * BLOCK_MAX_ROWS)
+        return false;
+    g_array_set_size(ids, block->first_id);
+    return true;
+}
+
+size_t trace_load_definitions(struct trace_file *file, size_t index, struct decoder *decoder,
+                              struct catalog *catalog)
+{
+    struct trace_segment *segment = &g_array_index(file->segments, struct trace_segment, index);
+    size_t damaged = 0;
+
+    if (segment->ids[TABLE_STRING])
+        return 0;
+    for (enum table table = TABLE_STRING; table < DEFINITIONS_END; table++)
+        segment->ids[table] = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint32_t)), 1);
+
+    for (size_t i = 0; i < segment->block_count; i++) {
+        const struct trace_block *block =
+            &g_array_index(file->blocks, struct trace_block, segment->first_block + i);
+        if (!table_is_definition(block->table))
+            continue;
+
+        GArray *ids = segment->ids[block->table];
+        damaged += !skip_to_first_id(ids, block, damaged || file->damage) ||
+                   !(block->table == TABLE_STRING ? load_strings : load_rows)(file, block, decoder,
+                                                                              catalog, ids);
+    }
+    return damaged;
+}
+
+static inline bool lies_within(const struct trace_block *block, int64_t start, int64_t duration)
+{
+    return start >= block->first_time && start <= block->last_time &&
+           (uint64_t)duration <= (uint64_t)(block->last_time - start);
+}
+
+static bool times_are_sound(const struct trace_block *block, const int64_t *rows, size_t width)
+{
+    for (size_t i = 0; i < block->rows; i++, rows += width) {
+        const struct gpu_row *gpu = (const struct gpu_row *)rows;
+        if (!lies_within(block, rows[0], rows[1]) ||
+            (block->table == TABLE_GPU && gpu->launch_call &&
+             !lies_within(block, gpu->launch_start, gpu->launch_duration)))
+            return false;
+    }
+    return true;
+}
+
+bool trace_read_block(const struct trace_file *file, const struct trace_block *block,
+                      struct decoder *decoder, void *rows)
+{
+    const struct schema *schema = schema_of(block->table);
+
+    if (!decode(file, block, decoder, rows) ||
+        (table_is_event(block->table) && !times_are_sound(block, rows, schema->columns)))
+        return false;
+    translate_ids(&g_array_index(file->segments, struct trace_segment, block->segment), schema,
+                  rows, block->rows);
+    return true;
+}

@@ -1,0 +1,72 @@
+#include "schema.h"
+
+#define COLUMN(row, field) (offsetof(struct row##_row, field) / sizeof(int64_t))
+#define ROW(row) .name = #row, .columns = sizeof(struct row##_row) / sizeof(int64_t)
+
+/* clang-format off */
+#define REF(row, field, table) {COLUMN(row, field), TABLE_##table}
+
+#define CALL_SCHEMA {ROW(call), .lane = COLUMN(call, thread), .references = {                      \
+    REF(call, name, STRING), REF(call, site, SITE), REF(call, kernel, STRING),                     \
+    REF(call, shape, SHAPE)}}
+
+#define RANGE_SCHEMA {ROW(range), .lane = COLUMN(range, thread), .references = {                   \
+    REF(range, name, STRING), REF(range, domain, STRING), REF(range, outer, SCOPE),                \
+    REF(range, inputs, INPUTS), REF(range, pattern, STRING)}}
+
+static const struct schema schemas[TABLES_END] = {
+    [TABLE_STRING] = {.name = "string"},
+    [TABLE_MODULE] = {ROW(module), .references = {
+        REF(module, path, STRING), REF(module, build_id, STRING)}},
+    [TABLE_FRAME] = {ROW(frame), .references = {
+        REF(frame, module, MODULE), REF(frame, function, STRING), REF(frame, file, STRING)}},
+    [TABLE_STACK] = {ROW(stack), .references = {
+        REF(stack, caller, STACK), REF(stack, frame, FRAME)}},
+    [TABLE_SCOPE] = {ROW(scope), .references = {
+        REF(scope, outer, SCOPE), REF(scope, name, STRING), REF(scope, domain, STRING)}},
+    [TABLE_SITE] = {ROW(site), .references = {
+        REF(site, scope, SCOPE), REF(site, stack, STACK), REF(site, waiter, SITE),
+        REF(site, forward, SITE)}},
+    [TABLE_SHAPE] = {ROW(shape)},
+    [TABLE_INPUTS] = {ROW(inputs), .references = {
+        REF(inputs, dims, STRING), REF(inputs, types, STRING), REF(inputs, values, STRING)}},
+    [TABLE_COLLECTIVE] = {ROW(collective), .references = {
+        REF(collective, kind, STRING), REF(collective, element_type, STRING),
+        REF(collective, group, STRING), REF(collective, group_ranks, STRING)}},
+
+    [TABLE_PROCESS] = {ROW(process), .references = {
+        REF(process, id, STRING), REF(process, run, STRING), REF(process, command, STRING),
+        REF(process, host, STRING), REF(process, clock, STRING), REF(process, writer, STRING),
+        REF(process, python_version, STRING)}},
+    [TABLE_DEVICE] = {ROW(device), .references = {
+        REF(device, name, STRING), REF(device, uuid, STRING)}},
+    [TABLE_THREAD] = {ROW(thread), .references = {REF(thread, name, STRING)}},
+    [TABLE_SYMBOL] = {ROW(symbol), .references = {
+        REF(symbol, frame, FRAME), REF(symbol, function, STRING), REF(symbol, file, STRING)}},
+    [TABLE_NOTE] = {ROW(note), .references = {REF(note, text, STRING)}},
+    [TABLE_END] = {ROW(end)},
+
+    [TABLE_CALL] = CALL_SCHEMA,
+    [TABLE_GPU] = {ROW(gpu), .lane = COLUMN(gpu, stream), .references = {
+        REF(gpu, name, STRING), REF(gpu, shape, SHAPE), REF(gpu, launch_call, STRING),
+        REF(gpu, site, SITE), REF(gpu, capture_site, SITE), REF(gpu, collective, COLLECTIVE)}},
+    [TABLE_RANGE] = RANGE_SCHEMA,
+    [TABLE_MEMORY] = {ROW(memory), .references = {REF(memory, site, SITE)}},
+    [TABLE_POLL] = {ROW(poll), .references = {REF(poll, name, STRING)}},
+    [TABLE_WINDOW] = {ROW(window)},
+    [TABLE_OPEN_CALL] = CALL_SCHEMA,
+    [TABLE_OPEN_RANGE] = RANGE_SCHEMA,
+    [TABLE_CHECKPOINT] = {ROW(checkpoint), .references = {
+        REF(checkpoint, awaited_call, STRING), REF(checkpoint, awaited_kernel, STRING),
+        REF(checkpoint, awaited_site, SITE)}},
+};
+/* clang-format on */
+
+_Static_assert(sizeof(struct gpu_row) <= SCHEMA_MAX_COLUMNS * sizeof(int64_t) &&
+                   sizeof(struct range_row) <= SCHEMA_MAX_COLUMNS * sizeof(int64_t),
+               "the widest rows fit a scratch row");
+
+const struct schema *schema_of(unsigned table)
+{
+    return table < TABLES_END && schemas[table].name ? &schemas[table] : NULL;
+}

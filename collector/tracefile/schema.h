@@ -1,0 +1,422 @@
+/* The tables that a trace is made of. docs/trace-format.md is the specification.
+ *
+ * Every row is a struct of 64-bit integers, and a field's position is its column's number in the
+ * file. So the format grows by appending fields, tables and enumerators; nothing is ever reordered
+ * or reused. Zero means "none" or "unknown" wherever that makes sense. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    TRACE_FORMAT_VERSION = 1,
+    TRACE_MAX_TEXT = 1 << 17, /* bytes in one string */
+    TRACE_MAX_DEPTH = 4096,   /* links in one stack or scope */
+    RANGE_COUNTERS = 8,
+};
+
+/* Times and durations beyond this are refused, so that sums of a few cannot overflow. */
+#define TRACE_MAX_TIME (INT64_C(1) << 61)
+
+enum table {
+    TABLE_NONE,
+    /* Definitions: interned, and named by id in other rows. Each refers only to those before it. */
+    TABLE_STRING,
+    TABLE_MODULE,
+    TABLE_FRAME,
+    TABLE_STACK,
+    TABLE_SCOPE,
+    TABLE_SITE,
+    TABLE_SHAPE,
+    TABLE_INPUTS,
+    TABLE_COLLECTIVE,
+    DEFINITIONS_END,
+    /* Facts about the process. */
+    TABLE_PROCESS = 16,
+    TABLE_DEVICE,
+    TABLE_THREAD,
+    TABLE_SYMBOL,
+    TABLE_NOTE,
+    TABLE_END,
+    /* Events. Each row begins as a struct event does. */
+    TABLE_CALL = 32,
+    TABLE_GPU,
+    TABLE_RANGE,
+    TABLE_MEMORY,
+    TABLE_POLL,
+    TABLE_WINDOW,
+    /* What was in progress at the checkpoint that follows them. */
+    TABLE_OPEN_CALL,
+    TABLE_OPEN_RANGE,
+    TABLE_CHECKPOINT,
+    TABLES_END,
+};
+
+typedef int64_t string_id, module_id, frame_id, stack_id, scope_id, site_id, shape_id, inputs_id,
+    collective_id;
+
+struct module_row {
+    string_id path;
+    string_id build_id; /* lower-case hexadecimal */
+};
+
+enum frame_kind {
+    FRAME_NATIVE = 1, /* module and offset; its names come in symbol rows */
+    FRAME_PYTHON,     /* function, file and line */
+    FRAME_CUT,        /* stands for the outer frames of a stack that was too deep */
+    FRAME_NAMED,      /* native, imported with its function but no address */
+};
+
+struct frame_row {
+    int64_t kind;
+    module_id module;
+    int64_t offset; /* of the call instruction, as an address in the ELF file */
+    string_id function;
+    string_id file;
+    int64_t line;
+};
+
+struct stack_row {
+    stack_id caller;
+    frame_id frame;
+};
+
+enum range_style {
+    RANGE_PUSH_POP = 1,
+    RANGE_START_END,
+    RANGE_MARK,
+    RANGE_ANNOTATION, /* imported: record_function, ProfilerStep */
+    RANGE_OPERATOR,   /* imported: a framework's operator */
+    RANGE_PYTHON,     /* imported: a Python function's call. Never part of a scope */
+    RANGE_STEP,       /* one iteration as --step defined it; process-wide, never part of a scope */
+    RANGE_OVERHEAD,   /* imported: the profiler's own work. Never part of a scope */
+};
+
+/* The ranges open on a thread, innermost last, by their folded names. */
+struct scope_row {
+    scope_id outer;
+    string_id name;
+    string_id domain;
+    int64_t style;
+};
+
+/* Where on the host something was done. `waiter` and `forward` are inferred. */
+struct site_row {
+    scope_id scope;
+    stack_id stack;
+    site_id waiter; /* where the thread that this one works for was waiting */
+    int64_t waiter_thread;
+    site_id forward; /* the forward operator whose gradient this computes */
+};
+
+/* CUPTI's numbering. */
+enum copy_kind {
+    COPY_UNKNOWN,
+    COPY_HTOD,
+    COPY_DTOH,
+    COPY_HTOA,
+    COPY_ATOH,
+    COPY_ATOA,
+    COPY_ATOD,
+    COPY_DTOA,
+    COPY_DTOD,
+    COPY_HTOH,
+    COPY_PTOP,
+};
+
+/* CUPTI's numbering. */
+enum memory_kind {
+    MEMORY_UNKNOWN,
+    MEMORY_PAGEABLE,
+    MEMORY_PINNED,
+    MEMORY_DEVICE,
+    MEMORY_ARRAY,
+    MEMORY_MANAGED,
+    MEMORY_DEVICE_STATIC,
+    MEMORY_MANAGED_STATIC,
+};
+
+/* What a launch, copy or memset has in common with its repeats. */
+struct shape_row {
+    int64_t grid[3];
+    int64_t block[3];
+    int64_t dynamic_shared;
+    int64_t static_shared;
+    int64_t registers;
+    int64_t local_per_thread;
+    int64_t copy_kind;
+    int64_t source_kind; /* enum memory_kind */
+    int64_t target_kind;
+    int64_t source_device; /* peer copies only */
+    int64_t target_device;
+    int64_t fill_value;
+};
+
+/* An operator's arguments, each a JSON array with an element per argument. */
+struct inputs_row {
+    string_id dims;
+    string_id types;
+    string_id values;
+};
+
+struct collective_row {
+    string_id kind; /* "allreduce" */
+    string_id element_type;
+    int64_t elements_in;
+    int64_t elements_out;
+    string_id group;
+    int64_t group_size;
+    string_id group_ranks;
+};
+
+enum process_source {
+    SOURCE_RECORDED = 1,
+    SOURCE_PYTORCH,
+    SOURCE_NSYS
+};
+
+struct process_row {
+    string_id id;  /* this process image; files that share it are parts of one trace */
+    string_id run; /* shared by the processes of one run; empty if that cannot be known */
+    string_id command;
+    string_id host;
+    string_id clock; /* processes that share this, if set, share a clock */
+    int64_t pid;
+    int64_t rank; /* -1 if it has none */
+    int64_t world_size;
+    int64_t start;       /* on the process's clock, like all times in its trace */
+    int64_t wall_offset; /* added to a time, gives nanoseconds since 1970 */
+    int64_t source;
+    string_id writer;
+    int64_t driver_version; /* as CUDA counts: 13000 is 13.0 */
+    int64_t cupti_version;
+    string_id python_version;
+};
+
+struct device_row {
+    int64_t device; /* the process's own number for it */
+    string_id name;
+    string_id uuid;
+    int64_t multiprocessors;
+    int64_t compute_major;
+    int64_t compute_minor;
+    int64_t memory_bytes;
+};
+
+struct thread_row {
+    int64_t thread;
+    string_id name;
+};
+
+enum symbol_source {
+    SYMBOL_ELF = 1,
+    SYMBOL_DWARF
+};
+
+/* A native frame's name. DWARF may give several, one per inlined function, outermost at depth 0;
+ * they supersede the ELF one. */
+struct symbol_row {
+    frame_id frame;
+    int64_t source;
+    int64_t depth;
+    string_id function; /* possibly mangled */
+    string_id file;
+    int64_t line;
+};
+
+enum note_kind {
+    NOTE_INFO = 1,
+    NOTE_WARNING,      /* something is less exact than usual, but nothing is missing */
+    NOTE_LOSS,         /* something that was asked for is missing, in an unknown amount */
+    NOTE_NO_GPU_TIMES, /* why not, and what to do */
+    NOTE_DROPPED_EVENTS,
+    NOTE_DROPPED_GPU_RECORDS,
+    NOTE_UNRECORDED_LAUNCHES, /* succeeded, but no GPU record came */
+};
+
+/* A note with a count adds to the earlier ones of its kind and text. One without is a standing
+ * fact, which every segment restates. */
+struct note_row {
+    int64_t kind;
+    int64_t count;
+    string_id text;
+};
+
+enum ending {
+    ENDING_EXIT = 1,
+    ENDING_ABRUPT,   /* without exit handlers: a signal, _exit or exec */
+    ENDING_CONTINUED /* the trace goes on in another file */
+};
+
+/* A file is whole if this is its last block. */
+struct end_row {
+    int64_t time;
+    int64_t ending;
+};
+
+struct event {
+    int64_t start;
+    int64_t duration;
+};
+
+enum call_flag {
+    CALL_DRIVER = 1 << 0,   /* of the driver API, not the runtime */
+    CALL_CAPTURED = 1 << 1, /* added a node to a graph, and so ran nothing */
+};
+
+struct call_row {
+    int64_t start;
+    int64_t duration;
+    int64_t thread;
+    string_id name; /* without version or _ptsz suffix */
+    site_id site;
+    int64_t result;
+    int64_t correlation;
+    int64_t flags;
+    int64_t stream;   /* the handle that the program passed, not CUPTI's number */
+    string_id kernel; /* possibly mangled */
+    shape_id shape;
+    int64_t bytes;
+};
+
+enum gpu_kind {
+    GPU_KERNEL = 1,
+    GPU_MEMCPY,
+    GPU_MEMSET
+};
+
+enum gpu_flag {
+    /* It ran, but its times were lost. `start` is only a nearby time, and `duration` is 0. */
+    GPU_UNTIMED = 1 << 0,
+};
+
+struct gpu_row {
+    int64_t start;
+    int64_t duration;
+    int64_t device;
+    int64_t stream;
+    int64_t context;
+    int64_t kind;
+    string_id name; /* kernels only; possibly mangled */
+    shape_id shape;
+    int64_t bytes;
+    int64_t flags;
+    int64_t correlation;
+    string_id launch_call; /* 0 if the launch is unknown, and then so are the next four */
+    int64_t launch_start;
+    int64_t launch_duration;
+    int64_t launch_thread;
+    site_id site;
+    int64_t graph;
+    int64_t graph_node;
+    site_id capture_site; /* where the graph's node was captured */
+    collective_id collective;
+};
+
+enum range_flag {
+    RANGE_UNFINISHED = 1 << 0,  /* still open when recording stopped; ends there */
+    RANGE_IS_OPERATOR = 1 << 1, /* an NVTX range that PyTorch's emit_nvtx put around an operator */
+    RANGE_IS_BACKWARD = 1 << 2,
+};
+
+/* range_name.h fills in and reads back the names and counters. */
+struct range_row {
+    int64_t start;
+    int64_t duration;
+    int64_t thread;
+    int64_t style;
+    string_id name; /* folded: "step {n}" */
+    string_id domain;
+    scope_id outer; /* what was open around it */
+    int64_t flags;
+    int64_t end_thread; /* if not `thread` */
+    inputs_id inputs;
+    int64_t sequence;  /* autograd's sequence number, plus one */
+    string_id pattern; /* the full name with "{n}" for each counter, if that is not `name` */
+    int64_t counters[RANGE_COUNTERS];
+};
+
+enum memory_flag {
+    MEMORY_FRAMEWORK = 1 << 0, /* handed out by a framework's allocator, not by CUDA */
+    MEMORY_POOLED = 1 << 1,    /* from a stream-ordered pool */
+    MEMORY_RESTATED = 1 << 2,  /* allocated before this segment or window, and still live */
+    MEMORY_HAS_TOTALS = 1 << 3,
+};
+
+struct memory_row {
+    int64_t start;
+    int64_t duration; /* always 0 */
+    int64_t thread;
+    int64_t device; /* -1 for the host */
+    int64_t kind;   /* enum memory_kind */
+    int64_t flags;
+    int64_t address;
+    int64_t bytes; /* negative for a release */
+    site_id site;
+    int64_t total_allocated; /* the framework's own figures, after this event */
+    int64_t total_reserved;
+};
+
+/* Calls such as cudaEventQuery, which are counted over an interval and not timed. */
+struct poll_row {
+    int64_t start;
+    int64_t duration;
+    int64_t thread;
+    string_id name;
+    int64_t count;
+};
+
+/* A stretch during which calls were recorded. A trace with none was recorded throughout. A window
+ * that stays open is written in pieces that touch. */
+struct window_row {
+    int64_t start;
+    int64_t duration;
+};
+
+struct checkpoint_row {
+    int64_t start;
+    int64_t duration;         /* always 0 */
+    int64_t awaited_launches; /* whose GPU records have not come yet */
+    /* The oldest of those, if any. */
+    int64_t awaited_start;
+    int64_t awaited_thread;
+    string_id awaited_call;
+    string_id awaited_kernel;
+    site_id awaited_site;
+};
+
+enum {
+    SCHEMA_MAX_COLUMNS = 32,
+    SCHEMA_MAX_REFERENCES = 8
+};
+
+struct reference {
+    uint8_t column;
+    uint8_t table;
+};
+
+struct schema {
+    const char *name;
+    uint8_t columns;
+    uint8_t lane; /* the column that rows are grouped by in a block, or 0 */
+    struct reference references[SCHEMA_MAX_REFERENCES + 1]; /* ends with TABLE_NONE */
+};
+
+/* NULL for a table that this version does not know. */
+const struct schema *schema_of(unsigned table);
+
+static inline bool table_is_definition(unsigned table)
+{
+    return table > TABLE_NONE && table < DEFINITIONS_END;
+}
+
+static inline bool table_is_event(unsigned table)
+{
+    return table >= TABLE_CALL && table < TABLES_END;
+}
+
+static inline size_t row_size(enum table table)
+{
+    return schema_of(table)->columns * sizeof(int64_t);
+}

@@ -1,0 +1,287 @@
+#include "writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "block.h"
+#include "columns.h"
+#include "row_order.h"
+
+enum {
+    SEGMENT_ROWS = 8 << 20,
+    SEGMENT_DEFINITION_BYTES = 8 << 20,
+    TEXT_BLOCK_BYTES = 1 << 20,
+    /* A plane this long repays an entropy table of its own. */
+    SEPARATE_PLANE_BYTES = 256,
+};
+
+struct pending {
+    int64_t *rows;
+    size_t count;
+};
+
+struct writer {
+    int fd;
+    int error;
+    uint64_t bytes_written;
+
+    uint32_t segments_begun;
+    uint32_t sequence;
+    size_t segment_rows;
+    struct catalog *definitions; /* the segment's own: its ids are those in the file */
+    struct catalog_copier *copier;
+    size_t defined[DEFINITIONS_END]; /* the first id that is not written yet */
+    struct pending pending[TABLES_END];
+
+    ZSTD_CCtx *zstd;
+    GByteArray *raw, *packed;
+    GArray *seams;
+    int64_t *sorted;
+};
+
+int trace_create(const char *directory, const char *stem, char **path, GError **error)
+{
+    for (unsigned attempt = 1;; attempt++) {
+        g_autofree char *name =
+            attempt == 1 ? g_strdup_printf("%s/%s" TRACE_SUFFIX, directory, stem)
+                         : g_strdup_printf("%s/%s.%u" TRACE_SUFFIX, directory, stem, attempt);
+        int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        if (fd >= 0) {
+            *path = g_steal_pointer(&name);
+            return fd;
+        }
+        if (errno != EEXIST) {
+            g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno), "cannot create %s: %s",
+                        name, g_strerror(errno));
+            return -1;
+        }
+    }
+}
+
+struct writer *writer_new(int level)
+{
+    struct writer *writer = g_new0(struct writer, 1);
+
+    writer->zstd = ZSTD_createCCtx();
+    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, level);
+    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
+    writer->raw = g_byte_array_new();
+    writer->packed = g_byte_array_new();
+    writer->seams = g_array_new(FALSE, FALSE, sizeof(guint));
+    writer->sorted = g_new(int64_t, (size_t)BLOCK_MAX_ROWS * SCHEMA_MAX_COLUMNS);
+    return writer;
+}
+
+void writer_free(struct writer *writer)
+{
+    if (!writer)
+        return;
+    for (unsigned table = 0; table < TABLES_END; table++)
+        g_free(writer->pending[table].rows);
+    catalog_copier_free(writer->copier);
+    catalog_free(writer->definitions);
+    ZSTD_freeCCtx(writer->zstd);
+    g_byte_array_unref(writer->raw);
+    g_byte_array_unref(writer->packed);
+    g_array_unref(writer->seams);
+    g_free(writer->sorted);
+    g_free(writer);
+}
+
+static void append_to_file(struct writer *writer, const uint8_t *bytes, size_t size)
+{
+    while (size && !writer->error) {
+        ssize_t written = write(writer->fd, bytes, size);
+        if (written < 0) {
+            writer->error = errno == EINTR ? 0 : errno;
+            continue;
+        }
+        bytes += written;
+        size -= written;
+        writer->bytes_written += written;
+    }
+}
+
+/* Compresses `raw` into `out`, ending a zstd block at the seams between planes. */
+static bool pack(struct writer *writer, ZSTD_outBuffer *out)
+{
+    ZSTD_inBuffer in = {.src = writer->raw->data};
+
+    ZSTD_CCtx_reset(writer->zstd, ZSTD_reset_session_only);
+    ZSTD_CCtx_setPledgedSrcSize(writer->zstd, writer->raw->len);
+    for (guint i = 0; i < writer->seams->len; i++) {
+        in.size = g_array_index(writer->seams, guint, i);
+        if (in.size - in.pos >= SEPARATE_PLANE_BYTES &&
+            ZSTD_compressStream2(writer->zstd, out, &in, ZSTD_e_flush) != 0)
+            return false;
+    }
+    in.size = writer->raw->len;
+    return ZSTD_compressStream2(writer->zstd, out, &in, ZSTD_e_end) == 0;
+}
+
+/* Writes the columns gathered in `raw` as a block. */
+static void write_block(struct writer *writer, struct block_header header)
+{
+    size_t room = ZSTD_compressBound(writer->raw->len) + 16 * (size_t)writer->seams->len;
+    g_byte_array_set_size(writer->packed, sizeof header + room);
+
+    ZSTD_outBuffer out = {.dst = writer->packed->data + sizeof header, .size = room};
+    if (!pack(writer, &out) && !writer->error)
+        writer->error = ENOMEM;
+
+    header.segment = writer->segments_begun - 1;
+    header.sequence = writer->sequence++;
+    header.raw_size = writer->raw->len;
+    header.packed_size = out.pos;
+    block_header_seal(&header);
+    memcpy(writer->packed->data, &header, sizeof header);
+    append_to_file(writer, writer->packed->data, sizeof header + out.pos);
+
+    g_byte_array_set_size(writer->raw, 0);
+    g_array_set_size(writer->seams, 0);
+}
+
+static bool is_start_column(enum table table, size_t column)
+{
+    return (table_is_event(table) && column == 0) ||
+           (table == TABLE_GPU &&
+            column * sizeof(int64_t) == offsetof(struct gpu_row, launch_start));
+}
+
+static void write_rows(struct writer *writer, struct block_header header, const int64_t *rows)
+{
+    size_t width = schema_of(header.table)->columns;
+    int64_t used[SCHEMA_MAX_COLUMNS] = {0};
+
+    for (size_t row = 0; row < header.rows; row++)
+        for (size_t column = 0; column < width; column++)
+            used[column] |= rows[row * width + column];
+    for (size_t column = 0; column < width; column++)
+        if (used[column])
+            column_encode(rows, header.rows, width, column, is_start_column(header.table, column),
+                          writer->raw, writer->seams);
+    write_block(writer, header);
+}
+
+/* Writes up to `header.rows` strings, and returns how many. */
+static size_t write_strings(struct writer *writer, struct block_header header)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    uint32_t count = 0;
+
+    while (count < header.rows && text->len < TEXT_BLOCK_BYTES) {
+        g_string_append(text, catalog_text(writer->definitions, header.first_id + count++));
+        g_string_append_c(text, '\0');
+    }
+    header.rows = count;
+    column_encode_text(text->str, text->len, writer->raw);
+    write_block(writer, header);
+    return count;
+}
+
+static void write_new_definitions(struct writer *writer)
+{
+    for (enum table table = TABLE_STRING; table < DEFINITIONS_END; table++) {
+        size_t *next = &writer->defined[table], end = catalog_size(writer->definitions, table);
+
+        while (*next < end) {
+            struct block_header header = {
+                .table = table, .first_id = *next, .rows = MIN(end - *next, BLOCK_MAX_ROWS)};
+            if (table == TABLE_STRING) {
+                *next += write_strings(writer, header);
+            } else {
+                write_rows(writer, header, catalog_row(writer->definitions, table, (int64_t)*next));
+                *next += header.rows;
+            }
+        }
+    }
+}
+
+static void measure_extent(struct block_header *header, const int64_t *rows)
+{
+    size_t width = schema_of(header->table)->columns;
+
+    header->first_time = INT64_MAX;
+    header->last_time = INT64_MIN;
+    for (size_t row = 0; row < header->rows; row++) {
+        struct interval extent = event_extent(header->table, rows + row * width);
+        header->first_time = MIN(header->first_time, extent.first);
+        header->last_time = MAX(header->last_time, extent.last);
+    }
+}
+
+static void write_pending(struct writer *writer, enum table table)
+{
+    struct pending *pending = &writer->pending[table];
+    struct block_header header = {.table = table, .rows = pending->count};
+    const int64_t *rows = pending->rows;
+
+    if (!pending->count)
+        return;
+    write_new_definitions(writer);
+    if (table_is_event(table)) {
+        measure_extent(&header, rows);
+        rows = rows_by_lane_and_start(schema_of(table), rows, pending->count, writer->sorted);
+    }
+    write_rows(writer, header, rows);
+    pending->count = 0;
+}
+
+void writer_flush(struct writer *writer)
+{
+    for (unsigned table = TABLE_PROCESS; table < TABLES_END; table++)
+        if (table != TABLE_END)
+            write_pending(writer, table);
+    write_pending(writer, TABLE_END);
+}
+
+void writer_begin_segment(struct writer *writer, int fd, const struct catalog *catalog)
+{
+    writer_flush(writer);
+    catalog_copier_free(writer->copier);
+    catalog_free(writer->definitions);
+
+    writer->fd = fd;
+    writer->segments_begun++;
+    writer->sequence = 0;
+    writer->segment_rows = 0;
+    writer->definitions = catalog_new(SIZE_MAX);
+    writer->copier = catalog_copier_new(catalog, writer->definitions);
+    for (enum table table = TABLE_STRING; table < DEFINITIONS_END; table++)
+        writer->defined[table] = 1;
+}
+
+bool writer_segment_is_full(const struct writer *writer)
+{
+    return writer->segment_rows >= SEGMENT_ROWS ||
+           catalog_bytes(writer->definitions) >= SEGMENT_DEFINITION_BYTES;
+}
+
+void writer_add(struct writer *writer, enum table table, const void *row)
+{
+    struct pending *pending = &writer->pending[table];
+    size_t width = schema_of(table)->columns;
+
+    if (!pending->rows)
+        pending->rows = g_new(int64_t, BLOCK_MAX_ROWS * width);
+
+    int64_t *copy = memcpy(pending->rows + pending->count++ * width, row, width * sizeof *copy);
+    catalog_copy_references(writer->copier, table, copy);
+    writer->segment_rows++;
+    /* The process row goes out at once: no later block means anything without it. */
+    if (pending->count == BLOCK_MAX_ROWS || table == TABLE_PROCESS)
+        write_pending(writer, table);
+}
+
+uint64_t writer_bytes_written(const struct writer *writer)
+{
+    return writer->bytes_written;
+}
+
+int writer_error(const struct writer *writer)
+{
+    return writer->error;
+}
