@@ -1,5 +1,5 @@
 add_subdirectory(unit)
-foreach(part simulator programs)
+foreach(part simulator programs gpu)
     if(CUDA_FOUND AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
         add_subdirectory(${part})
     endif()

@@ -1,0 +1,72 @@
+"""Train a small network. Given a path, do it under torch.profiler and save that trace there."""
+
+import json
+import sys
+
+from claims import claim, require_torch
+
+torch = require_torch()
+STEPS = 30
+SLEEPS = 50
+SLEEP_CYCLES = 4_000_000
+
+
+def train():
+    nn = torch.nn
+    model = nn.Sequential(
+        nn.Conv2d(3, 16, 3, padding=1),
+        nn.ReLU(),
+        nn.Flatten(),
+        nn.Linear(16 * 16 * 16, 4096),
+        nn.GELU(),
+        nn.Linear(4096, 10),
+    ).cuda()
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    images = torch.randn(4096, 3, 16, 16, device="cuda")
+    labels = torch.randint(10, (4096,), device="cuda")
+    for _ in range(STEPS):
+        with torch.cuda.nvtx.range("training step"):
+            optimizer.zero_grad()
+            nn.functional.cross_entropy(model(images), labels).backward()
+            optimizer.step()
+
+
+def time_sleeps():
+    before, after = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    torch.cuda._sleep(0)  # Loads the kernel, which the events must not time.
+    before.record()
+    for _ in range(SLEEPS):
+        torch.cuda._sleep(SLEEP_CYCLES)
+    after.record()
+    after.synchronize()
+    return before.elapsed_time(after) * 1e6
+
+
+def run_workload():
+    train()
+    event_ns = time_sleeps()
+    return {
+        "version": f"PyTorch {torch.__version__}",
+        "kernels": {"spin_kernel": SLEEPS + 1},
+        "event_ns": {"spin_kernel": event_ns},
+        "ranges": {"training step": STEPS},
+        # The empty name is every kernel, those of the autograd thread included.
+        "frames": {"spin_kernel": ["run_workload", "time_sleeps"], "": ["run_workload"]},
+    }
+
+
+def run_profiled(path):
+    activity = torch.profiler.ProfilerActivity
+    with torch.profiler.profile(activities=[activity.CPU, activity.CUDA]) as profile:
+        claims = run_workload()
+    profile.export_chrome_trace(path)
+    with open(path, encoding="utf-8", errors="replace") as file:
+        events = json.load(file)["traceEvents"]
+    kernels = [event for event in events if event.get("cat") == "kernel"]
+    return claims | {
+        "profiler_kernel_count": len(kernels),
+        "profiler_kernel_ns": sum(event["dur"] for event in kernels) * 1000,
+    }
+
+
+claim(**(run_profiled(sys.argv[1]) if sys.argv[1:] else run_workload()))
