@@ -1,0 +1,213 @@
+"""scripts/gpu-check is the judge on hardware, so here it is shown to be able to say no."""
+
+import copy
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+from gpucheck import report, verdicts
+from gpucheck.machine import Failed, Machine, Unavailable, Workload
+from gpucheck.verdicts import Finding, Trace
+from harness import BUILD, ROOT
+
+UUID = "00112233-4455-6677-8899-aabbccddeeff"
+FAITHFUL = Trace(
+    claims={
+        "kernels": {"tick": 30, "": 32},
+        "calls": {"cudaLaunchKernel": 32, "cuLaunchKernel": 0},
+        "ranges": {"step": 3},
+        "totals": {"memcpy_bytes": 4096},
+        "event_ns": {"spin": 2_020_000},
+        "frames": {"tick": ["main", "launch_ticks"]},
+        "devices": {UUID.replace("-", ""): 32},
+    },
+    summary={
+        "complete": True,
+        "warnings": [],
+        "totals": {
+            "kernel_count": 32,
+            "kernel_total_ns": 2_030_000,
+            "memcpy_bytes": 4096,
+            "dropped_count": 0,
+        },
+        "kernels": [
+            {"name": "spin_kernel(long)", "count": 2, "total_ns": 2_000_000},
+            {"name": "tick_kernel()", "count": 30, "total_ns": 30_000},
+        ],
+        "calls": [{"name": "cudaLaunchKernel", "count": 32}],
+        "ranges": [{"name": "step", "count": 3}],
+        "devices": [{"uuid": f"GPU-{UUID}", "kernel_count": 32}],
+    },
+    folded="main;launch_ticks(int, int);cudaLaunchKernel;tick_kernel 30000\n"
+    "main;cudaLaunchKernel;spin_kernel 2000000\n",
+)
+
+
+def altered(path, value):
+    """The faithful trace, with the summary's entry at a path such as `calls.0.count` changed."""
+    summary = place = copy.deepcopy(FAITHFUL.summary)
+    *parents, last = [int(key) if key.isdigit() else key for key in path.split(".")]
+    for key in parents:
+        place = place[key]
+    place[last] = value
+    return Trace(FAITHFUL.claims, summary, FAITHFUL.folded)
+
+
+def complaints(findings):
+    return "\n".join(finding.text for finding in findings if not finding.holds)
+
+
+def gpu_check(*args, status, script=ROOT / "scripts/gpu-check", build=BUILD, **variables):
+    done = subprocess.run(
+        [sys.executable, script, *(["--build", build] if build else []), *args],
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+@pytest.fixture
+def machine(tmp_path):
+    return Machine(BUILD, tmp_path, time.monotonic() + 100, simulated=False, keep_large=False)
+
+
+def test_faithful_trace_passes():
+    assert complaints(verdicts.exact(FAITHFUL)) == ""
+
+
+@pytest.mark.parametrize(
+    "path, value, complaint",
+    [
+        ("kernels.1.count", 29, "runs of *tick*: 29, but should be 30"),
+        ("kernels.0.count", 3, "runs of all kernels: 33, but should be 32"),
+        ("kernels", [], "runs of *tick*: 0"),
+        ("kernels.0.total_ns", 1_900_000, "by CUDA events (-5.94%"),
+        ("kernels.0.total_ns", 2_100_000, "by CUDA events (+3.96%"),
+        ("calls.0.count", 64, "cudaLaunchKernel: 64"),
+        ("calls.0.name", "cuLaunchKernel", "cuLaunchKernel: 32, but should be 0"),
+        ("ranges.0.count", 2, "step: 2"),
+        ("totals.memcpy_bytes", 4095, "memcpy_bytes: 4095"),
+        ("totals.dropped_count", 1, "1 records were dropped"),
+        ("devices.0.uuid", "GPU-ffff", "kernels by device UUID"),
+        ("devices", [], "kernels by device UUID"),
+        ("complete", False, "incomplete"),
+        ("warnings", ["no GPU times"], "no GPU times"),
+    ],
+)
+def test_each_wrong_figure_is_caught(path, value, complaint):
+    assert complaint in complaints(verdicts.exact(altered(path, value)))
+
+
+@pytest.mark.parametrize(
+    "folded, complaint",
+    [
+        ("", "under main, launch_ticks: 0.00%"),
+        ("main;launch_ticks;tick_kernel 15000\nlaunch_ticks;tick_kernel 15000\n", ": 50.00%"),
+        ("main;launch_ticks;spin_kernel 30000\n", ": 0.00%"),
+        ("main;launch_ticks;libcuda.so.1+0x10;tick_kernel 30000\n", "libcuda.so.1+0x10"),
+    ],
+)
+def test_each_wrong_stack_is_caught(folded, complaint):
+    assert complaint in complaints(verdicts.exact(Trace(FAITHFUL.claims, FAITHFUL.summary, folded)))
+
+
+def test_workload_that_claims_nothing_fails():
+    assert "claimed nothing" in complaints(verdicts.exact(Trace({}, FAITHFUL.summary)))
+
+
+@pytest.mark.parametrize(
+    "launched, warnings, holds",
+    [(32, [], True), (40, ["8 untimed"], True), (40, [], False), (31, ["anything"], False)],
+)
+def test_kernels_may_be_lost_only_with_a_warning(launched, warnings, holds):
+    assert verdicts.loss_is_admitted(altered("warnings", warnings), launched).holds == holds
+
+
+@pytest.mark.parametrize(
+    "count, total_ns, holds",
+    [(32, 2_100_000, True), (33, 2_100_000, False), (32, 2_600_000, False), (32, 0, False)],
+)
+def test_torch_profiler_must_agree(count, total_ns, holds):
+    profiled = {"profiler_kernel_count": count, "profiler_kernel_ns": total_ns}
+    assert (complaints(verdicts.agrees_with_profiler(FAITHFUL, profiled)) == "") == holds
+
+
+@pytest.mark.parametrize(
+    "change, complaint",
+    [
+        ({}, ""),
+        ({"kernels": {"tick_kernel": 20}}, "20 of 30 kernels were launched in time"),
+        ({"gpu_growth_bytes": 1 << 30}, "GPU memory grew by 1024 MiB"),
+        ({"wall_ns": 20_000}, "kernels of one stream took 0.00 s of 0.00 s"),
+    ],
+)
+def test_long_run_must_be_long_and_sound(change, complaint):
+    claims = {"kernels": {"tick_kernel": 30}, "gpu_growth_bytes": 0, "wall_ns": 1e6} | change
+    assert complaints(verdicts.endures(Trace(claims, FAITHFUL.summary), 30, 1 << 20)) == complaint
+
+
+@pytest.mark.parametrize(
+    "steps, status",
+    [
+        ([True, True], "PASS"),
+        ([True, False], "FAIL"),
+        ([], "FAIL"),
+        ([Unavailable("no JAX")], "SKIP"),
+        ([False, Unavailable("no JAX")], "FAIL"),
+        ([True, Failed("crashed")], "FAIL"),
+        ([True, KeyError("totals")], "FAIL"),
+    ],
+)
+def test_check_passes_only_when_all_its_findings_hold(machine, steps, status):
+    def check(_):
+        for step in steps:
+            if isinstance(step, Exception):
+                raise step
+            yield Finding(step, "a finding")
+
+    assert report.run_check("name", check, machine).status == status
+
+
+@pytest.mark.parametrize(
+    "statuses, passed", [("PASS SKIP", True), ("PASS FAIL", False), ("SKIP SKIP", False)]
+)
+def test_run_passes_only_with_a_pass_and_no_failure(statuses, passed):
+    assert report.succeeded([report.Outcome(status, "") for status in statuses.split()]) == passed
+
+
+@pytest.mark.parametrize(
+    "script, error, message",
+    [
+        ("echo {}; echo broken >&2; exit 3", Failed, "status 3: broken"),
+        ("echo hello", Failed, "printed no claims"),
+        ("echo no JAX >&2; exit 77", Unavailable, "no JAX"),
+    ],
+)
+def test_workload_that_ends_badly_is_explained(machine, script, error, message):
+    with pytest.raises(error, match=message):
+        machine.run("name", Workload(["sh", "-c", script]))
+
+
+def test_nothing_runs_past_the_deadline(machine):
+    machine.deadline = time.monotonic() + 0.2
+    for _ in range(2):
+        with pytest.raises(Failed, match="was stopped|no time was left"):
+            machine.run("name", Workload(["sleep", "50"]))
+
+
+def test_without_a_gpu_it_says_so_and_fails(tmp_path):
+    done = gpu_check("-o", tmp_path / "out", status=1, CUDA_VISIBLE_DEVICES="")
+    assert done.stderr.startswith("gpu-check: no GPU: ")
+    assert done.stdout == ""
+    assert not (tmp_path / "out").exists()
+
+
+def test_earlier_results_are_never_overwritten(tmp_path):
+    (tmp_path / "report.txt").write_text("earlier")
+    assert "is not empty" in gpu_check("-o", tmp_path, status=1).stderr
+    assert (tmp_path / "report.txt").read_text() == "earlier"
