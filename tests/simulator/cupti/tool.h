@@ -1,0 +1,60 @@
+/* The CUPTI stand-in: one subscriber, its callbacks, and its activity buffers. */
+#pragma once
+
+#include "simulator.h"
+
+#include <glib.h>
+
+/* Runs the client's code, in which CUDA calls are against the rules. */
+#define CALL_CLIENT(call)          \
+    do {                           \
+        ++*driver->client_depth(); \
+        call;                      \
+        --*driver->client_depth(); \
+    } while (0)
+
+/* callbacks.c */
+extern const struct sim_driver *driver;
+/* Begins each call that needs the driver: checks the rules, and says whether CUPTI is usable. */
+CUptiResult tool_enter(void);
+bool tool_is_subscribed(void);
+bool tool_is_finalized(void);
+uint32_t tool_version(void);
+/* Tells the client of a fatal error, and stops for good. */
+void tool_fail(void);
+
+/* activity.c */
+void activity_record(const struct sim_operation *operation);
+
+/* records.c */
+union record {
+    CUpti_Activity header;
+    CUpti_ActivityKernel10 kernel; /* each version begins with the one before */
+    CUpti_ActivityMemcpy6 copy;
+    CUpti_ActivityMemcpyPtoP4 peer_copy;
+    CUpti_ActivityMemset4 fill;
+    CUpti_ActivityDevice5 device;
+};
+
+size_t record_size(CUpti_ActivityKind kind); /* 0 for a kind that is not simulated */
+union record record_of_operation(const struct sim_operation *operation);
+union record record_of_device(uint32_t id, const struct sim_device *device);
+
+/* buffers.c */
+struct buffer_options {
+    atomic_bool per_thread, zeroed, transient_names;
+};
+
+void buffers_register(CUpti_BuffersCallbackRequestFunc request,
+                      CUpti_BuffersCallbackCompleteFunc complete,
+                      const struct buffer_options *options);
+bool buffers_registered(void);
+/* Whether this thread is inside the client's callback of that kind. */
+bool buffers_requesting(void);
+bool buffers_completing(void);
+/* Adds a record whose work ends at `ready_at`. False if the client gave no room for it. */
+bool buffers_append(const union record *record, uint64_t ready_at);
+/* Delivers every buffer whose work has ended; if `forced`, the others too. */
+void buffers_flush(bool forced);
+/* Zeroes the times in the context's undelivered records. */
+void buffers_lose_context(uint32_t context);
