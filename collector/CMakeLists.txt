@@ -1,1 +1,3 @@
+add_subdirectory(options)
+add_subdirectory(channel)
 add_subdirectory(tracefile)

@@ -1,0 +1,2 @@
+add_contract(channel)
+target_link_libraries(channel PUBLIC options)

@@ -1,0 +1,215 @@
+/* What the program sends to the collector through a lane's ring.
+ *
+ * Texts, frames and stacks are sent once, and from then on named by a slot. Slots belong to a lane,
+ * and a later definition replaces an earlier one. Slot 0 is "none". */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    CACHED_TEXT_SLOTS = 1 << 13,
+    TEXT_SLOTS = CACHED_TEXT_SLOTS + 256, /* the rest are the names of calls */
+    STACK_SLOTS = 1 << 14,
+    NATIVE_FRAME_SLOTS = 1 << 14,
+    FRAME_SLOTS = 2 * NATIVE_FRAME_SLOTS, /* the rest are Python's */
+
+    RECORD_MAX_TEXT = 96 << 10,
+    STACK_MAX_NATIVE = 1024, /* frames; the outer ones of a deeper stack are cut */
+    STACK_MAX_PYTHON = 1024,
+    RANGE_MAX_DEPTH = 1024,
+};
+
+enum record_kind {
+    RECORD_PADDING, /* up to the ring's end */
+    RECORD_TEXT,
+    RECORD_NATIVE_FRAME,
+    RECORD_PYTHON_FRAME,
+    RECORD_STACK,
+    RECORD_THREAD_BEGIN,
+    RECORD_THREAD_NAME,
+    RECORD_THREAD_END,
+    RECORD_CALL,
+    RECORD_RANGE_PUSH,
+    RECORD_RANGE_POP,
+    RECORD_RANGE_START,
+    RECORD_RANGE_END,
+    RECORD_MARK,
+    RECORD_GPU,
+    RECORD_GRAPH_NODE,
+    RECORD_DEVICE,
+    RECORD_NOTE,
+    RECORD_HOLD,
+    RECORD_STEP,
+    RECORD_KINDS,
+};
+
+struct record {
+    uint16_t kind;
+    uint16_t slot; /* the one that it defines, if any */
+    uint32_t size; /* with this header; a multiple of its size */
+    uint64_t time; /* in ticks. The collector merges lanes by it; 0 means "at once" */
+};
+
+struct text_record {
+    struct record header;
+    char text[];
+};
+
+struct native_frame_record {
+    struct record header;
+    uint64_t offset; /* an address in the ELF file; in memory, if `path` is empty */
+    uint8_t build_id_size;
+    uint8_t build_id[39];
+    char path[];
+};
+
+struct python_frame_record {
+    struct record header;
+    int32_t line;
+    char names[]; /* the function, a NUL, the file, a NUL */
+};
+
+struct stack_record {
+    struct record header;
+    uint16_t depth;
+    uint16_t frames[]; /* outermost first; slot 0 stands for frames that were cut */
+};
+
+/* RECORD_THREAD_BEGIN gives the lane a new owner. RECORD_THREAD_NAME may name any thread. */
+struct thread_record {
+    struct record header;
+    int32_t thread;
+    char name[];
+};
+
+enum call_effect {
+    EFFECT_NONE,
+    EFFECT_KERNEL,
+    EFFECT_GRAPH,
+    EFFECT_COPY,
+    EFFECT_SET,
+    EFFECT_ALLOCATE,
+    EFFECT_FREE,
+    EFFECT_RESET, /* frees everything on a device */
+};
+
+enum call_mark {
+    MARK_DRIVER = 1 << 0,
+    MARK_CAPTURED = 1 << 1,
+    MARK_AWAITED = 1 << 2, /* a GPU record must follow */
+    MARK_OUTSIDE = 1 << 3, /* of any window: sent only for its effect */
+    MARK_ALIAS = 1 << 4,   /* a repeat of a call, to give another of its correlation ids */
+    MARK_POOLED = 1 << 5,
+};
+
+/* A stack, and for a worker thread, the thread that waits for it. */
+struct origin {
+    uint16_t stack;
+    uint16_t waiter_stack; /* a slot of this lane, not the waiter's */
+    int32_t waiter_thread;
+};
+
+/* The header's time is the call's end. */
+struct call_record {
+    struct record header;
+    uint64_t start;
+    uint64_t stream;
+    struct origin origin;
+    uint32_t correlation;
+    int32_t result;
+    uint16_t name;
+    uint16_t kernel;
+    uint8_t effect;
+    uint8_t marks;
+    uint8_t copy_kind; /* both as CUPTI numbers them */
+    uint8_t memory_kind;
+    union {
+        struct {
+            uint32_t grid[3];
+            uint32_t shared_bytes;
+            uint16_t block[3]; /* saturated; no device takes more than 1,024 */
+        } launch;
+        struct {
+            uint64_t bytes;
+            uint64_t address;
+            int32_t device;
+        } memory;
+    };
+};
+
+struct range_record {
+    struct record header;
+    uint64_t key; /* pairs a pop with its push (the domain), or an end with its start (the id) */
+    uint16_t name;
+    uint16_t domain;
+};
+
+enum work_kind {
+    WORK_KERNEL = 1,
+    WORK_COPY,
+    WORK_SET
+};
+
+struct gpu_record {
+    struct record header;
+    uint64_t start, end; /* as CUPTI gave them: nanoseconds, not ticks */
+    uint64_t graph_node;
+    uint32_t graph, correlation, device, context, stream;
+    uint16_t kind;
+    uint16_t name;
+    union {
+        struct {
+            uint32_t grid[3], block[3];
+            uint32_t dynamic_shared, static_shared, local_per_thread, registers;
+        } kernel;
+        struct {
+            uint64_t bytes;
+            uint32_t source_device, target_device, fill_value;
+            uint8_t copy_kind, source_kind, target_kind;
+        } memory;
+    };
+};
+
+struct graph_node_record {
+    struct record header;
+    uint64_t node;
+    uint64_t original; /* if it is a clone; otherwise it was made at `origin` */
+    struct origin origin;
+};
+
+struct device_record {
+    struct record header;
+    uint64_t memory_bytes;
+    uint32_t device, multiprocessors, compute_major, compute_minor;
+    uint8_t uuid[16];
+    char name[];
+};
+
+enum report_kind {
+    REPORT_WARNING,
+    REPORT_LOSS,
+    REPORT_NO_GPU_TIMES,
+    REPORT_PYTHON_VERSION, /* not a note, but a fact for the process row */
+    REPORT_KINDS,
+};
+
+struct note_record {
+    struct record header;
+    uint32_t kind;
+    char text[];
+};
+
+struct hold_record {
+    struct record header;
+    uint32_t hold; /* enum hold */
+    uint32_t held;
+};
+
+/* Ends the step in progress, if any, and begins `number` unless that is negative. */
+struct step_record {
+    struct record header;
+    int64_t number;
+};
+
+_Static_assert(sizeof(struct record) == 16, "any gap at the ring's end can hold padding");
+_Static_assert(sizeof(struct call_record) == 80, "calls are the bulk of the traffic");
