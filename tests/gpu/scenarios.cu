@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "require.h"
+#include "../programs/check.h"
 
 using Clock = std::chrono::steady_clock;
 constexpr unsigned long long MILLISECOND = 1000000;
@@ -22,7 +22,7 @@ __global__ void late_kernel()
 {
 }
 
-__global__ void spin_kernel(unsigned long long duration_ns)
+__global__ void spin_ns(unsigned long long duration_ns)
 {
     unsigned long long start, now;
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
@@ -39,7 +39,7 @@ static double seconds_since(Clock::time_point start)
 static cudaStream_t new_stream()
 {
     cudaStream_t stream;
-    REQUIRE(cudaStreamCreate(&stream));
+    CHECK(cudaStreamCreate(&stream));
     return stream;
 }
 
@@ -47,14 +47,14 @@ static void launch_ticks(cudaStream_t stream, int count)
 {
     for (int i = 0; i < count; i++)
         tick_kernel<<<1, 32, 0, stream>>>();
-    REQUIRE(cudaGetLastError());
+    CHECK(cudaGetLastError());
 }
 
 static void launch_spins(cudaStream_t stream, int count, unsigned long long duration_ns)
 {
     for (int i = 0; i < count; i++)
-        spin_kernel<<<1, 32, 0, stream>>>(duration_ns);
-    REQUIRE(cudaGetLastError());
+        spin_ns<<<1, 32, 0, stream>>>(duration_ns);
+    CHECK(cudaGetLastError());
 }
 
 /* The nanoseconds between two CUDA events, with `enqueue`'s work between them. */
@@ -62,13 +62,13 @@ template <typename Work> static double time_by_events(cudaStream_t stream, Work 
 {
     cudaEvent_t before, after;
     float elapsed_ms;
-    REQUIRE(cudaEventCreate(&before));
-    REQUIRE(cudaEventCreate(&after));
-    REQUIRE(cudaEventRecord(before, stream));
+    CHECK(cudaEventCreate(&before));
+    CHECK(cudaEventCreate(&after));
+    CHECK(cudaEventRecord(before, stream));
     enqueue();
-    REQUIRE(cudaEventRecord(after, stream));
-    REQUIRE(cudaEventSynchronize(after));
-    REQUIRE(cudaEventElapsedTime(&elapsed_ms, before, after));
+    CHECK(cudaEventRecord(after, stream));
+    CHECK(cudaEventSynchronize(after));
+    CHECK(cudaEventElapsedTime(&elapsed_ms, before, after));
     return elapsed_ms * 1e6;
 }
 
@@ -76,17 +76,17 @@ template <typename Work> static cudaGraphExec_t capture(cudaStream_t stream, Wor
 {
     cudaGraph_t graph;
     cudaGraphExec_t executable;
-    REQUIRE(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     enqueue();
-    REQUIRE(cudaStreamEndCapture(stream, &graph));
-    REQUIRE(cudaGraphInstantiate(&executable, graph, 0));
+    CHECK(cudaStreamEndCapture(stream, &graph));
+    CHECK(cudaGraphInstantiate(&executable, graph, 0));
     return executable;
 }
 
 static void replay_graph(cudaGraphExec_t graph, cudaStream_t stream, int count)
 {
     for (int i = 0; i < count; i++)
-        REQUIRE(cudaGraphLaunch(graph, stream));
+        CHECK(cudaGraphLaunch(graph, stream));
 }
 
 static void tick_on_own_stream(int count)
@@ -95,20 +95,20 @@ static void tick_on_own_stream(int count)
     nvtxRangePushA("ticking");
     launch_ticks(stream, count);
     nvtxRangePop();
-    REQUIRE(cudaStreamSynchronize(stream));
+    CHECK(cudaStreamSynchronize(stream));
 }
 
 static void set_and_copy(cudaStream_t stream, int rounds, size_t size)
 {
     void *device, *host;
-    REQUIRE(cudaMalloc(&device, size));
-    REQUIRE(cudaMallocHost(&host, size));
+    CHECK(cudaMalloc(&device, size));
+    CHECK(cudaMallocHost(&host, size));
     for (int i = 0; i < rounds; i++) {
-        REQUIRE(cudaMemsetAsync(device, i, size, stream));
-        REQUIRE(cudaMemcpyAsync(host, device, size, cudaMemcpyDeviceToHost, stream));
-        REQUIRE(cudaMemcpyAsync(device, host, size, cudaMemcpyHostToDevice, stream));
+        CHECK(cudaMemsetAsync(device, i, size, stream));
+        CHECK(cudaMemcpyAsync(host, device, size, cudaMemcpyDeviceToHost, stream));
+        CHECK(cudaMemcpyAsync(device, host, size, cudaMemcpyHostToDevice, stream));
     }
-    REQUIRE(cudaStreamSynchronize(stream));
+    CHECK(cudaStreamSynchronize(stream));
 }
 
 static void run_launches()
@@ -127,14 +127,14 @@ static void run_launches()
     launch_spins(stream, 1, 0); /* Loads the kernel, which the events must not time. */
     double event_ns = time_by_events(stream, [&] { launch_spins(stream, SPINS, 2 * MILLISECOND); });
 
-    printf(R"({"kernels": {"tick_kernel": %d, "spin_kernel": %d}, )", THREADS * TICKS, SPINS + 1);
+    printf(R"({"kernels": {"tick_kernel": %d, "spin_ns": %d}, )", THREADS * TICKS, SPINS + 1);
     printf(R"("calls": {"cudaLaunchKernel": %d, "cudaMemcpyAsync": %d, "cuLaunchKernel": 0}, )",
            THREADS * TICKS + SPINS + 1, 2 * ROUNDS);
     printf(R"("totals": {"memcpy_count": %d, "memcpy_bytes": %zu, "memset_count": %d}, )",
            2 * ROUNDS, 2 * ROUNDS * SIZE, ROUNDS);
-    printf(R"("ranges": {"ticking": %d}, "event_ns": {"spin_kernel": %.0f}, )", THREADS, event_ns);
+    printf(R"("ranges": {"ticking": %d}, "event_ns": {"spin_ns": %.0f}, )", THREADS, event_ns);
     puts(R"("frames": {"tick_kernel": ["ticking", "tick_on_own_stream", "launch_ticks"], )"
-         R"("spin_kernel": ["main", "run_launches", "launch_spins"]}})");
+         R"("spin_ns": ["main", "run_launches", "launch_spins"]}})");
 }
 
 static void run_graph()
@@ -149,23 +149,23 @@ static void run_graph()
     replay_graph(graph, stream, 1);
     double event_ns = time_by_events(stream, [&] { replay_graph(graph, stream, REPLAYS - 1); });
 
-    printf(R"({"kernels": {"tick_kernel": %d, "spin_kernel": %d}, )", TICKS * REPLAYS, REPLAYS);
+    printf(R"({"kernels": {"tick_kernel": %d, "spin_ns": %d}, )", TICKS * REPLAYS, REPLAYS);
     printf(R"("calls": {"cudaGraphLaunch": %d, "cudaLaunchKernel": %d}, )", REPLAYS, TICKS + 1);
-    printf(R"("event_ns": {"_kernel": %.0f}, )", event_ns * REPLAYS / (REPLAYS - 1));
+    printf(R"("event_ns": {"": %.0f}, )", event_ns * REPLAYS / (REPLAYS - 1));
     puts(R"("frames": {"tick_kernel": ["run_graph", "replay_graph", "launch_ticks"], )"
-         R"("spin_kernel": ["run_graph", "replay_graph", "launch_spins"]}})");
+         R"("spin_ns": ["run_graph", "replay_graph", "launch_spins"]}})");
 }
 
 /* Each visible device gets a different number of kernels, so that they can be told apart. */
 static void run_devices()
 {
     int count;
-    REQUIRE(cudaGetDeviceCount(&count));
+    CHECK(cudaGetDeviceCount(&count));
     printf(R"({"devices": {)");
     for (int device = 0; device < count; device++) {
         cudaDeviceProp properties;
-        REQUIRE(cudaGetDeviceProperties(&properties, device));
-        REQUIRE(cudaSetDevice(device));
+        CHECK(cudaGetDeviceProperties(&properties, device));
+        CHECK(cudaSetDevice(device));
         tick_on_own_stream(device + 1);
         printf(device ? ", \"" : "\"");
         for (char byte : properties.uuid.bytes)
@@ -184,12 +184,12 @@ static void run_unfinished(bool killed)
     /* Loading a kernel can wait for the GPU, so both are loaded while it is idle. */
     launch_spins(stream, 1, 0);
     late_kernel<<<1, 32, 0, stream>>>();
-    REQUIRE(cudaStreamSynchronize(stream));
+    CHECK(cudaStreamSynchronize(stream));
 
     launch_spins(stream, 1, 1500 * MILLISECOND);
     for (int i = 0; i < LATE; i++)
         late_kernel<<<1, 32, 0, stream>>>();
-    REQUIRE(cudaGetLastError());
+    CHECK(cudaGetLastError());
 
     printf(R"({"calls": {"cudaLaunchKernel": %d})", TICKS + LATE + 3);
     if (!killed)
@@ -210,7 +210,7 @@ static void run_cost()
         Clock::time_point start = Clock::now();
         launch_ticks(stream, BATCH);
         seconds.push_back(seconds_since(start));
-        REQUIRE(cudaStreamSynchronize(stream));
+        CHECK(cudaStreamSynchronize(stream));
     }
     std::sort(seconds.begin(), seconds.end());
     printf(R"({"calls": {"cudaLaunchKernel": %d}, "launch_ns": %.0f})"
@@ -218,10 +218,14 @@ static void run_cost()
            BATCHES * BATCH, seconds[BATCHES / 2] * 1e9 / BATCH);
 }
 
+/* Weak, because the simulator's runtime does not account for memory. NVIDIA's always has it. */
+extern "C" __attribute__((weak)) cudaError_t cudaMemGetInfo(size_t *available, size_t *total);
+
 static long long free_gpu_bytes()
 {
-    size_t available, total;
-    REQUIRE(cudaMemGetInfo(&available, &total));
+    size_t available = 0, total;
+    if (cudaMemGetInfo)
+        CHECK(cudaMemGetInfo(&available, &total));
     return static_cast<long long>(available);
 }
 
@@ -234,7 +238,7 @@ static void run_soak(long long wanted, double limit_seconds)
     long long launched = 0, free_when_warm = 0;
     do {
         replay_graph(graph, stream, REPLAYS);
-        REQUIRE(cudaStreamSynchronize(stream));
+        CHECK(cudaStreamSynchronize(stream));
         if (launched == 0)
             free_when_warm = free_gpu_bytes();
         launched += NODES * REPLAYS;

@@ -12,7 +12,7 @@ from pathlib import Path
 from .machine import ROOT, Failed
 
 PRODUCT = ["cutrace", "cutrace-collector", "libtrace.so"]
-PROGRAMS = ["tests/gpu/gemm", "tests/gpu/scenarios-shared", "tests/gpu/scenarios-static"]
+PROGRAMS = ["tests/gpu/cublas_gemm", "tests/gpu/scenarios", "tests/gpu/scenarios-static"]
 # libtrace.so opens this at run time, so ldd does not list it.
 UNWINDER = "libunwind.so.8"
 # Every machine has these, and they must match its loader.

@@ -27,18 +27,18 @@ def static(machine: Machine) -> Findings:
 
 def shared(machine: Machine) -> Findings:
     """Shared cudart: interposition and CUPTI together count each call once"""
-    workload = machine.program("scenarios-shared", "launches")
+    workload = machine.program("scenarios", "launches")
     yield from verdicts.exact(machine.trace("shared", workload, bare=True))
 
 
 def cublas(machine: Machine) -> Findings:
     """cuBLAS: kernels that no symbol shows, and stacks that cross the library"""
-    yield from verdicts.exact(machine.trace("cublas", machine.program("gemm")))
+    yield from verdicts.exact(machine.trace("cublas", machine.program("cublas_gemm")))
 
 
 def graphs(machine: Machine) -> Findings:
     """A captured graph: each node of each replay, under both of its stacks"""
-    yield from verdicts.exact(machine.trace("graphs", machine.program("scenarios-shared", "graph")))
+    yield from verdicts.exact(machine.trace("graphs", machine.program("scenarios", "graph")))
 
 
 def unfinished(trace: Trace) -> Findings:
@@ -48,20 +48,20 @@ def unfinished(trace: Trace) -> Findings:
 
 def exit_in_flight(machine: Machine) -> Findings:
     """Return from main with kernels in flight"""
-    workload = machine.program("scenarios-shared", "exit")
+    workload = machine.program("scenarios", "exit")
     yield from unfinished(machine.trace("exit-in-flight", workload))
 
 
 def kill_in_flight(machine: Machine) -> Findings:
     """SIGKILL with kernels in flight"""
-    workload = replace(machine.program("scenarios-shared", "kill"), status=-signal.SIGKILL)
+    workload = replace(machine.program("scenarios", "kill"), status=-signal.SIGKILL)
     yield from unfinished(machine.trace("kill-in-flight", workload, bare=True))
 
 
 def devices(machine: Machine) -> Findings:
     """Kernels are put down to the GPU that ran them"""
     yield from verdicts.exact(
-        machine.trace("devices", machine.program("scenarios-shared", "devices"))
+        machine.trace("devices", machine.program("scenarios", "devices"))
     )
 
 
@@ -71,14 +71,14 @@ def renumbered(machine: Machine) -> Findings:
         raise Unavailable("there is only one GPU")
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     order = visible.split(",") if visible else [str(i) for i in range(len(machine.gpus))]
-    workload = machine.program("scenarios-shared", "devices")
+    workload = machine.program("scenarios", "devices")
     reversed_workload = workload.using(CUDA_VISIBLE_DEVICES=",".join(reversed(order)))
     yield from verdicts.exact(machine.trace("renumbered", reversed_workload))
 
 
 def cost(machine: Machine) -> Findings:
     """The host's time for one launch; the figures are reported, and only the counts judged"""
-    workload = machine.program("scenarios-shared", "cost")
+    workload = machine.program("scenarios", "cost")
     untraced_ns = machine.run("cost/untraced", workload)["launch_ns"]
     for name, variables in {
         "default": {},
@@ -149,7 +149,7 @@ def soak(machine: Machine) -> Findings:
     """More graph kernels than CUPTI's pool of device buffers holds"""
     wanted = SIMULATED_SOAK_KERNELS if machine.simulated else SOAK_KERNELS
     seconds = min(SOAK_SECONDS, machine.seconds_left() - SOAK_READING_SECONDS)
-    workload = machine.program("scenarios-shared", "soak", wanted, seconds)
+    workload = machine.program("scenarios", "soak", wanted, seconds)
     trace = machine.trace("soak", replace(workload, seconds=seconds + SOAK_READING_SECONDS))
     yield from verdicts.exact(trace)
     yield from verdicts.endures(trace, wanted, SOAK_GROWTH_LIMIT)

@@ -20,6 +20,7 @@ WORKLOADS = ROOT / "tests/gpu/workloads"
 EXIT_UNAVAILABLE = 77
 COMMAND_SECONDS = 100.0
 KEPT_TRACE_BYTES = 8 << 20
+SIMULATED_PROGRAMS = {"scenarios": "scenarios", "scenarios-static": "scenarios-sim"}
 # We are to work with no help, so none is inherited.
 UNINHERITED = re.compile(r"CUTRACE_|(CUDA|NVTX)_INJECTION")
 
@@ -94,8 +95,10 @@ class Machine:
 
     def program(self, name: str, *arguments: object) -> Workload:
         """One of the compiled workloads, which are told where CUDA's libraries are."""
-        if self.simulated and name != "scenarios-shared":
-            raise Unavailable("NVIDIA's own libraries cannot run on the simulator")
+        if self.simulated:
+            if name not in SIMULATED_PROGRAMS:
+                raise Unavailable("NVIDIA's own libraries cannot run on the simulator")
+            name = SIMULATED_PROGRAMS[name]
         if self.driver_version < 13000:
             raise Unavailable("the compiled workloads need a driver for CUDA 13: 580 or later")
         command = [str(self.build / "tests/gpu" / name), *map(str, arguments)]

@@ -4,14 +4,15 @@
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 
-#include "require.h"
+#include "../programs/check.h"
 
 enum {
     ORDER = 4096,
     PRODUCTS = 100,
     WORKSPACE_SIZE = 32 << 20,
     MAX_NODES = 64,
-    NO_TRANSPOSE = 0
+    NO_TRANSPOSE = 0,
+    EXIT_UNAVAILABLE = 77 /* gpu-check skips a workload that ends so */
 };
 
 typedef int create_fn(void **handle);
@@ -40,11 +41,19 @@ static void *cublas_function(const char *name)
     return function;
 }
 
+static void check_cublas(int status)
+{
+    if (status == 0)
+        return;
+    fprintf(stderr, "a cuBLAS call failed with status %d\n", status);
+    exit(1);
+}
+
 static void *new_zeroes(size_t size)
 {
     void *memory;
-    REQUIRE(cudaMalloc(&memory, size));
-    REQUIRE(cudaMemset(memory, 0, size));
+    CHECK(cudaMalloc(&memory, size));
+    CHECK(cudaMemset(memory, 0, size));
     return memory;
 }
 
@@ -57,20 +66,20 @@ static struct product product_new(void)
 
     product.factor = new_zeroes(sizeof(float) * ORDER * ORDER);
     product.result = new_zeroes(sizeof(float) * ORDER * ORDER);
-    REQUIRE(cudaStreamCreate(&product.stream));
-    REQUIRE(create(&product.handle));
-    REQUIRE(set_stream(product.handle, product.stream));
+    CHECK(cudaStreamCreate(&product.stream));
+    check_cublas(create(&product.handle));
+    check_cublas(set_stream(product.handle, product.stream));
     /* With a workspace of ours, cuBLAS does the same inside a capture as outside one. */
-    REQUIRE(set_workspace(product.handle, new_zeroes(WORKSPACE_SIZE), WORKSPACE_SIZE));
+    check_cublas(set_workspace(product.handle, new_zeroes(WORKSPACE_SIZE), WORKSPACE_SIZE));
     return product;
 }
 
 static void multiply(const struct product *product)
 {
     const float one = 1, zero = 0;
-    REQUIRE(product->sgemm(product->handle, NO_TRANSPOSE, NO_TRANSPOSE, ORDER, ORDER, ORDER, &one,
-                           product->factor, ORDER, product->factor, ORDER, &zero, product->result,
-                           ORDER));
+    check_cublas(product->sgemm(product->handle, NO_TRANSPOSE, NO_TRANSPOSE, ORDER, ORDER, ORDER,
+                                &one, product->factor, ORDER, product->factor, ORDER, &zero,
+                                product->result, ORDER));
 }
 
 static int count_kernels(const struct product *product)
@@ -78,15 +87,15 @@ static int count_kernels(const struct product *product)
     cudaGraph_t graph;
     cudaGraphNode_t nodes[MAX_NODES];
     size_t node_count = MAX_NODES;
-    REQUIRE(cudaStreamBeginCapture(product->stream, cudaStreamCaptureModeRelaxed));
+    CHECK(cudaStreamBeginCapture(product->stream, cudaStreamCaptureModeRelaxed));
     multiply(product);
-    REQUIRE(cudaStreamEndCapture(product->stream, &graph));
-    REQUIRE(cudaGraphGetNodes(graph, nodes, &node_count));
+    CHECK(cudaStreamEndCapture(product->stream, &graph));
+    CHECK(cudaGraphGetNodes(graph, nodes, &node_count));
 
     int kernels = 0;
     for (size_t i = 0; i < node_count; i++) {
         enum cudaGraphNodeType type;
-        REQUIRE(cudaGraphNodeGetType(nodes[i], &type));
+        CHECK(cudaGraphNodeGetType(nodes[i], &type));
         kernels += type == cudaGraphNodeTypeKernel;
     }
     return kernels;
@@ -97,14 +106,14 @@ static double time_products(const struct product *product, int count)
 {
     cudaEvent_t before, after;
     float elapsed_ms;
-    REQUIRE(cudaEventCreate(&before));
-    REQUIRE(cudaEventCreate(&after));
-    REQUIRE(cudaEventRecord(before, product->stream));
+    CHECK(cudaEventCreate(&before));
+    CHECK(cudaEventCreate(&after));
+    CHECK(cudaEventRecord(before, product->stream));
     for (int i = 0; i < count; i++)
         multiply(product);
-    REQUIRE(cudaEventRecord(after, product->stream));
-    REQUIRE(cudaEventSynchronize(after));
-    REQUIRE(cudaEventElapsedTime(&elapsed_ms, before, after));
+    CHECK(cudaEventRecord(after, product->stream));
+    CHECK(cudaEventSynchronize(after));
+    CHECK(cudaEventElapsedTime(&elapsed_ms, before, after));
     return elapsed_ms * 1e6 / count;
 }
 
