@@ -276,8 +276,11 @@ void ledger_count_call(const struct sim_call *call)
         return;
     bool runtime = call->domain == CUPTI_CB_DOMAIN_RUNTIME_API;
     struct call_tally *tally = &ledger->calls[call->outer != NULL][runtime][call->id];
-    if (!tally->symbol)
-        tally->symbol = g_strdup(call->name); /* the runtime's module may be unloaded */
+    if (!tally->symbol) {
+        LOCK_MACHINE();
+        if (!tally->symbol)
+            tally->symbol = g_strdup(call->name); /* the runtime's module may be unloaded */
+    }
     tally->count++;
     if (call->result && call->result != CUDA_ERROR_NOT_READY)
         tally->failed++;

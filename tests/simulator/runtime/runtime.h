@@ -7,26 +7,22 @@
 #include <cudaProfiler.h>
 #include <cuda_profiler_api.h>
 
-#define DRIVER_FUNCTIONS(X)                                                                        \
-    X(cuCtxGetDevice)                                                                              \
-    X(cuCtxSetCurrent)                                                                             \
-    X(cuCtxSynchronize) X(cuCtxSynchronize_v2) X(cuDeviceGetCount) X(cuDevicePrimaryCtxReset_v2)   \
-        X(cuDevicePrimaryCtxRetain) X(cuEventCreate) X(cuEventDestroy_v2) X(cuEventElapsedTime_v2) \
-            X(cuEventQuery) X(cuEventRecord) X(cuEventSynchronize) X(cuGraphClone)                 \
-                X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuGraphInstantiateWithFlags)             \
-                    X(cuGraphLaunch) X(cuLaunchCooperativeKernel) X(cuLaunchKernel) X(             \
-                        cuLaunchKernelEx) X(cuMemAlloc_v2) X(cuMemAllocAsync) X(cuMemAllocManaged) \
-                        X(cuMemFree_v2) X(cuMemFreeAsync) X(cuMemFreeHost) X(cuMemHostAlloc)       \
-                            X(cuMemHostRegister_v2) X(cuMemHostUnregister) X(cuMemcpy)             \
-                                X(cuMemcpyAsync) X(cuMemcpyDtoD_v2) X(cuMemcpyDtoDAsync_v2) X(     \
-                                    cuMemcpyDtoH_v2) X(cuMemcpyDtoHAsync_v2) X(cuMemcpyHtoD_v2)    \
-                                    X(cuMemcpyHtoDAsync_v2) X(cuMemcpyPeer) X(cuMemcpyPeerAsync)   \
-                                        X(cuMemsetD8_v2) X(cuMemsetD8Async) X(cuProfilerStart)     \
-                                            X(cuProfilerStop) X(cuStreamBeginCapture_v2)           \
-                                                X(cuStreamCreate) X(cuStreamCreateWithPriority)    \
-                                                    X(cuStreamDestroy_v2) X(cuStreamEndCapture)    \
-                                                        X(cuStreamQuery) X(cuStreamSynchronize)    \
-                                                            X(cuStreamWaitEvent)
+/* clang-format off */
+#define DRIVER_FUNCTIONS(X) \
+    X(cuCtxGetDevice) X(cuCtxSetCurrent) X(cuCtxSynchronize) X(cuCtxSynchronize_v2) \
+    X(cuDeviceGetCount) X(cuDevicePrimaryCtxReset_v2) X(cuDevicePrimaryCtxRetain) X(cuEventCreate) \
+    X(cuEventDestroy_v2) X(cuEventElapsedTime_v2) X(cuEventQuery) X(cuEventRecord) \
+    X(cuEventSynchronize) X(cuGraphClone) X(cuGraphDestroy) X(cuGraphExecDestroy) \
+    X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) X(cuLaunchCooperativeKernel) X(cuLaunchKernel) \
+    X(cuLaunchKernelEx) X(cuMemAlloc_v2) X(cuMemAllocAsync) X(cuMemAllocManaged) X(cuMemFree_v2) \
+    X(cuMemFreeAsync) X(cuMemFreeHost) X(cuMemHostAlloc) X(cuMemHostRegister_v2) \
+    X(cuMemHostUnregister) X(cuMemcpy) X(cuMemcpyAsync) X(cuMemcpyDtoD_v2) X(cuMemcpyDtoDAsync_v2) \
+    X(cuMemcpyDtoH_v2) X(cuMemcpyDtoHAsync_v2) X(cuMemcpyHtoD_v2) X(cuMemcpyHtoDAsync_v2) \
+    X(cuMemcpyPeer) X(cuMemcpyPeerAsync) X(cuMemsetD8_v2) X(cuMemsetD8Async) X(cuProfilerStart) \
+    X(cuProfilerStop) X(cuStreamBeginCapture_v2) X(cuStreamCreate) X(cuStreamCreateWithPriority) \
+    X(cuStreamDestroy_v2) X(cuStreamEndCapture) X(cuStreamQuery) X(cuStreamSynchronize) \
+    X(cuStreamWaitEvent)
+/* clang-format on */
 
 struct driver_api {
 #define AS_POINTER(name) __typeof__(name) *(name);
