@@ -11,3 +11,7 @@ bool import_recognises(const char *path);
  * paths to `created`, which owns them. What was wrong with the input but could be read past goes
  * into the traces as notes. On failure nothing is left behind, and the error names `path`. */
 bool import_trace(const char *path, const char *directory, GPtrArray *created, GError **error);
+
+/* The same, for files that will be kept: slower, and smaller. */
+bool import_trace_compactly(const char *path, const char *directory, GPtrArray *created,
+                            GError **error);

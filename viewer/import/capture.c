@@ -1,0 +1,144 @@
+#include "capture.h"
+
+#include <string.h>
+
+enum {
+    CATALOG_TABLE_BYTES = 64 << 20,
+    SORTER_BYTES = 48 << 20,
+};
+
+static void process_free(void *data)
+{
+    struct capture_process *process = data;
+
+    g_hash_table_unref(process->thread_names);
+    g_hash_table_unref(process->devices);
+    g_hash_table_unref(process->used_threads);
+    g_hash_table_unref(process->used_devices);
+    g_free(process);
+}
+
+struct capture *capture_new(void)
+{
+    struct capture *capture = g_new0(struct capture, 1);
+
+    capture->catalog = catalog_new(CATALOG_TABLE_BYTES);
+    capture->sorter = sorter_new(SORTER_BYTES);
+    capture->processes = g_ptr_array_new_with_free_func(process_free);
+    capture->notes = g_array_new(FALSE, FALSE, sizeof(struct note_row));
+    return capture;
+}
+
+void capture_free(struct capture *capture)
+{
+    catalog_free(capture->catalog);
+    sorter_free(capture->sorter);
+    g_ptr_array_unref(capture->processes);
+    g_array_unref(capture->notes);
+    g_free(capture);
+}
+
+struct capture_process *capture_add_process(struct capture *capture, enum process_source source)
+{
+    struct capture_process *process = g_new0(struct capture_process, 1);
+
+    process->index = capture->processes->len;
+    process->row.source = source;
+    process->row.rank = -1;
+    process->row.writer = catalog_string(capture->catalog, "cutrace " CUTRACE_VERSION, -1);
+    process->thread_names = g_hash_table_new(NULL, NULL);
+    process->devices = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    process->used_threads = g_hash_table_new(NULL, NULL);
+    process->used_devices = g_hash_table_new(NULL, NULL);
+    g_ptr_array_add(capture->processes, process);
+    return process;
+}
+
+static void note_what_is_used(struct capture_process *process, const struct item *item)
+{
+    if (item->type == ITEM_GPU) {
+        process->gpu_count++;
+        g_hash_table_add(process->used_devices, GINT_TO_POINTER(item->gpu.device));
+        return;
+    }
+    if (item->type == ITEM_MEMORY)
+        g_hash_table_add(process->used_devices, GINT_TO_POINTER(item->memory.device));
+    /* Every row of the host has its thread in the same column. */
+    g_hash_table_add(process->used_threads, GINT_TO_POINTER(item->call.thread));
+}
+
+void capture_add(struct capture *capture, struct capture_process *process, struct item *item)
+{
+    struct event *event = &item->event;
+
+    if (event->duration < 0) {
+        capture->reversed_count++;
+        event->duration = 0;
+        if (item->type == ITEM_GPU)
+            item->gpu.flags |= GPU_UNTIMED;
+    }
+    if (event->start <= -TRACE_MAX_TIME || event->duration >= TRACE_MAX_TIME ||
+        event->start >= TRACE_MAX_TIME - event->duration) {
+        capture->unusable_count++;
+        return;
+    }
+    if (!process->item_count++)
+        process->row.start = process->end = event->start;
+    process->row.start = MIN(process->row.start, event->start);
+    process->end = MAX(process->end, event->start + event->duration);
+    process->fingerprint += (uint64_t)event->start * (2 * (uint64_t)event->duration + 1);
+    note_what_is_used(process, item);
+
+    item->process = process->index;
+    sorter_add(capture->sorter, item);
+}
+
+void capture_name_thread(struct capture_process *process, int64_t thread, string_id name)
+{
+    g_hash_table_insert(process->thread_names, GINT_TO_POINTER(thread), GINT_TO_POINTER(name));
+}
+
+void capture_describe_device(struct capture_process *process, const struct device_row *device)
+{
+    g_hash_table_insert(process->devices, GINT_TO_POINTER(device->device),
+                        g_memdup2(device, sizeof *device));
+}
+
+void capture_note(struct capture *capture, enum note_kind kind, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    struct note_row note = {.kind = kind, .text = catalog_string(capture->catalog, text, -1)};
+    g_array_append_val(capture->notes, note);
+}
+
+static bool is_call_suffix(const char *suffix, size_t length)
+{
+    if (length == 5 && (memcmp(suffix, "_ptsz", 5) == 0 || memcmp(suffix, "_ptds", 5) == 0))
+        return true;
+    return length > 2 && suffix[1] == 'v' && strspn(suffix + 2, "0123456789") == length - 2;
+}
+
+string_id capture_call_name(struct capture *capture, const char *name)
+{
+    const char *end = name + strlen(name), *suffix;
+
+    while ((suffix = memrchr(name, '_', end - name)) && suffix > name &&
+           is_call_suffix(suffix, end - suffix))
+        end = suffix;
+    /* A call with no name would read as no call at all in the work that it launched. */
+    return end > name ? catalog_string(capture->catalog, name, end - name)
+                      : catalog_string(capture->catalog, "(unnamed)", -1);
+}
+
+string_id capture_command(struct capture *capture, const char *path)
+{
+    g_autofree char *program = g_strndup(path, strcspn(path, " "));
+    const char *slash = strrchr(program, '/');
+
+    return catalog_string(capture->catalog, slash ? slash + 1 : program, -1);
+}

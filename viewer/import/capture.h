@@ -1,0 +1,49 @@
+/* What an importer fills as it reads a foreign file, in whatever order that comes. */
+#pragma once
+
+#include "sorter.h"
+#include "tracefile/catalog.h"
+
+#define IMPORT_ERROR g_quark_from_static_string("cutrace-import")
+
+enum {
+    CAPTURE_MAX_PROCESSES = 4096
+};
+
+struct capture_process {
+    int64_t index;
+    struct process_row row;   /* the importer sets what it knows; capture_add() sets `start` */
+    GHashTable *thread_names; /* string ids, by thread */
+    GHashTable *devices;      /* struct device_row, by device */
+    GHashTable *used_threads, *used_devices; /* only these are written */
+    int64_t end;
+    uint64_t item_count, gpu_count;
+    uint64_t fingerprint; /* of its items' times, whatever their order */
+};
+
+struct capture {
+    struct catalog *catalog;
+    struct sorter *sorter;
+    GPtrArray *processes;
+    GArray *notes; /* struct note_row; they go to every process */
+    uint64_t unusable_count, reversed_count;
+};
+
+struct capture *capture_new(void);
+void capture_free(struct capture *capture);
+
+struct capture_process *capture_add_process(struct capture *capture, enum process_source source);
+
+/* Takes any times: a negative duration becomes 0, and an item out of range is only counted. */
+void capture_add(struct capture *capture, struct capture_process *process, struct item *item);
+
+void capture_name_thread(struct capture_process *process, int64_t thread, string_id name);
+void capture_describe_device(struct capture_process *process, const struct device_row *device);
+void capture_note(struct capture *capture, enum note_kind kind, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
+/* Interns a CUDA call's name without its version and per-thread-stream suffixes. */
+string_id capture_call_name(struct capture *capture, const char *name);
+
+/* Interns a program's name without its directory. */
+string_id capture_command(struct capture *capture, const char *path);

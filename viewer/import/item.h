@@ -1,0 +1,39 @@
+/* One event of a foreign trace, as an importer understood it: a row of ours, less what only the
+ * order of time can tell (scopes, sites, launches), plus the clues from which that is found. */
+#pragma once
+
+#include "tracefile/schema.h"
+
+/* Of items at one instant, those of an earlier type come first. */
+enum item_type {
+    ITEM_RANGE,
+    ITEM_FORWARD_FLOW,  /* marks the operator open at this moment as the start of `flow` */
+    ITEM_BACKWARD_FLOW, /* and this one as its end */
+    ITEM_CALL,
+    ITEM_MEMORY,
+    ITEM_GPU,
+};
+
+struct flow {
+    int64_t start;
+    int64_t duration; /* always 0 */
+    int64_t thread;
+    int64_t id;
+};
+
+/* All 64-bit integers, as rows are. */
+struct item {
+    int64_t type;
+    int64_t process;          /* an index into the capture's processes */
+    frame_id frame;           /* of a RANGE_PYTHON */
+    stack_id stack;           /* of a call or range that came with a whole stack of its own */
+    collective_id collective; /* of a range: what the NCCL kernels launched within it do */
+    union {
+        struct event event;
+        struct range_row range;
+        struct flow flow;
+        struct call_row call;
+        struct memory_row memory;
+        struct gpu_row gpu;
+    };
+};

@@ -1,0 +1,19 @@
+/* What a PyTorch event means: each function fills in an item, times aside, from a record. */
+#pragma once
+
+#include "capture.h"
+#include "kineto_record.h"
+
+typedef void event_converter(struct capture *capture, const struct record *record,
+                             struct item *item);
+
+event_converter kineto_runtime_call, kineto_driver_call;
+event_converter kineto_kernel, kineto_memcpy, kineto_memset;
+event_converter kineto_annotation, kineto_operator, kineto_operator_or_annotation;
+event_converter kineto_python_call, kineto_overhead, kineto_mark;
+event_converter kineto_memory, kineto_forward_flow, kineto_backward_flow;
+
+/* A `pid` or `tid` as a number: 7, "7" and "stream 7" are all 7, and other text is hashed. */
+int64_t kineto_id(const struct record *record, enum field field);
+
+string_id kineto_string(struct capture *capture, const struct record *record, enum field field);

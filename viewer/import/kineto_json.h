@@ -1,0 +1,17 @@
+/* Streams a PyTorch trace, an object or a bare array of events, and hands over its records. */
+#pragma once
+
+#include "kineto_record.h"
+
+enum {
+    JSON_MAX_DEPTH = 64,
+    JSON_MAX_TOKEN_MIB = 4,
+};
+
+/* Called for each whole PLACE_EVENT (its args included) and PLACE_DEVICE, and last for PLACE_ROOT
+ * (its distributedInfo included), even if the file is cut or has no root object. */
+typedef void record_handler(void *data, enum place place, const struct record *record);
+
+/* A file that stops short is no failure: `cut` is then set to a new string that says where. */
+bool kineto_json_read(const char *path, record_handler *handler, void *data, char **cut,
+                      GError **error);

@@ -1,0 +1,248 @@
+#include "replay.h"
+
+#include <string.h>
+
+#include "nest.h"
+#include "tracefile/join.h"
+
+enum {
+    /* A forward operator is remembered until this many later ones have run. */
+    FORWARD_CAPACITY = 1 << 20
+};
+
+struct thread {
+    int64_t id;
+    struct nest ranges, python;
+    struct thread *waiter; /* of an autograd thread: the one that ran the forward pass */
+};
+
+struct forward_operator {
+    int64_t key; /* a sequence number or a flow's id */
+    site_id site;
+    struct thread *thread; /* NULL in an unused entry */
+};
+
+struct replay {
+    struct catalog *catalog;
+    GHashTable *threads;
+    struct thread *main_thread, *latest_forward_thread;
+    struct forward_operator *by_sequence, *by_flow;
+    struct join *join;
+    uint32_t *launch_collectives; /* beside the join's launches: by correlation, modulo capacity */
+};
+
+static void thread_free(void *data)
+{
+    struct thread *thread = data;
+
+    nest_clear(&thread->ranges);
+    nest_clear(&thread->python);
+    g_free(thread);
+}
+
+static struct thread *find_thread(struct replay *replay, int64_t id)
+{
+    struct thread *thread = g_hash_table_lookup(replay->threads, GINT_TO_POINTER(id));
+
+    if (!thread) {
+        thread = g_new(struct thread, 1);
+        *thread = (struct thread){
+            .id = id,
+            .ranges = {.catalog = replay->catalog, .table = TABLE_SCOPE},
+            .python = {.catalog = replay->catalog, .table = TABLE_STACK},
+        };
+        g_hash_table_insert(replay->threads, GINT_TO_POINTER(id), thread);
+    }
+    return thread;
+}
+
+struct replay *replay_new(struct catalog *catalog, int64_t main_thread)
+{
+    struct replay *replay = g_new0(struct replay, 1);
+
+    replay->catalog = catalog;
+    replay->threads = g_hash_table_new_full(NULL, NULL, NULL, thread_free);
+    replay->main_thread = replay->latest_forward_thread = find_thread(replay, main_thread);
+    replay->by_sequence = g_new0(struct forward_operator, FORWARD_CAPACITY);
+    replay->by_flow = g_new0(struct forward_operator, FORWARD_CAPACITY);
+    replay->join = join_new();
+    replay->launch_collectives = g_new0(uint32_t, JOIN_CAPACITY);
+    return replay;
+}
+
+void replay_free(struct replay *replay)
+{
+    g_hash_table_unref(replay->threads);
+    g_free(replay->by_sequence);
+    g_free(replay->by_flow);
+    join_free(replay->join);
+    g_free(replay->launch_collectives);
+    g_free(replay);
+}
+
+static struct thread *advance(struct thread *thread, const struct event *event)
+{
+    nest_advance(&thread->ranges, event);
+    nest_advance(&thread->python, event);
+    return thread;
+}
+
+/* Where the thread is, with nothing inferred. */
+static struct site_row plain_site(const struct thread *thread)
+{
+    const struct level *range = nest_top(&thread->ranges);
+
+    return (struct site_row){.scope = range->id,
+                             .stack = range->stack ? range->stack : nest_top(&thread->python)->id};
+}
+
+static site_id intern_plain_site(struct replay *replay, const struct thread *thread)
+{
+    struct site_row site = plain_site(thread);
+    return catalog_intern(replay->catalog, TABLE_SITE, &site);
+}
+
+static site_id site_of(struct replay *replay, const struct thread *thread, const struct item *item)
+{
+    struct site_row site = plain_site(thread);
+
+    if (item->stack)
+        site.stack = item->stack;
+    site.forward = nest_top(&thread->ranges)->forward;
+    if (thread->waiter) {
+        site.waiter = intern_plain_site(replay, advance(thread->waiter, &item->event));
+        site.waiter_thread = site.waiter ? thread->waiter->id : 0;
+    }
+    return catalog_intern(replay->catalog, TABLE_SITE, &site);
+}
+
+static void remember_forward(struct replay *replay, struct forward_operator *table, int64_t key,
+                             struct thread *thread)
+{
+    table[(uint64_t)key % FORWARD_CAPACITY] =
+        (struct forward_operator){key, intern_plain_site(replay, thread), thread};
+}
+
+/* Returns the forward operator's site, or 0, and learns whom `thread` works for. */
+static site_id recall_forward(struct replay *replay, const struct forward_operator *table,
+                              int64_t key, struct thread *thread)
+{
+    const struct forward_operator *forward = &table[(uint64_t)key % FORWARD_CAPACITY];
+    bool known = forward->thread && forward->key == key;
+    struct thread *waiter = known            ? forward->thread
+                            : thread->waiter ? thread->waiter
+                                             : replay->latest_forward_thread;
+
+    /* Checkpointing runs forward operators again on autograd's threads: those wait for no one. */
+    if (waiter != thread && !waiter->waiter && thread != replay->main_thread)
+        thread->waiter = waiter;
+    return known ? forward->site : 0;
+}
+
+static void open_scope(struct replay *replay, struct thread *thread, const struct item *item)
+{
+    const struct range_row *range = &item->range;
+    struct level level = *nest_top(&thread->ranges);
+
+    level.end = range->start + range->duration;
+    level.scope =
+        (struct scope_row){.name = range->name, .domain = range->domain, .style = range->style};
+    if (item->stack)
+        level.stack = item->stack;
+    if (item->collective)
+        level.collective = item->collective;
+    if (range->flags & RANGE_IS_BACKWARD) {
+        site_id forward = recall_forward(replay, replay->by_sequence, range->sequence, thread);
+        level.forward = forward ? forward : level.forward;
+        level.in_backward = true;
+    }
+    nest_open(&thread->ranges, &level);
+
+    /* Operators show the next number until one of them takes it, so the last to show it counts. */
+    if (range->sequence && !level.in_backward && !thread->waiter) {
+        remember_forward(replay, replay->by_sequence, range->sequence, thread);
+        replay->latest_forward_thread = thread;
+    }
+}
+
+static void replay_range(struct replay *replay, struct thread *thread, struct item *item)
+{
+    struct range_row *range = &item->range;
+
+    range->outer = nest_top(&thread->ranges)->id;
+    switch (range->style) {
+    case RANGE_PYTHON:
+        nest_open(&thread->python, &(struct level){.end = range->start + range->duration,
+                                                   .call.frame = item->frame});
+        break;
+    case RANGE_PUSH_POP:
+    case RANGE_START_END:
+    case RANGE_ANNOTATION:
+    case RANGE_OPERATOR:
+        if (!range->end_thread)
+            open_scope(replay, thread, item);
+        break;
+    default:
+        break;
+    }
+}
+
+static void replay_backward_flow(struct replay *replay, struct thread *thread, int64_t id)
+{
+    site_id forward = recall_forward(replay, replay->by_flow, id, thread);
+
+    if (forward && thread->ranges.depth)
+        thread->ranges.levels[thread->ranges.depth - 1].forward = forward;
+}
+
+static uint32_t *launch_collective(struct replay *replay, int64_t correlation)
+{
+    return &replay->launch_collectives[(uint64_t)correlation % JOIN_CAPACITY];
+}
+
+static void replay_call(struct replay *replay, struct thread *thread, struct item *item)
+{
+    item->call.site = site_of(replay, thread, item);
+    if (!item->call.correlation)
+        return;
+    join_add_launch(replay->join, &item->call, false);
+    *launch_collective(replay, item->call.correlation) = nest_top(&thread->ranges)->collective;
+}
+
+static void replay_gpu(struct replay *replay, struct gpu_row *work)
+{
+    if (!work->correlation || !join_match(replay->join, work) || work->collective)
+        return;
+
+    /* A collective's operator may also launch kernels that only copy or convert. */
+    collective_id collective = *launch_collective(replay, work->correlation);
+    if (collective && strstr(catalog_text(replay->catalog, work->name), "nccl"))
+        work->collective = collective;
+}
+
+enum table replay_item(struct replay *replay, struct item *item)
+{
+    if (item->type == ITEM_GPU) {
+        replay_gpu(replay, &item->gpu);
+        return TABLE_GPU;
+    }
+
+    struct thread *thread = advance(find_thread(replay, item->call.thread), &item->event);
+    switch (item->type) {
+    case ITEM_RANGE:
+        replay_range(replay, thread, item);
+        return TABLE_RANGE;
+    case ITEM_CALL:
+        replay_call(replay, thread, item);
+        return TABLE_CALL;
+    case ITEM_MEMORY:
+        item->memory.site = site_of(replay, thread, item);
+        return TABLE_MEMORY;
+    case ITEM_FORWARD_FLOW:
+        remember_forward(replay, replay->by_flow, item->flow.id, thread);
+        return TABLE_NONE;
+    default:
+        replay_backward_flow(replay, thread, item->flow.id);
+        return TABLE_NONE;
+    }
+}

@@ -1,0 +1,164 @@
+#include "store.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "replay.h"
+#include "tracefile/writer.h"
+
+struct store {
+    struct capture *capture;
+    struct capture_process *process;
+    struct writer *writer;
+    int fd;
+    struct item item; /* the next to be written */
+    bool has_item;
+};
+
+/* The same events give the same id, however the file was saved and whatever it is called. */
+static string_id derive_id(struct catalog *catalog, const struct capture_process *process)
+{
+    const struct process_row *row = &process->row;
+    const uint64_t identity[] = {row->source,         row->pid,   row->rank,
+                                 row->wall_offset,    row->start, process->item_count,
+                                 process->fingerprint};
+    g_autofree char *digest =
+        g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)identity, sizeof identity);
+
+    return catalog_string(catalog, digest, 32);
+}
+
+static void begin_segment(struct store *store)
+{
+    const struct capture_process *process = store->process;
+    const GArray *notes = store->capture->notes;
+    GHashTableIter iter;
+    void *key, *value;
+
+    writer_begin_segment(store->writer, store->fd, store->capture->catalog);
+    writer_add(store->writer, TABLE_PROCESS, &process->row);
+    for (g_hash_table_iter_init(&iter, process->devices);
+         g_hash_table_iter_next(&iter, &key, &value);)
+        if (g_hash_table_contains(process->used_devices, key))
+            writer_add(store->writer, TABLE_DEVICE, value);
+    for (g_hash_table_iter_init(&iter, process->thread_names);
+         g_hash_table_iter_next(&iter, &key, &value);)
+        if (g_hash_table_contains(process->used_threads, key))
+            writer_add(store->writer, TABLE_THREAD,
+                       &(struct thread_row){GPOINTER_TO_INT(key), GPOINTER_TO_INT(value)});
+    for (guint i = 0; i < notes->len; i++)
+        writer_add(store->writer, TABLE_NOTE, &g_array_index(notes, struct note_row, i));
+}
+
+static void add_note(struct store *store, enum note_kind kind, const char *text)
+{
+    struct note_row note = {.kind = kind,
+                            .text = catalog_string(store->capture->catalog, text, -1)};
+    writer_add(store->writer, TABLE_NOTE, &note);
+}
+
+static bool is_launch(const struct catalog *catalog, const struct item *item)
+{
+    if (item->type != ITEM_CALL || item->call.result)
+        return false;
+
+    const char *name = catalog_text(catalog, item->call.name);
+    return strstr(name, "Launch") && !strstr(name, "HostFunc");
+}
+
+static void write_events(struct store *store)
+{
+    struct catalog *catalog = store->capture->catalog;
+    struct replay *replay = replay_new(catalog, store->process->row.pid);
+    bool launched_in_vain = false;
+
+    begin_segment(store);
+    while (store->has_item && store->item.process == store->process->index &&
+           !writer_error(store->writer)) {
+        enum table table = replay_item(replay, &store->item);
+
+        if (writer_segment_is_full(store->writer))
+            begin_segment(store);
+        if (table != TABLE_NONE)
+            writer_add(store->writer, table, &store->item.event);
+        launched_in_vain |= !store->process->gpu_count && is_launch(catalog, &store->item);
+        store->has_item = sorter_next(store->capture->sorter, &store->item);
+    }
+    replay_free(replay);
+
+    if (launched_in_vain)
+        add_note(store, NOTE_NO_GPU_TIMES,
+                 "the imported trace has kernel launches but no GPU work; profile again with CUDA "
+                 "activity on and hardware counters off");
+    if (catalog_overflowed(catalog))
+        add_note(store, NOTE_WARNING,
+                 "the imported trace has too many distinct names or too deep a nesting; some were "
+                 "merged, and the totals are still exact");
+    writer_add(store->writer, TABLE_END, &(struct end_row){store->process->end, ENDING_EXIT});
+    writer_flush(store->writer);
+}
+
+static bool write_process(struct store *store, const char *directory, const char *stem, int level,
+                          GPtrArray *created, GError **error)
+{
+    struct capture_process *process = store->capture->processes->pdata[store->item.process];
+    g_autofree char *name = store->capture->processes->len > 1
+                                ? g_strdup_printf("%s.%" PRId64, stem, process->row.pid)
+                                : g_strdup(stem);
+    char *path;
+
+    store->fd = trace_create(directory, name, &path, error);
+    if (store->fd < 0)
+        return false;
+    g_ptr_array_add(created, path);
+
+    process->row.id = derive_id(store->capture->catalog, process);
+    store->process = process;
+    store->writer = writer_new(level);
+    write_events(store);
+
+    int failure = writer_error(store->writer);
+    writer_free(store->writer);
+    if (close(store->fd) && !failure)
+        failure = errno;
+    if (failure)
+        g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(failure), "cannot write %s: %s",
+                    path, g_strerror(failure));
+    return !failure;
+}
+
+static void note_bad_times(struct capture *capture)
+{
+    if (capture->unusable_count)
+        capture_note(capture, NOTE_LOSS,
+                     "events left out of the imported trace because their times are missing or "
+                     "out of range: %" PRIu64,
+                     capture->unusable_count);
+    if (capture->reversed_count)
+        capture_note(capture, NOTE_WARNING,
+                     "events in the imported trace that end before they start, and count as "
+                     "taking no time: %" PRIu64,
+                     capture->reversed_count);
+}
+
+bool capture_store(struct capture *capture, const char *directory, const char *stem, int level,
+                   GPtrArray *created, GError **error)
+{
+    struct store store = {.capture = capture};
+
+    note_bad_times(capture);
+    sorter_finish(capture->sorter);
+    store.has_item = sorter_next(capture->sorter, &store.item);
+    while (store.has_item)
+        if (!write_process(&store, directory, stem, level, created, error))
+            return false;
+
+    int failure = sorter_error(capture->sorter);
+    if (failure)
+        g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(failure),
+                    "cannot sort its events in %s: %s; set TMPDIR to a directory with more room",
+                    g_get_tmp_dir(), g_strerror(failure));
+    return !failure;
+}
