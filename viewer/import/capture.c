@@ -93,6 +93,14 @@ void capture_add(struct capture *capture, struct capture_process *process, struc
     sorter_add(capture->sorter, item);
 }
 
+bool capture_is_empty(const struct capture *capture)
+{
+    for (guint i = 0; i < capture->processes->len; i++)
+        if (((const struct capture_process *)capture->processes->pdata[i])->item_count)
+            return false;
+    return true;
+}
+
 void capture_name_thread(struct capture_process *process, int64_t thread, string_id name)
 {
     g_hash_table_insert(process->thread_names, GINT_TO_POINTER(thread), GINT_TO_POINTER(name));

@@ -6,9 +6,11 @@
 
 #define IMPORT_ERROR g_quark_from_static_string("cutrace-import")
 
-enum {
-    CAPTURE_MAX_PROCESSES = 4096
-};
+/* A count or size, within bounds that let many be added up. */
+static inline int64_t capture_amount(int64_t value)
+{
+    return CLAMP(value, 0, INT64_C(1) << 48);
+}
 
 struct capture_process {
     int64_t index;
@@ -36,6 +38,8 @@ struct capture_process *capture_add_process(struct capture *capture, enum proces
 
 /* Takes any times: a negative duration becomes 0, and an item out of range is only counted. */
 void capture_add(struct capture *capture, struct capture_process *process, struct item *item);
+
+bool capture_is_empty(const struct capture *capture);
 
 void capture_name_thread(struct capture_process *process, int64_t thread, string_id name);
 void capture_describe_device(struct capture_process *process, const struct device_row *device);

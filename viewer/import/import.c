@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include "kineto.h"
+#include "nsys.h"
 #include "store.h"
 
 enum {
@@ -63,6 +64,8 @@ static importer *find_importer(const char *path)
     /* Whatever stops a gzip file this early, the JSON reader will name it. */
     if (looks_like_json(head) || (gzipped && size <= 0))
         return kineto_read;
+    if (!gzipped && strcmp(head, "SQLite format 3") == 0)
+        return nsys_read;
     if (g_str_has_prefix(head, "NVIDIA Tegra Profiler Report") ||
         g_str_has_suffix(path, ".nsys-rep") || g_str_has_suffix(path, ".qdrep"))
         return refuse_nsys_report;

@@ -28,6 +28,7 @@ struct item {
     frame_id frame;           /* of a RANGE_PYTHON */
     stack_id stack;           /* of a call or range that came with a whole stack of its own */
     collective_id collective; /* of a range: what the NCCL kernels launched within it do */
+    int64_t correlation;      /* of a memory event with no thread: the call that caused it */
     union {
         struct event event;
         struct range_row range;

@@ -194,7 +194,7 @@ static bool conclude(const struct kineto *kineto, const char *path, const char *
 {
     g_autofree char *name = g_path_get_basename(path);
 
-    if (!kineto->process->item_count) {
+    if (capture_is_empty(kineto->capture)) {
         if (cut)
             g_set_error(error, IMPORT_ERROR, 0,
                         "%s, before any whole event; copy or export the trace again", cut);

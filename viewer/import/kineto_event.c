@@ -31,11 +31,9 @@ string_id kineto_string(struct capture *capture, const struct record *record, en
                : 0;
 }
 
-/* A count or size, within bounds that keep sums from overflowing. */
 static int64_t amount(const struct record *record, enum field field)
 {
-    int64_t value = record_integer(record, field, 0);
-    return CLAMP(value, 0, TRACE_MAX_TIME);
+    return capture_amount(record_integer(record, field, 0));
 }
 
 void kineto_runtime_call(struct capture *capture, const struct record *record, struct item *item)
@@ -289,7 +287,7 @@ void kineto_memory(G_GNUC_UNUSED struct capture *capture, const struct record *r
     memory->kind = on_host ? MEMORY_PAGEABLE : MEMORY_DEVICE;
     memory->flags = MEMORY_FRAMEWORK;
     memory->address = record_integer(record, FIELD_MEMORY_ADDRESS, 0);
-    memory->bytes = CLAMP(bytes, -TRACE_MAX_TIME, TRACE_MAX_TIME);
+    memory->bytes = bytes < 0 ? -capture_amount(-bytes) : capture_amount(bytes);
     if (record_has(record, FIELD_TOTAL_ALLOCATED)) {
         memory->flags |= MEMORY_HAS_TOTALS;
         memory->total_allocated = amount(record, FIELD_TOTAL_ALLOCATED);

@@ -220,6 +220,18 @@ static void replay_gpu(struct replay *replay, struct gpu_row *work)
         work->collective = collective;
 }
 
+static void replay_memory(struct replay *replay, struct thread *thread, struct item *item)
+{
+    struct gpu_row cause = {.correlation = item->correlation};
+
+    if (!item->correlation) {
+        item->memory.site = site_of(replay, thread, item);
+    } else if (join_match(replay->join, &cause)) {
+        item->memory.thread = cause.launch_thread;
+        item->memory.site = cause.site;
+    }
+}
+
 enum table replay_item(struct replay *replay, struct item *item)
 {
     if (item->type == ITEM_GPU) {
@@ -236,7 +248,7 @@ enum table replay_item(struct replay *replay, struct item *item)
         replay_call(replay, thread, item);
         return TABLE_CALL;
     case ITEM_MEMORY:
-        item->memory.site = site_of(replay, thread, item);
+        replay_memory(replay, thread, item);
         return TABLE_MEMORY;
     case ITEM_FORWARD_FLOW:
         remember_forward(replay, replay->by_flow, item->flow.id, thread);

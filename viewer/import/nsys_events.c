@@ -1,0 +1,375 @@
+#include "nsys_events.h"
+
+#include <string.h>
+
+#include "tracefile/range_name.h"
+
+/* Every event's query begins with these, and GPU work goes on with the rest. */
+enum {
+    START,
+    END,
+    GLOBAL_ID,
+    OWN_COLUMNS,
+    DEVICE = OWN_COLUMNS,
+    CONTEXT,
+    STREAM,
+    CORRELATION,
+    GRAPH,
+    GRAPH_NODE,
+    OWN_GPU_COLUMNS
+};
+#define HOST_COLUMNS "start end globalTid "
+#define GPU_COLUMNS \
+    "start end globalPid deviceId contextId streamId correlationId graphId graphNodeId "
+
+/* NVTX_EVENTS.eventType. The NVTXT kinds are the same, read from a text file. */
+#define NVTX_DOMAIN_CREATE 75
+enum {
+    NVTX_MARK = 34,
+    NVTX_THREAD_NAME = 39,
+    NVTX_PUSH_POP = 59,
+    NVTX_START_END = 60,
+    NVTXT_MARK = 65,
+    NVTXT_PUSH_POP = 70,
+    NVTXT_START_END = 71,
+};
+
+static int64_t integer(sqlite3_stmt *row, int column)
+{
+    return sqlite3_column_int64(row, column);
+}
+
+static int64_t amount(sqlite3_stmt *row, int column)
+{
+    return capture_amount(integer(row, column));
+}
+
+/* NULL once there are too many. */
+static struct capture_process *process_of(struct nsys *nsys, sqlite3_stmt *row)
+{
+    int64_t pid = nsys_pid(integer(row, GLOBAL_ID));
+    struct capture_process *process = nsys_find_process(nsys, pid);
+
+    if (process)
+        return process;
+    if (g_hash_table_size(nsys->processes) == NSYS_MAX_PROCESSES) {
+        nsys->too_many_processes = true;
+        return NULL;
+    }
+    process = capture_add_process(nsys->capture, SOURCE_NSYS);
+    process->row.pid = pid;
+    g_hash_table_insert(nsys->processes, GINT_TO_POINTER(pid), process);
+    return process;
+}
+
+static void add_until(struct nsys *nsys, sqlite3_stmt *row, int64_t end, struct item *item)
+{
+    struct capture_process *process = process_of(nsys, row);
+
+    item->event.start = integer(row, START);
+    if (!process || column_is_null(row, START) ||
+        __builtin_sub_overflow(end, item->event.start, &item->event.duration))
+        nsys->capture->unusable_count++;
+    else
+        capture_add(nsys->capture, process, item);
+}
+
+static void add(struct nsys *nsys, sqlite3_stmt *row, struct item *item)
+{
+    if (column_is_null(row, END))
+        nsys->capture->unusable_count++;
+    else
+        add_until(nsys, row, integer(row, END), item);
+}
+
+/* An initialiser would zero only one member of the union. */
+static void begin_item(struct item *item, enum item_type type)
+{
+    memset(item, 0, sizeof *item);
+    item->type = type;
+}
+
+/* Frames come outermost first. */
+#define FRAME_COLUMNS "id stackDepth $symbol $module"
+static void read_frame(void *data, sqlite3_stmt *row)
+{
+    struct nsys *nsys = data;
+    struct catalog *catalog = nsys->capture->catalog;
+    void *chain = GSIZE_TO_POINTER(integer(row, 0));
+    const char *path = column_text(row, 3);
+
+    if (strstr(path, "libToolsInjection") || strstr(path, "libcupti"))
+        return; /* the profiler's own frames */
+
+    struct module_row module = {.path = catalog_string(catalog, path, -1)};
+    struct frame_row frame = {.kind = FRAME_NAMED,
+                              .module = catalog_intern(catalog, TABLE_MODULE, &module),
+                              .function = nsys_string(nsys, row, 2)};
+    stack_id caller = GPOINTER_TO_INT(g_hash_table_lookup(nsys->stacks, chain));
+    g_hash_table_insert(nsys->stacks, chain,
+                        GINT_TO_POINTER(catalog_push_frame(catalog, caller, &frame)));
+}
+
+#define CALL_COLUMNS HOST_COLUMNS "$nameId correlationId returnValue callchainId"
+static void read_call(void *data, sqlite3_stmt *row)
+{
+    enum {
+        NAME = OWN_COLUMNS,
+        CALL_CORRELATION,
+        RESULT,
+        CALLCHAIN
+    };
+    struct nsys *nsys = data;
+    const char *name = column_text(row, NAME);
+    struct item item;
+
+    begin_item(&item, ITEM_CALL);
+    item.call.thread = nsys_thread(integer(row, GLOBAL_ID));
+    item.call.name = capture_call_name(nsys->capture, name);
+    item.call.correlation = integer(row, CALL_CORRELATION);
+    item.call.result = integer(row, RESULT);
+    if (g_str_has_prefix(name, "cu") && g_ascii_isupper(name[2]))
+        item.call.flags = CALL_DRIVER;
+    if (!column_is_null(row, CALLCHAIN))
+        item.stack = GPOINTER_TO_INT(
+            g_hash_table_lookup(nsys->stacks, GSIZE_TO_POINTER(integer(row, CALLCHAIN))));
+    add(nsys, row, &item);
+}
+
+static void add_gpu_work(struct nsys *nsys, sqlite3_stmt *row, struct gpu_row work,
+                         const struct shape_row *shape)
+{
+    struct item item;
+
+    work.device = (int32_t)integer(row, DEVICE);
+    work.context = integer(row, CONTEXT);
+    work.stream = integer(row, STREAM);
+    work.correlation = integer(row, CORRELATION);
+    work.graph = integer(row, GRAPH);
+    work.graph_node = integer(row, GRAPH_NODE);
+    work.shape = catalog_intern(nsys->capture->catalog, TABLE_SHAPE, shape);
+    begin_item(&item, ITEM_GPU);
+    item.gpu = work;
+    add(nsys, row, &item);
+}
+
+#define KERNEL_COLUMNS                                                              \
+    GPU_COLUMNS "$demangledName $shortName gridX gridY gridZ blockX blockY blockZ " \
+                "dynamicSharedMemory staticSharedMemory registersPerThread localMemoryPerThread"
+static void read_kernel(void *data, sqlite3_stmt *row)
+{
+    enum {
+        NAME = OWN_GPU_COLUMNS,
+        SHORT_NAME,
+        GRID,
+        BLOCK = GRID + 3,
+        DYNAMIC = BLOCK + 3,
+        STATIC,
+        REGISTERS,
+        LOCAL
+    };
+    string_id name = nsys_string(data, row, column_is_null(row, NAME) ? SHORT_NAME : NAME);
+    struct shape_row shape = {
+        .dynamic_shared = amount(row, DYNAMIC),
+        .static_shared = amount(row, STATIC),
+        .registers = amount(row, REGISTERS),
+        .local_per_thread = amount(row, LOCAL),
+    };
+
+    for (int axis = 0; axis < 3; axis++) {
+        shape.grid[axis] = (uint32_t)integer(row, GRID + axis);
+        shape.block[axis] = (uint32_t)integer(row, BLOCK + axis);
+    }
+    add_gpu_work(data, row, (struct gpu_row){.kind = GPU_KERNEL, .name = name}, &shape);
+}
+
+/* Nsight Systems counts from pageable, and puts unknown last. */
+static enum memory_kind memory_kind(sqlite3_stmt *row, int column)
+{
+    bool known = !column_is_null(row, column) && integer(row, column) >= 0 &&
+                 integer(row, column) < MEMORY_MANAGED_STATIC;
+    return known ? MEMORY_PAGEABLE + integer(row, column) : MEMORY_UNKNOWN;
+}
+
+/* CUPTI's kinds, and then the migrations of managed memory. */
+static enum copy_kind copy_kind(int64_t number)
+{
+    static const enum copy_kind migrations[] = {COPY_HTOD, COPY_DTOH, COPY_DTOD};
+
+    if (number < 0 || number > COPY_PTOP + (int64_t)G_N_ELEMENTS(migrations))
+        return COPY_UNKNOWN;
+    return number <= COPY_PTOP ? number : migrations[number - COPY_PTOP - 1];
+}
+
+#define MEMCPY_COLUMNS GPU_COLUMNS "bytes copyKind srcKind dstKind srcDeviceId dstDeviceId"
+static void read_memcpy(void *data, sqlite3_stmt *row)
+{
+    enum {
+        BYTES = OWN_GPU_COLUMNS,
+        KIND,
+        SOURCE,
+        TARGET,
+        SOURCE_DEVICE,
+        TARGET_DEVICE
+    };
+    struct shape_row shape = {
+        .copy_kind = copy_kind(integer(row, KIND)),
+        .source_kind = memory_kind(row, SOURCE),
+        .target_kind = memory_kind(row, TARGET),
+        .source_device = integer(row, SOURCE_DEVICE),
+        .target_device = integer(row, TARGET_DEVICE),
+    };
+
+    add_gpu_work(data, row, (struct gpu_row){.kind = GPU_MEMCPY, .bytes = amount(row, BYTES)},
+                 &shape);
+}
+
+#define MEMSET_COLUMNS GPU_COLUMNS "bytes value memKind"
+static void read_memset(void *data, sqlite3_stmt *row)
+{
+    enum {
+        BYTES = OWN_GPU_COLUMNS,
+        VALUE,
+        KIND
+    };
+    struct shape_row shape = {.fill_value = integer(row, VALUE),
+                              .target_kind = memory_kind(row, KIND)};
+
+    add_gpu_work(data, row, (struct gpu_row){.kind = GPU_MEMSET, .bytes = amount(row, BYTES)},
+                 &shape);
+}
+
+#define MEMORY_COLUMNS                                                    \
+    "start start globalPid deviceId correlationId address bytes memKind " \
+    "memoryOperationType localMemoryPoolAddress"
+static void read_memory(void *data, sqlite3_stmt *row)
+{
+    enum {
+        CAUSE = DEVICE + 1,
+        ADDRESS,
+        BYTES,
+        KIND,
+        IS_RELEASE,
+        POOL
+    };
+    enum memory_kind kind = memory_kind(row, KIND);
+    struct item item;
+
+    begin_item(&item, ITEM_MEMORY);
+    item.correlation = integer(row, CAUSE);
+    item.memory.kind = kind;
+    item.memory.device =
+        kind == MEMORY_PAGEABLE || kind == MEMORY_PINNED ? -1 : (int32_t)integer(row, DEVICE);
+    item.memory.address = integer(row, ADDRESS);
+    item.memory.bytes = integer(row, IS_RELEASE) ? -amount(row, BYTES) : amount(row, BYTES);
+    item.memory.flags = integer(row, POOL) ? MEMORY_POOLED : 0;
+    add(data, row, &item);
+}
+
+/* A name is in `text` or, if it was registered, in `textId`. */
+#define NVTX_COLUMNS HOST_COLUMNS "eventType text $textId domainId endGlobalTid"
+enum {
+    NVTX_TYPE = OWN_COLUMNS,
+    NVTX_TEXT,
+    NVTX_REGISTERED,
+    NVTX_DOMAIN,
+    NVTX_END_THREAD
+};
+
+static int nvtx_name_column(sqlite3_stmt *row)
+{
+    return column_is_null(row, NVTX_REGISTERED) ? NVTX_TEXT : NVTX_REGISTERED;
+}
+
+static void *domain_key(sqlite3_stmt *row)
+{
+    return GSIZE_TO_POINTER((uint64_t)integer(row, NVTX_DOMAIN) << 24 |
+                            nsys_pid(integer(row, GLOBAL_ID)));
+}
+
+static void read_domain(void *data, sqlite3_stmt *row)
+{
+    struct nsys *nsys = data;
+
+    g_hash_table_insert(nsys->domains, domain_key(row),
+                        GINT_TO_POINTER(nsys_string(nsys, row, nvtx_name_column(row))));
+}
+
+/* 0 for a row that is no range. */
+static enum range_style range_style(int64_t type)
+{
+    return type == NVTX_PUSH_POP || type == NVTXT_PUSH_POP     ? RANGE_PUSH_POP
+           : type == NVTX_START_END || type == NVTXT_START_END ? RANGE_START_END
+           : type == NVTX_MARK || type == NVTXT_MARK           ? RANGE_MARK
+                                                               : 0;
+}
+
+static void read_range(struct nsys *nsys, sqlite3_stmt *row, enum range_style style)
+{
+    const struct capture_process *process = process_of(nsys, row);
+    int64_t end = integer(row, style == RANGE_MARK ? START : END);
+    int64_t end_thread = nsys_thread(integer(row, NVTX_END_THREAD));
+    struct item item;
+
+    begin_item(&item, ITEM_RANGE);
+    item.range.style = style;
+    item.range.thread = nsys_thread(integer(row, GLOBAL_ID));
+    item.range.end_thread = end_thread == item.range.thread ? 0 : end_thread;
+    item.range.domain = GPOINTER_TO_INT(g_hash_table_lookup(nsys->domains, domain_key(row)));
+    range_name_parse(nsys->capture->catalog, column_text(row, nvtx_name_column(row)), &item.range);
+    if (process && style != RANGE_MARK && column_is_null(row, END)) {
+        item.range.flags |= RANGE_UNFINISHED;
+        end = MAX(process->end, integer(row, START));
+    }
+    add_until(nsys, row, end, &item);
+}
+
+static void read_nvtx(void *data, sqlite3_stmt *row)
+{
+    int64_t type = integer(row, NVTX_TYPE), id = integer(row, GLOBAL_ID);
+    struct capture_process *process = nsys_find_process(data, nsys_pid(id));
+
+    if (range_style(type))
+        read_range(data, row, range_style(type));
+    else if (type == NVTX_THREAD_NAME && process)
+        capture_name_thread(process, nsys_thread(id),
+                            nsys_string(data, row, nvtx_name_column(row)));
+}
+
+#define OVERHEAD_COLUMNS HOST_COLUMNS "$nameId"
+static void read_overhead(void *data, sqlite3_stmt *row)
+{
+    struct item item;
+
+    if (!nsys_find_process(data, nsys_pid(integer(row, GLOBAL_ID))))
+        return;
+    begin_item(&item, ITEM_RANGE);
+    item.range.style = RANGE_OVERHEAD;
+    item.range.thread = nsys_thread(integer(row, GLOBAL_ID));
+    item.range.name = nsys_string(data, row, OWN_COLUMNS);
+    add(data, row, &item);
+}
+
+/* In order: stacks and domains before their use, and unfinished ranges once the end is known. */
+static const struct query {
+    const char *table, *columns, *clauses;
+    row_handler *handler;
+} queries[] = {
+    {"CUDA_CALLCHAINS", FRAME_COLUMNS, "ORDER BY c0, c1 DESC", read_frame},
+    {"CUPTI_ACTIVITY_KIND_RUNTIME", CALL_COLUMNS, "", read_call},
+    {"CUPTI_ACTIVITY_KIND_KERNEL", KERNEL_COLUMNS, "", read_kernel},
+    {"CUPTI_ACTIVITY_KIND_MEMCPY", MEMCPY_COLUMNS, "", read_memcpy},
+    {"CUPTI_ACTIVITY_KIND_MEMSET", MEMSET_COLUMNS, "", read_memset},
+    {"CUDA_GPU_MEMORY_USAGE_EVENTS", MEMORY_COLUMNS, "", read_memory},
+    {"NVTX_EVENTS", NVTX_COLUMNS, "WHERE c3 = " G_STRINGIFY(NVTX_DOMAIN_CREATE), read_domain},
+    {"NVTX_EVENTS", NVTX_COLUMNS, "WHERE c1 IS NOT NULL", read_nvtx},
+    {"NVTX_EVENTS", NVTX_COLUMNS, "WHERE c1 IS NULL ORDER BY c0 DESC", read_nvtx},
+    {"PROFILER_OVERHEAD", OVERHEAD_COLUMNS, "", read_overhead},
+};
+
+void nsys_read_events(struct nsys *nsys)
+{
+    for (const struct query *query = queries; query < queries + G_N_ELEMENTS(queries); query++)
+        database_each(&nsys->database, query->table, query->columns, query->clauses, query->handler,
+                      nsys);
+}
