@@ -60,9 +60,7 @@ def kill_in_flight(machine: Machine) -> Findings:
 
 def devices(machine: Machine) -> Findings:
     """Kernels are put down to the GPU that ran them"""
-    yield from verdicts.exact(
-        machine.trace("devices", machine.program("scenarios", "devices"))
-    )
+    yield from verdicts.exact(machine.trace("devices", machine.program("scenarios", "devices")))
 
 
 def renumbered(machine: Machine) -> Findings:
