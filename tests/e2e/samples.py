@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
+
 from harness import ROOT
 
 TRACES = Path(os.environ.get("CUTRACE_TEST_TRACES", ROOT.parent / "shared" / "traces"))

@@ -17,6 +17,17 @@ static const GOptionEntry entries[] = {
 
 static const struct option_set options = {.entries = entries};
 
+static bool import_and_warn(const char *path, GPtrArray *created, GError **error)
+{
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+
+    if (!import_trace_compactly(path, directory, created, warnings, error))
+        return false;
+    for (guint i = 0; i < warnings->len; i++)
+        diagnose("warning: %s: %s", path, (const char *)warnings->pdata[i]);
+    return true;
+}
+
 static int run(char **arguments, GError **error)
 {
     g_autoptr(GPtrArray) created = g_ptr_array_new_with_free_func(g_free);
@@ -34,7 +45,7 @@ static int run(char **arguments, GError **error)
     }
 
     for (char **path = arguments; *path; path++) {
-        if (import_trace_compactly(*path, directory, created, error))
+        if (import_and_warn(*path, created, error))
             continue;
         /* A run that lacks a rank would look whole. */
         for (guint i = 0; i < created->len; i++)

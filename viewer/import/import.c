@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include "kineto.h"
+#include "kineto_json.h"
 #include "nsys.h"
 #include "store.h"
 
@@ -41,8 +42,8 @@ static bool refuse_utf16(G_GNUC_UNUSED const char *path, G_GNUC_UNUSED struct ca
 
 static bool looks_like_json(const char *head)
 {
-    if (g_str_has_prefix(head, "\xef\xbb\xbf"))
-        head += 3;
+    if (g_str_has_prefix(head, BYTE_ORDER_MARK))
+        head += strlen(BYTE_ORDER_MARK);
     head += strspn(head, " \t\r\n");
     return *head == '{' || *head == '[';
 }
@@ -92,8 +93,7 @@ static char *stem_of(const char *path)
     return stem;
 }
 
-static bool convert(const char *path, const char *directory, int level, GPtrArray *created,
-                    GError **error)
+static bool convert(const char *path, const struct destination *destination, GError **error)
 {
     importer *read_into = find_importer(path);
 
@@ -107,18 +107,17 @@ static bool convert(const char *path, const char *directory, int level, GPtrArra
 
     g_autofree char *stem = stem_of(path);
     struct capture *capture = capture_new();
-    bool done = read_into(path, capture, error) &&
-                capture_store(capture, directory, stem, level, created, error);
+    bool done = read_into(path, capture, error) && capture_store(capture, destination, stem, error);
     capture_free(capture);
     return done;
 }
 
-static bool import_at_level(const char *path, const char *directory, int level, GPtrArray *created,
-                            GError **error)
+static bool convert_or_undo(const char *path, const struct destination *destination, GError **error)
 {
+    GPtrArray *created = destination->created;
     guint earlier = created->len;
 
-    if (convert(path, directory, level, created, error))
+    if (convert(path, destination, error))
         return true;
     for (guint i = earlier; i < created->len; i++)
         unlink(created->pdata[i]);
@@ -129,11 +128,13 @@ static bool import_at_level(const char *path, const char *directory, int level, 
 
 bool import_trace(const char *path, const char *directory, GPtrArray *created, GError **error)
 {
-    return import_at_level(path, directory, QUICK_LEVEL, created, error);
+    return convert_or_undo(path, &(struct destination){directory, QUICK_LEVEL, created, NULL},
+                           error);
 }
 
 bool import_trace_compactly(const char *path, const char *directory, GPtrArray *created,
-                            GError **error)
+                            GPtrArray *warnings, GError **error)
 {
-    return import_at_level(path, directory, COMPACT_LEVEL, created, error);
+    return convert_or_undo(path, &(struct destination){directory, COMPACT_LEVEL, created, warnings},
+                           error);
 }

@@ -12,6 +12,7 @@ bool import_recognises(const char *path);
  * into the traces as notes. On failure nothing is left behind, and the error names `path`. */
 bool import_trace(const char *path, const char *directory, GPtrArray *created, GError **error);
 
-/* The same, for files that will be kept: slower, and smaller. */
+/* The same, for files that will be kept: slower, and smaller. The text of each note is also added
+ * to `warnings`, which owns it. */
 bool import_trace_compactly(const char *path, const char *directory, GPtrArray *created,
-                            GError **error);
+                            GPtrArray *warnings, GError **error);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kineto_collective.h"
 #include "tracefile/range_name.h"
 
 enum {
@@ -31,7 +32,7 @@ string_id kineto_string(struct capture *capture, const struct record *record, en
                : 0;
 }
 
-static int64_t amount(const struct record *record, enum field field)
+int64_t kineto_amount(const struct record *record, enum field field)
 {
     return capture_amount(record_integer(record, field, 0));
 }
@@ -50,23 +51,6 @@ void kineto_driver_call(struct capture *capture, const struct record *record, st
     item->call.flags = CALL_DRIVER;
 }
 
-static collective_id collective_of(struct capture *capture, const struct record *record)
-{
-    if (!record_has(record, FIELD_COLLECTIVE))
-        return 0;
-
-    struct collective_row collective = {
-        .kind = kineto_string(capture, record, FIELD_COLLECTIVE),
-        .element_type = kineto_string(capture, record, FIELD_ELEMENT_TYPE),
-        .elements_in = amount(record, FIELD_ELEMENTS_IN),
-        .elements_out = amount(record, FIELD_ELEMENTS_OUT),
-        .group = kineto_string(capture, record, FIELD_GROUP),
-        .group_size = amount(record, FIELD_GROUP_SIZE),
-        .group_ranks = kineto_string(capture, record, FIELD_GROUP_RANKS),
-    };
-    return catalog_intern(capture->catalog, TABLE_COLLECTIVE, &collective);
-}
-
 static void convert_gpu_work(struct capture *capture, const struct record *record,
                              enum gpu_kind kind, const struct shape_row *shape, struct item *item)
 {
@@ -78,7 +62,7 @@ static void convert_gpu_work(struct capture *capture, const struct record *recor
     work->stream = record_integer(record, FIELD_STREAM, kineto_id(record, FIELD_TID));
     work->context = record_integer(record, FIELD_CONTEXT, 0);
     work->correlation = record_integer(record, FIELD_CORRELATION, 0);
-    work->bytes = amount(record, FIELD_BYTES);
+    work->bytes = kineto_amount(record, FIELD_BYTES);
     work->graph = record_integer(record, FIELD_GRAPH, 0);
     work->graph_node = record_integer(record, FIELD_GRAPH_NODE, 0);
     work->shape = catalog_intern(capture->catalog, TABLE_SHAPE, shape);
@@ -94,14 +78,14 @@ static void parse_extent(const char *text, int64_t extent[3])
 void kineto_kernel(struct capture *capture, const struct record *record, struct item *item)
 {
     /* PyTorch gives only the sum of static and dynamic shared memory. */
-    struct shape_row shape = {.registers = amount(record, FIELD_REGISTERS),
-                              .static_shared = amount(record, FIELD_SHARED_MEMORY)};
+    struct shape_row shape = {.registers = kineto_amount(record, FIELD_REGISTERS),
+                              .static_shared = kineto_amount(record, FIELD_SHARED_MEMORY)};
 
     parse_extent(record_text(record, FIELD_GRID), shape.grid);
     parse_extent(record_text(record, FIELD_BLOCK), shape.block);
     convert_gpu_work(capture, record, GPU_KERNEL, &shape, item);
     item->gpu.name = kineto_string(capture, record, FIELD_NAME);
-    item->gpu.collective = collective_of(capture, record);
+    item->gpu.collective = kineto_collective(capture, record);
 }
 
 /* The last of `words` that follows `marker` in `text`, by its index, or 0. */
@@ -206,7 +190,7 @@ static void convert_scope(struct capture *capture, const struct record *record,
     if (inputs.dims || inputs.types || inputs.values)
         item->range.inputs = catalog_intern(capture->catalog, TABLE_INPUTS, &inputs);
     item->stack = parse_call_stack(capture->catalog, record_text(record, FIELD_CALL_STACK));
-    item->collective = collective_of(capture, record);
+    item->collective = kineto_collective(capture, record);
 }
 
 void kineto_annotation(struct capture *capture, const struct record *record, struct item *item)
@@ -290,8 +274,8 @@ void kineto_memory(G_GNUC_UNUSED struct capture *capture, const struct record *r
     memory->bytes = bytes < 0 ? -capture_amount(-bytes) : capture_amount(bytes);
     if (record_has(record, FIELD_TOTAL_ALLOCATED)) {
         memory->flags |= MEMORY_HAS_TOTALS;
-        memory->total_allocated = amount(record, FIELD_TOTAL_ALLOCATED);
-        memory->total_reserved = amount(record, FIELD_TOTAL_RESERVED);
+        memory->total_allocated = kineto_amount(record, FIELD_TOTAL_ALLOCATED);
+        memory->total_reserved = kineto_amount(record, FIELD_TOTAL_RESERVED);
     }
 }
 

@@ -16,4 +16,5 @@ event_converter kineto_memory, kineto_forward_flow, kineto_backward_flow;
 /* A `pid` or `tid` as a number: 7, "7" and "stream 7" are all 7, and other text is hashed. */
 int64_t kineto_id(const struct record *record, enum field field);
 
+int64_t kineto_amount(const struct record *record, enum field field);
 string_id kineto_string(struct capture *capture, const struct record *record, enum field field);

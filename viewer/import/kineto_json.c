@@ -8,7 +8,8 @@
 #include "capture.h"
 #include "unpacker.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define JSON_MAX_DEPTH 64
+#define JSON_MAX_TOKEN_MIB 4
 
 struct parser {
     record_handler *handler;
@@ -209,6 +210,29 @@ static const yajl_callbacks callbacks = {
     .yajl_end_array = on_array_end,
 };
 
+/* Some versions of PyTorch write what a division by zero gave, as in `"blocks per SM": inf`, and
+ * Python does the same to a file that it saves again. Each becomes an empty string, padded so that
+ * byte offsets still hold. */
+static void blank_non_numbers(struct chunk *chunk)
+{
+    static const char *const words[] = {"N/A", "inf", "nan", "NaN", "Infinity"};
+
+    for (char *colon = (char *)chunk->bytes; (colon = strchr(colon, ':')); colon++) {
+        char *value = colon + 1 + (colon[1] == ' '), *word = value + (*value == '-');
+
+        if (!g_ascii_isalpha(*word) || colon - (char *)chunk->bytes < 2 || colon[-1] != '"' ||
+            colon[-2] == '\\')
+            continue;
+        for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
+            size_t length = strlen(words[i]);
+            if (strncmp(word, words[i], length) == 0 && strchr(",}\r\n", word[length])) {
+                memset(value, ' ', word + length - value);
+                value[0] = value[1] = '"';
+            }
+        }
+    }
+}
+
 static bool fail_at(uint64_t offset, const char *cause, GError **error)
 {
     g_set_error(error, IMPORT_ERROR, 0,
@@ -229,7 +253,7 @@ static bool parse_bytes(yajl_handle yajl, const unsigned char *bytes, size_t siz
     offset += yajl_get_bytes_consumed(yajl);
     offset -= offset > 0;
     if (status == yajl_status_client_canceled)
-        return fail_at(offset, "nested more than 64 deep", error);
+        return fail_at(offset, "nested more than " G_STRINGIFY(JSON_MAX_DEPTH) " deep", error);
 
     unsigned char *message = yajl_get_error(yajl, false, NULL, 0);
     fail_at(offset, g_strchomp((char *)message), error);
@@ -254,7 +278,9 @@ static bool parse_file(struct parser *parser, yajl_handle yajl, struct unpacker 
         if (parser->progressed)
             token_start = offset;
         else if (offset - token_start >= JSON_MAX_TOKEN_MIB << 20)
-            return fail_at(token_start, "a string or number longer than 4 MiB", error);
+            return fail_at(token_start,
+                           "a string or number longer than " G_STRINGIFY(JSON_MAX_TOKEN_MIB) " MiB",
+                           error);
     }
     if (chunk->failure) {
         g_set_error(error, IMPORT_ERROR, 0,
@@ -272,7 +298,7 @@ static bool parse_file(struct parser *parser, yajl_handle yajl, struct unpacker 
 bool kineto_json_read(const char *path, record_handler *handler, void *data, char **cut,
                       GError **error)
 {
-    struct unpacker *unpacker = unpacker_open(path, error);
+    struct unpacker *unpacker = unpacker_open(path, blank_non_numbers, error);
     if (!unpacker)
         return false;
 

@@ -3,10 +3,7 @@
 
 #include "kineto_record.h"
 
-enum {
-    JSON_MAX_DEPTH = 64,
-    JSON_MAX_TOKEN_MIB = 4,
-};
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* Called for each whole PLACE_EVENT (its args included) and PLACE_DEVICE, and last for PLACE_ROOT
  * (its distributedInfo included), even if the file is cut or has no root object. */

@@ -149,7 +149,7 @@ static void open_scope(struct replay *replay, struct thread *thread, const struc
         (struct scope_row){.name = range->name, .domain = range->domain, .style = range->style};
     if (item->stack)
         level.stack = item->stack;
-    if (item->collective)
+    if (!level.collective) /* the outer operator knows more than the annotation in it */
         level.collective = item->collective;
     if (range->flags & RANGE_IS_BACKWARD) {
         site_id forward = recall_forward(replay, replay->by_sequence, range->sequence, thread);

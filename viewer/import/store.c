@@ -10,6 +10,7 @@
 
 struct store {
     struct capture *capture;
+    const struct destination *destination;
     struct capture_process *process;
     struct writer *writer;
     int fd;
@@ -52,11 +53,19 @@ static void begin_segment(struct store *store)
         writer_add(store->writer, TABLE_NOTE, &g_array_index(notes, struct note_row, i));
 }
 
+static void warn(const struct store *store, const struct note_row *note)
+{
+    if (store->destination->warnings)
+        g_ptr_array_add(store->destination->warnings,
+                        g_strdup(catalog_text(store->capture->catalog, note->text)));
+}
+
 static void add_note(struct store *store, enum note_kind kind, const char *text)
 {
     struct note_row note = {.kind = kind,
                             .text = catalog_string(store->capture->catalog, text, -1)};
     writer_add(store->writer, TABLE_NOTE, &note);
+    warn(store, &note);
 }
 
 static bool is_launch(const struct catalog *catalog, const struct item *item)
@@ -100,8 +109,7 @@ static void write_events(struct store *store)
     writer_flush(store->writer);
 }
 
-static bool write_process(struct store *store, const char *directory, const char *stem, int level,
-                          GPtrArray *created, GError **error)
+static bool write_process(struct store *store, const char *stem, GError **error)
 {
     struct capture_process *process = store->capture->processes->pdata[store->item.process];
     g_autofree char *name = store->capture->processes->len > 1
@@ -109,14 +117,14 @@ static bool write_process(struct store *store, const char *directory, const char
                                 : g_strdup(stem);
     char *path;
 
-    store->fd = trace_create(directory, name, &path, error);
+    store->fd = trace_create(store->destination->directory, name, &path, error);
     if (store->fd < 0)
         return false;
-    g_ptr_array_add(created, path);
+    g_ptr_array_add(store->destination->created, path);
 
     process->row.id = derive_id(store->capture->catalog, process);
     store->process = process;
-    store->writer = writer_new(level);
+    store->writer = writer_new(store->destination->level);
     write_events(store);
 
     int failure = writer_error(store->writer);
@@ -143,16 +151,18 @@ static void note_bad_times(struct capture *capture)
                      capture->reversed_count);
 }
 
-bool capture_store(struct capture *capture, const char *directory, const char *stem, int level,
-                   GPtrArray *created, GError **error)
+bool capture_store(struct capture *capture, const struct destination *destination, const char *stem,
+                   GError **error)
 {
-    struct store store = {.capture = capture};
+    struct store store = {.capture = capture, .destination = destination};
 
     note_bad_times(capture);
+    for (guint i = 0; i < capture->notes->len; i++)
+        warn(&store, &g_array_index(capture->notes, struct note_row, i));
     sorter_finish(capture->sorter);
     store.has_item = sorter_next(capture->sorter, &store.item);
     while (store.has_item)
-        if (!write_process(&store, directory, stem, level, created, error))
+        if (!write_process(&store, stem, error))
             return false;
 
     int failure = sorter_error(capture->sorter);

@@ -3,7 +3,13 @@
 
 #include "capture.h"
 
-/* The files' names begin with `stem`, and their paths are added to `created`, even on failure.
- * `level` is zstd's. */
-bool capture_store(struct capture *capture, const char *directory, const char *stem, int level,
-                   GPtrArray *created, GError **error);
+struct destination {
+    const char *directory;
+    int level;           /* zstd's */
+    GPtrArray *created;  /* gets the path of each file, even on failure */
+    GPtrArray *warnings; /* unless NULL, gets a copy of each note's text */
+};
+
+/* The files' names begin with `stem`. */
+bool capture_store(struct capture *capture, const struct destination *destination, const char *stem,
+                   GError **error);

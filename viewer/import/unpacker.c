@@ -9,6 +9,7 @@ enum {
 
 struct unpacker {
     gzFile file;
+    void (*filter)(struct chunk *);
     GThread *thread;
     GAsyncQueue *empty, *full;
     struct chunk *lent;
@@ -17,10 +18,14 @@ struct unpacker {
 
 static void fill(gzFile file, struct chunk *chunk)
 {
-    int size = gzread(file, chunk->bytes, sizeof chunk->bytes), status;
+    int size = gzread(file, chunk->bytes, CHUNK_BYTES), status, byte = 0;
 
+    while (size >= CHUNK_BYTES && size < CHUNK_BYTES + CHUNK_SLACK && byte != ',' &&
+           (byte = gzgetc(file)) >= 0)
+        chunk->bytes[size++] = byte;
     gzerror(file, &status);
     chunk->size = MAX(size, 0);
+    chunk->bytes[chunk->size] = '\0';
     chunk->cut = status == Z_BUF_ERROR;
     chunk->failure = size >= 0           ? NULL
                      : status == Z_ERRNO ? g_strerror(errno)
@@ -37,13 +42,14 @@ static void *unpack(void *data)
         if (chunk == data)
             break;
         fill(unpacker->file, chunk);
+        unpacker->filter(chunk);
         more = chunk->size > 0;
         g_async_queue_push(unpacker->full, chunk);
     }
     return NULL;
 }
 
-struct unpacker *unpacker_open(const char *path, GError **error)
+struct unpacker *unpacker_open(const char *path, void (*filter)(struct chunk *), GError **error)
 {
     gzFile file = gzopen(path, "rbe");
     if (!file) {
@@ -54,6 +60,7 @@ struct unpacker *unpacker_open(const char *path, GError **error)
 
     struct unpacker *unpacker = g_new0(struct unpacker, 1);
     unpacker->file = file;
+    unpacker->filter = filter;
     unpacker->empty = g_async_queue_new();
     unpacker->full = g_async_queue_new();
     for (size_t i = 0; i < CHUNKS; i++)

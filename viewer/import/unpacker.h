@@ -5,19 +5,22 @@
 #include <stdbool.h>
 
 enum {
-    CHUNK_BYTES = 256 << 10
+    CHUNK_BYTES = 256 << 10,
+    CHUNK_SLACK = 4 << 10,
 };
 
+/* A chunk ends with a comma if there is one near enough, so that short values stay whole. */
 struct chunk {
     size_t size;         /* 0 at the end */
     bool cut;            /* at the end: the gzip stream stops short */
     const char *failure; /* at the end: why the rest cannot be read, or NULL */
-    unsigned char bytes[CHUNK_BYTES];
+    unsigned char bytes[CHUNK_BYTES + CHUNK_SLACK + 1]; /* and a NUL */
 };
 
 struct unpacker;
 
-struct unpacker *unpacker_open(const char *path, GError **error);
+/* Each chunk goes through `filter` first, on the other thread. */
+struct unpacker *unpacker_open(const char *path, void (*filter)(struct chunk *), GError **error);
 void unpacker_close(struct unpacker *unpacker);
 
 /* The chunk is valid until the next call. Do not call again after the end. */
