@@ -221,6 +221,20 @@ def test_what_pytorch_writes_for_a_division_by_zero_is_read_past(word, convert):
     assert [row.name for row in rows.gpu] == [name] * 5000
 
 
+@pytest.mark.parametrize(
+    ("written", "mended"),
+    [
+        ('lib = Library("a", "b")\n', "lib = Library('a', 'b') "),
+        ("torch\\cuda\\nn.py", "torch/cuda/nn.py"),
+        (r"already \"escaped\"", 'already "escaped"'),
+    ],
+)
+def test_python_names_that_pytorch_left_unescaped_are_read(written, mended, convert):
+    text = json.dumps([event("python_function", "FILE(1): f", i, 1) for i in range(5000)])
+    rows = convert(text.replace("FILE", written).encode())
+    assert [row.name for row in rows.range] == [f"{mended}(1): f"] * 5000
+
+
 def test_copies_and_memory_events_keep_their_kinds_and_totals(convert):
     memory = {"Device Type": 1, "Device Id": 1, "Addr": 2**47, "Bytes": -512}
     memory |= {"Total Allocated": 2**33, "Total Reserved": 2**34}

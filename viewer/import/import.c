@@ -77,7 +77,7 @@ static importer *find_importer(const char *path)
 
 bool import_recognises(const char *path)
 {
-    return find_importer(path) != NULL;
+    return g_file_test(path, G_FILE_TEST_IS_REGULAR) && find_importer(path);
 }
 
 /* "runs/worker0.pt.trace.json.gz" gives "worker0". */
@@ -95,8 +95,12 @@ static char *stem_of(const char *path)
 
 static bool convert(const char *path, const struct destination *destination, GError **error)
 {
-    importer *read_into = find_importer(path);
+    if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
+        g_set_error(error, IMPORT_ERROR, 0, "it is a directory or a pipe; name the trace files");
+        return false;
+    }
 
+    importer *read_into = find_importer(path);
     if (!read_into) {
         g_set_error_literal(error, IMPORT_ERROR, 0,
                             errno ? g_strerror(errno)

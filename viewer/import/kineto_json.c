@@ -6,6 +6,7 @@
 #include <yajl/yajl_parse.h>
 
 #include "capture.h"
+#include "kineto_mend.h"
 #include "unpacker.h"
 
 #define JSON_MAX_DEPTH 64
@@ -210,29 +211,6 @@ static const yajl_callbacks callbacks = {
     .yajl_end_array = on_array_end,
 };
 
-/* Some versions of PyTorch write what a division by zero gave, as in `"blocks per SM": inf`, and
- * Python does the same to a file that it saves again. Each becomes an empty string, padded so that
- * byte offsets still hold. */
-static void blank_non_numbers(struct chunk *chunk)
-{
-    static const char *const words[] = {"N/A", "inf", "nan", "NaN", "Infinity"};
-
-    for (char *colon = (char *)chunk->bytes; (colon = strchr(colon, ':')); colon++) {
-        char *value = colon + 1 + (colon[1] == ' '), *word = value + (*value == '-');
-
-        if (!g_ascii_isalpha(*word) || colon - (char *)chunk->bytes < 2 || colon[-1] != '"' ||
-            colon[-2] == '\\')
-            continue;
-        for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
-            size_t length = strlen(words[i]);
-            if (strncmp(word, words[i], length) == 0 && strchr(",}\r\n", word[length])) {
-                memset(value, ' ', word + length - value);
-                value[0] = value[1] = '"';
-            }
-        }
-    }
-}
-
 static bool fail_at(uint64_t offset, const char *cause, GError **error)
 {
     g_set_error(error, IMPORT_ERROR, 0,
@@ -298,7 +276,7 @@ static bool parse_file(struct parser *parser, yajl_handle yajl, struct unpacker 
 bool kineto_json_read(const char *path, record_handler *handler, void *data, char **cut,
                       GError **error)
 {
-    struct unpacker *unpacker = unpacker_open(path, blank_non_numbers, error);
+    struct unpacker *unpacker = unpacker_open(path, kineto_mend, error);
     if (!unpacker)
         return false;
 

@@ -8,12 +8,19 @@
 #include "replay.h"
 #include "tracefile/writer.h"
 
+enum {
+    /* So that a great many threads, restated in each segment, cannot fill every one by themselves.
+     */
+    MIN_SEGMENT_ITEMS = 1 << 16
+};
+
 struct store {
     struct capture *capture;
     const struct destination *destination;
     struct capture_process *process;
     struct writer *writer;
     int fd;
+    uint64_t segment_items;
     struct item item; /* the next to be written */
     bool has_item;
 };
@@ -38,6 +45,7 @@ static void begin_segment(struct store *store)
     GHashTableIter iter;
     void *key, *value;
 
+    store->segment_items = 0;
     writer_begin_segment(store->writer, store->fd, store->capture->catalog);
     writer_add(store->writer, TABLE_PROCESS, &process->row);
     for (g_hash_table_iter_init(&iter, process->devices);
@@ -88,7 +96,7 @@ static void write_events(struct store *store)
            !writer_error(store->writer)) {
         enum table table = replay_item(replay, &store->item);
 
-        if (writer_segment_is_full(store->writer))
+        if (++store->segment_items > MIN_SEGMENT_ITEMS && writer_segment_is_full(store->writer))
             begin_segment(store);
         if (table != TABLE_NONE)
             writer_add(store->writer, table, &store->item.event);

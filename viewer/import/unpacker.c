@@ -9,7 +9,7 @@ enum {
 
 struct unpacker {
     gzFile file;
-    void (*filter)(struct chunk *);
+    void (*filter)(char *text);
     GThread *thread;
     GAsyncQueue *empty, *full;
     struct chunk *lent;
@@ -20,7 +20,7 @@ static void fill(gzFile file, struct chunk *chunk)
 {
     int size = gzread(file, chunk->bytes, CHUNK_BYTES), status, byte = 0;
 
-    while (size >= CHUNK_BYTES && size < CHUNK_BYTES + CHUNK_SLACK && byte != ',' &&
+    while (size >= CHUNK_BYTES && size < CHUNK_BYTES + CHUNK_SLACK && byte != '}' &&
            (byte = gzgetc(file)) >= 0)
         chunk->bytes[size++] = byte;
     gzerror(file, &status);
@@ -42,14 +42,14 @@ static void *unpack(void *data)
         if (chunk == data)
             break;
         fill(unpacker->file, chunk);
-        unpacker->filter(chunk);
+        unpacker->filter((char *)chunk->bytes);
         more = chunk->size > 0;
         g_async_queue_push(unpacker->full, chunk);
     }
     return NULL;
 }
 
-struct unpacker *unpacker_open(const char *path, void (*filter)(struct chunk *), GError **error)
+struct unpacker *unpacker_open(const char *path, void (*filter)(char *text), GError **error)
 {
     gzFile file = gzopen(path, "rbe");
     if (!file) {

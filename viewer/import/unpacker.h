@@ -9,7 +9,7 @@ enum {
     CHUNK_SLACK = 4 << 10,
 };
 
-/* A chunk ends with a comma if there is one near enough, so that short values stay whole. */
+/* A chunk ends with a closing brace if one is near, so that the filter sees whole members. */
 struct chunk {
     size_t size;         /* 0 at the end */
     bool cut;            /* at the end: the gzip stream stops short */
@@ -20,7 +20,7 @@ struct chunk {
 struct unpacker;
 
 /* Each chunk goes through `filter` first, on the other thread. */
-struct unpacker *unpacker_open(const char *path, void (*filter)(struct chunk *), GError **error);
+struct unpacker *unpacker_open(const char *path, void (*filter)(char *text), GError **error);
 void unpacker_close(struct unpacker *unpacker);
 
 /* The chunk is valid until the next call. Do not call again after the end. */
