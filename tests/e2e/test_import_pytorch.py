@@ -112,6 +112,7 @@ RESAVED = {
     "whole numbers as decimals": json.loads(
         TEXT, parse_int=lambda digits: int(digits) if len(digits) > 9 else float(digits)
     ),
+    "numbers as text": json.loads(TEXT, parse_int=str, parse_float=str),
     "exponents": TEXT.replace(b"21.5", b"2.15e1").replace(b'"ts": 30', b'"ts": 3E+1'),
     "gzip": gzip.compress(TEXT),
     "two gzip members": gzip.compress(TEXT[:99]) + gzip.compress(TEXT[99:]),
@@ -322,7 +323,8 @@ REFUSED = {
     "gzip data is damaged": gzip.compress(TEXT)[:-8] + bytes(8),
     "holds no event": b'{"name": "package.json"}',
     "UTF-16": TEXT.decode().encode("utf-16"),
-    "neither a PyTorch": b"",
+    "neither a PyTorch": b"name,time\n",
+    "it is empty": b"",
 }
 
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -48,7 +49,19 @@ static bool looks_like_json(const char *head)
     return *head == '{' || *head == '[';
 }
 
-/* NULL if the format is unknown or, with errno set, if the file cannot be opened. */
+/* Why the file cannot hold a trace of any format, or NULL. */
+static const char *find_obstacle(const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) || access(path, R_OK))
+        return g_strerror(errno);
+    if (!S_ISREG(status.st_mode))
+        return "it is a directory or a pipe; name the trace files";
+    return status.st_size ? NULL : "it is empty; copy or export the trace again";
+}
+
+/* NULL if the format is unknown. */
 static importer *find_importer(const char *path)
 {
     char head[HEAD_BYTES + 1] = "";
@@ -60,7 +73,6 @@ static importer *find_importer(const char *path)
     int size = gzread(file, head, HEAD_BYTES);
     bool gzipped = !gzdirect(file);
     gzclose(file);
-    errno = 0;
 
     /* Whatever stops a gzip file this early, the JSON reader will name it. */
     if (looks_like_json(head) || (gzipped && size <= 0))
@@ -77,7 +89,7 @@ static importer *find_importer(const char *path)
 
 bool import_recognises(const char *path)
 {
-    return g_file_test(path, G_FILE_TEST_IS_REGULAR) && find_importer(path);
+    return !find_obstacle(path) && find_importer(path);
 }
 
 /* "runs/worker0.pt.trace.json.gz" gives "worker0". */
@@ -95,17 +107,15 @@ static char *stem_of(const char *path)
 
 static bool convert(const char *path, const struct destination *destination, GError **error)
 {
-    if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
-        g_set_error(error, IMPORT_ERROR, 0, "it is a directory or a pipe; name the trace files");
-        return false;
-    }
+    const char *obstacle = find_obstacle(path);
+    importer *read_into = obstacle ? NULL : find_importer(path);
 
-    importer *read_into = find_importer(path);
     if (!read_into) {
-        g_set_error_literal(error, IMPORT_ERROR, 0,
-                            errno ? g_strerror(errno)
-                                  : "it is neither a PyTorch profiler trace (JSON, plain or "
-                                    "gzipped) nor an uncompressed Nsight Systems SQLite export");
+        g_set_error_literal(
+            error, IMPORT_ERROR, 0,
+            obstacle ? obstacle
+                     : "it is neither a PyTorch profiler trace (JSON that begins with { or [, "
+                       "plain or gzipped) nor an uncompressed Nsight Systems SQLite export");
         return false;
     }
 

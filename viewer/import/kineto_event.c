@@ -68,11 +68,11 @@ static void convert_gpu_work(struct capture *capture, const struct record *recor
     work->shape = catalog_intern(capture->catalog, TABLE_SHAPE, shape);
 }
 
-/* "[864,1,1]" */
+/* "[864,1,1]". A script may have quoted the numbers. */
 static void parse_extent(const char *text, int64_t extent[3])
 {
     for (size_t i = 0; i < 3 && text && *text; i++, text = strchr(text + 1, ','))
-        extent[i] = (uint32_t)strtoul(text + 1, NULL, 10);
+        extent[i] = (uint32_t)strtoul(text + 1 + (text[1] == '"'), NULL, 10);
 }
 
 void kineto_kernel(struct capture *capture, const struct record *record, struct item *item)
