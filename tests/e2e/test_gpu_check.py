@@ -39,7 +39,7 @@ FAITHFUL = Trace(
         ],
         "calls": [{"name": "cudaLaunchKernel", "count": 32}],
         "ranges": [{"name": "step", "count": 3}],
-        "devices": [{"uuid": f"GPU-{UUID}", "kernel_count": 32}],
+        "devices": [{"uuid": f"GPU-{UUID}", "count": 32}],
     },
     folded="main;launch_ticks(int, int);cudaLaunchKernel;tick_kernel 30000\n"
     "main;cudaLaunchKernel;spin_kernel 2000000\n",

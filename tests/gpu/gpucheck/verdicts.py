@@ -127,9 +127,8 @@ def devices(trace: Trace) -> list[Finding]:
     if "devices" not in trace.claims:
         return []
     traced = {
-        device["uuid"].removeprefix("GPU-").replace("-", ""): device["kernel_count"]
-        for device in trace.summary.get("devices", [])
-        if device["kernel_count"]
+        str(device["uuid"]).removeprefix("GPU-").replace("-", ""): device["count"]
+        for device in trace.summary["devices"]
     }
     return [equal("kernels by device UUID", traced, trace.claims["devices"])]
 
