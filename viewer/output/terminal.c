@@ -11,7 +11,7 @@ enum {
     MAX_WIDTH = 100000
 };
 
-static bool is_unsafe(gunichar c)
+bool terminal_is_unsafe(gunichar c)
 {
     GUnicodeType type = g_unichar_type(c);
 
@@ -31,7 +31,7 @@ char *terminal_safe(const char *text)
     GString *safe = g_string_new(NULL);
     for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
         gunichar c = g_utf8_get_char(at);
-        if (!is_unsafe(c))
+        if (!terminal_is_unsafe(c))
             g_string_append_unichar(safe, c);
         else if (c == '\n' || c == '\t' || c == '\r')
             g_string_append(safe, c == '\n' ? "\\n" : c == '\t' ? "\\t" : "\\r");

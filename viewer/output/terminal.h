@@ -9,6 +9,7 @@
 /* A copy that cannot steer a terminal or break a line: control characters and bidirectional marks
  * are spelled out, as \n, \x1b or \u202e, and invalid UTF-8 is replaced. */
 char *terminal_safe(const char *text);
+bool terminal_is_unsafe(gunichar c);
 
 /* How many columns safe text takes. */
 size_t terminal_columns(const char *text);

@@ -1,0 +1,50 @@
+#include "output/progress.h"
+
+#include <glib.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    PATIENCE_US = 1000 * 1000,
+    REDRAW_US = 100 * 1000,
+    BAR_WIDTH = 20
+};
+
+static bool silenced;
+
+struct progress progress_begin(const char *title, uint64_t total)
+{
+    bool wanted = total && isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+
+    return (struct progress){title, total,
+                             wanted ? g_get_monotonic_time() + PATIENCE_US : INT64_MAX, false};
+}
+
+void progress_update(struct progress *progress, uint64_t done)
+{
+    static const char bar[] = "====================";
+    int64_t now = g_get_monotonic_time();
+
+    if (silenced || now < progress->next_draw)
+        return;
+
+    double share = (double)MIN(done, progress->total) / progress->total;
+    fprintf(stderr, "\r%s [%-*.*s] %3.0f%%\033[K\r", progress->title, BAR_WIDTH,
+            (int)(share * BAR_WIDTH), bar, 100 * share);
+    progress->next_draw = now + REDRAW_US;
+    progress->drawn = true;
+}
+
+void progress_end(struct progress *progress)
+{
+    if (progress->drawn && !silenced)
+        fputs("\033[K", stderr);
+    progress->drawn = false;
+}
+
+void progress_silence(void)
+{
+    if (!silenced && isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0)
+        fputs("\033[K", stderr);
+    silenced = true;
+}

@@ -1,0 +1,211 @@
+/* The run's index of event blocks, and the one way from a block to rows that callers may see. */
+#include <string.h>
+
+#include "run/private.h"
+
+struct decoder *thread_decoder(void)
+{
+    static GPrivate key = G_PRIVATE_INIT((GDestroyNotify)decoder_free);
+
+    if (!g_private_get(&key))
+        g_private_set(&key, decoder_new());
+    return g_private_get(&key);
+}
+
+void *read_stored_rows(struct run *run, const struct trace_file *file,
+                       const struct trace_block *block)
+{
+    g_autofree void *rows = g_malloc_n(block->rows, row_size(block->table));
+
+    if (trace_read_block(file, block, thread_decoder(), rows))
+        return g_steal_pointer(&rows);
+    concern_damage(run, file);
+    return NULL;
+}
+
+static unsigned event_set_of(enum table table)
+{
+    _Static_assert(POLL_EVENTS == 1 << (TABLE_POLL - TABLE_CALL), "a bit per table, in order");
+    return table >= TABLE_CALL && table <= TABLE_POLL ? 1U << (table - TABLE_CALL) : 0;
+}
+
+static void index_file(struct run *run, const struct process *process,
+                       const struct trace_file *file)
+{
+    for (guint i = 0; i < file->blocks->len; i++) {
+        const struct trace_block *stored = file_block(file, i);
+        if (!event_set_of(stored->table))
+            continue;
+
+        struct run_block block = {
+            .process = process,
+            .file = file,
+            .index = i,
+            .rows = stored->rows,
+            .first = stored->first_time + process->shift,
+            .last = stored->last_time + process->shift,
+            .table = stored->table,
+        };
+        g_array_append_val(run->blocks, block);
+        run->has_gpu_rows |= stored->table == TABLE_GPU;
+    }
+}
+
+static void index_open_ranges(struct run *run, const struct process *process)
+{
+    for (guint i = 0; i < process->open_ranges->len; i += BLOCK_MAX_ROWS) {
+        struct run_block block = {
+            .process = process,
+            .index = i,
+            .rows = MIN(process->open_ranges->len - i, BLOCK_MAX_ROWS),
+            .last = process->end,
+            .table = TABLE_RANGE,
+        };
+        g_array_append_val(run->blocks, block);
+    }
+}
+
+static int compare_blocks(const void *left, const void *right)
+{
+    const struct run_block *a = left, *b = right;
+
+    return (a->first > b->first) - (a->first < b->first);
+}
+
+void blocks_index(struct run *run)
+{
+    for (guint i = 0; i < run->processes->len; i++) {
+        const struct process *process = run_process(run, i);
+        for (guint j = 0; j < process->files->len; j++)
+            index_file(run, process, process->files->pdata[j]);
+        index_open_ranges(run, process);
+    }
+    g_array_sort(run->blocks, compare_blocks);
+}
+
+static bool block_overlaps(const struct run_block *block, struct interval period)
+{
+    return block->first < period.last && block->last >= period.first;
+}
+
+/* A GPU block's times include its launches', so no launch of selected work precedes this. */
+static int64_t earliest_launch(const struct run *run, struct interval period)
+{
+    for (guint i = 0; i < run->blocks->len; i++) {
+        const struct run_block *block = &g_array_index(run->blocks, struct run_block, i);
+        if (block->table == TABLE_GPU && block_overlaps(block, period))
+            return MIN(block->first, period.first);
+    }
+    return period.first;
+}
+
+struct plan plan_query(struct run *run, const struct query *query)
+{
+    struct interval period = filter_period(run->filter);
+    struct plan plan = {run, g_ptr_array_new(), query->context, period};
+
+    plan.context_period.first = query->context_from_origin ? 0 : earliest_launch(run, period);
+    for (guint i = 0; i < run->blocks->len; i++) {
+        struct run_block *block = &g_array_index(run->blocks, struct run_block, i);
+        unsigned set = event_set_of(block->table);
+
+        if ((set & (query->events | query->context)) &&
+            (!query->process || query->process == block->process) &&
+            block_overlaps(block, set & query->context ? plan.context_period : period))
+            g_ptr_array_add(plan.blocks, block);
+    }
+    return plan;
+}
+
+/* Returns how many are untimed. */
+static int64_t adapt_gpu_rows(const struct run *run, const struct run_block *block,
+                              struct gpu_row *rows)
+{
+    const struct process *process = block->process;
+    int64_t number = -1, index = devices_index(run, process, number), untimed = 0;
+
+    for (struct gpu_row *row = rows; row < rows + block->rows; row++) {
+        row->start += process->shift;
+        if (row->launch_call)
+            row->launch_start += process->shift;
+        else
+            row->launch_start = row->launch_duration = 0;
+        if (row->device != number)
+            index = devices_index(run, process, number = row->device);
+        row->device = index;
+        if (!gpu_is_timed(row)) {
+            row->duration = 0;
+            untimed++;
+        }
+    }
+    return untimed;
+}
+
+static void adapt_host_rows(const struct run *run, const struct run_block *block, int64_t *rows)
+{
+    size_t width = schema_of(block->table)->columns;
+    struct memory_row *memory = (struct memory_row *)rows;
+
+    for (size_t i = 0; i < block->rows; i++)
+        rows[i * width] += block->process->shift;
+    for (size_t i = 0; block->table == TABLE_MEMORY && i < block->rows; i++)
+        memory[i].device =
+            memory[i].device < 0 ? -1 : devices_index(run, block->process, memory[i].device);
+}
+
+static void report_untimed(struct run *run, const struct process *process, int64_t count)
+{
+    concern_add(run,
+                &(struct concern){
+                    .is_loss = true,
+                    .subject = concern_subject(run, process),
+                    .count = count,
+                    .text = "GPU operation lost its times; it is counted, but adds no time",
+                    .plural = "GPU operations lost their times; they are counted, but add no time",
+                });
+}
+
+static bool read_block(struct run *run, struct run_block *block, void *rows)
+{
+    if (!block->file) {
+        memcpy(rows, &g_array_index(block->process->open_ranges, struct range_row, block->index),
+               block->rows * sizeof(struct range_row));
+        return true;
+    }
+    if (!trace_read_block(block->file, file_block(block->file, block->index), thread_decoder(),
+                          rows)) {
+        concern_damage(run, block->file);
+        return false;
+    }
+    if (block->table != TABLE_GPU) {
+        adapt_host_rows(run, block, rows);
+        return true;
+    }
+
+    int64_t untimed = adapt_gpu_rows(run, block, rows);
+    if (untimed && g_atomic_int_compare_and_exchange(&block->was_read, 0, 1))
+        report_untimed(run, block->process, untimed);
+    return true;
+}
+
+size_t plan_read(const struct plan *plan, struct run_block *block, void *rows)
+{
+    const struct run *run = plan->run;
+    bool is_context = event_set_of(block->table) & plan->context;
+    struct interval period = is_context ? plan->context_period : filter_period(run->filter);
+    size_t size = row_size(block->table), kept = 0;
+
+    if (!read_block(plan->run, block, rows))
+        return 0;
+    if (block->first >= period.first && block->last < period.last &&
+        (is_context || !filter_looks_at_rows(run->filter)))
+        return block->rows;
+
+    for (size_t i = 0; i < block->rows; i++) {
+        const void *row = (char *)rows + i * size;
+        if (is_context ? event_overlaps(row, period)
+                       : run_selects(run, block->process, block->table, row))
+            memmove((char *)rows + kept++ * size, row, size);
+    }
+    return kept;
+}

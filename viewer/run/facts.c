@@ -1,0 +1,152 @@
+/* Loads what a process's files say besides its events. */
+#include "analysis/stats.h"
+#include "run/intervals.h"
+#include "run/private.h"
+
+enum {
+    MAX_INLINE_DEPTH = 256,
+    MAX_NOTICES = 20
+};
+
+struct loader {
+    struct run *run;
+    struct process *process;
+    int64_t unrecorded_launches;
+};
+
+static void take_symbol(struct run *run, const struct symbol_row *symbol)
+{
+    GArray *chain = g_hash_table_lookup(run->symbols, GSIZE_TO_POINTER(symbol->frame));
+
+    if (!symbol->frame || (uint64_t)symbol->depth >= MAX_INLINE_DEPTH)
+        return;
+    if (!chain) {
+        chain = g_array_new(FALSE, TRUE, sizeof *symbol);
+        g_hash_table_insert(run->symbols, GSIZE_TO_POINTER(symbol->frame), chain);
+    }
+
+    /* Gaps are zeros, but the last is always a real row. */
+    int64_t source =
+        chain->len ? g_array_index(chain, struct symbol_row, chain->len - 1).source : 0;
+    if (symbol->source < source)
+        return;
+    if (symbol->source > source)
+        g_array_set_size(chain, 0);
+    g_array_set_size(chain, MAX(chain->len, symbol->depth + 1));
+    g_array_index(chain, struct symbol_row, symbol->depth) = *symbol;
+}
+
+static void take_note(struct loader *loader, const struct note_row *note)
+{
+    static const char *const counted[][2] = {
+        [NOTE_DROPPED_EVENTS] = {"host event was dropped", "host events were dropped"},
+        [NOTE_DROPPED_GPU_RECORDS] = {"GPU record was dropped", "GPU records were dropped"},
+    };
+    struct run *run = loader->run;
+    const char *text = run_text(run, note->text);
+    struct concern concern = {.subject = concern_subject(run, loader->process), .text = text};
+
+    switch (note->kind) {
+    case NOTE_INFO:
+        if (run->notices->len < MAX_NOTICES && !g_ptr_array_find(run->notices, text, NULL))
+            g_ptr_array_add(run->notices, (char *)text);
+        return;
+    case NOTE_UNRECORDED_LAUNCHES:
+        add_saturating(&loader->unrecorded_launches, MAX(note->count, 0));
+        return;
+    case NOTE_DROPPED_EVENTS:
+    case NOTE_DROPPED_GPU_RECORDS:
+        if (note->count <= 0)
+            return;
+        add_saturating(&loader->process->dropped_count, note->count);
+        concern = (struct concern){true,        concern.subject,        counted[note->kind][0],
+                                   note->count, counted[note->kind][1], text};
+        break;
+    case NOTE_NO_GPU_TIMES:
+        run->no_gpu_times = concern.detail = text;
+        concern.text = "no GPU times";
+        break;
+    case NOTE_LOSS:
+    case NOTE_WARNING:
+        concern.is_loss = note->kind == NOTE_LOSS;
+        break;
+    default:
+        return;
+    }
+    concern_add(run, &concern);
+}
+
+static void take_window(struct process *process, const struct window_row *window)
+{
+    struct interval piece = {window->start + process->shift,
+                             window->start + process->shift + window->duration};
+
+    g_array_append_val(process->windows, piece);
+}
+
+static void take_fact(struct loader *loader, enum table table, const void *row)
+{
+    struct process *process = loader->process;
+
+    if (table == TABLE_DEVICE)
+        devices_describe(process, row);
+    else if (table == TABLE_THREAD)
+        g_hash_table_add(process->thread_names, g_memdup2(row, sizeof(struct thread_row)));
+    else if (table == TABLE_SYMBOL)
+        take_symbol(loader->run, row);
+    else if (table == TABLE_NOTE)
+        take_note(loader, row);
+    else
+        take_window(process, row);
+}
+
+static bool is_wanted(enum table table)
+{
+    return table == TABLE_DEVICE || table == TABLE_THREAD || table == TABLE_SYMBOL ||
+           table == TABLE_NOTE || table == TABLE_WINDOW;
+}
+
+static void load_file(struct loader *loader, struct trace_file *file)
+{
+    size_t damage = file->damage;
+
+    for (guint i = 0; i < file->segments->len; i++)
+        damage += trace_load_definitions(file, i, thread_decoder(), loader->run->catalog);
+    if (damage)
+        concern_damage(loader->run, file);
+
+    for (guint i = 0; i < file->blocks->len; i++) {
+        const struct trace_block *block = file_block(file, i);
+        if (!is_wanted(block->table))
+            continue;
+
+        g_autofree char *rows = read_stored_rows(loader->run, file, block);
+        for (size_t row = 0; rows && row < block->rows; row++)
+            take_fact(loader, block->table, rows + row * row_size(block->table));
+    }
+}
+
+void facts_load(struct run *run, struct process *process)
+{
+    struct loader loader = {run, process, 0};
+
+    for (guint i = 0; i < process->files->len; i++)
+        load_file(&loader, process->files->pdata[i]);
+    intervals_unite(process->windows);
+    ending_load(run, process, loader.unrecorded_launches);
+}
+
+string_id process_thread_name(const struct process *process, int64_t thread)
+{
+    const struct thread_row *row = g_hash_table_lookup(process->thread_names, &thread);
+
+    return row ? row->name : 0;
+}
+
+const struct symbol_row *run_symbols(const struct run *run, frame_id frame, size_t *count)
+{
+    const GArray *chain = g_hash_table_lookup(run->symbols, GSIZE_TO_POINTER(frame));
+
+    *count = chain ? chain->len : 0;
+    return chain ? (const struct symbol_row *)chain->data : NULL;
+}

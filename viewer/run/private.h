@@ -1,0 +1,119 @@
+/* What the files of run/ share. run_open() takes these steps in the order that they appear. */
+#pragma once
+
+#include "run/events.h"
+#include "tracefile/reader.h"
+
+/* concerns.c: the warnings. Any thread may add one. */
+
+struct concern {
+    bool is_loss;
+    const char *subject; /* a file or a process; NULL for the whole run */
+    const char *text;
+    int64_t count;      /* if not 0, it goes before the text, and repeats add up */
+    const char *plural; /* the text, for a count above 1 */
+    const char *detail;
+};
+
+struct concerns *concerns_new(void);
+void concerns_free(struct concerns *concerns);
+void concern_add(struct run *run, const struct concern *concern);
+void concern_damage(struct run *run, const struct trace_file *file);
+
+/* The process's label, or NULL if the run has no other. */
+const char *concern_subject(const struct run *run, const struct process *process);
+
+/* filter.c */
+
+struct filter *filter_new(const struct selection *selection, GError **error);
+void filter_free(struct filter *filter);
+bool filter_selects_process(const struct filter *filter, const struct process_row *row);
+struct interval filter_period(const struct filter *filter);
+
+/* Whether any filter but those of process and time is set. */
+bool filter_looks_at_rows(const struct filter *filter);
+
+/* Finds what the filters name in the run, once all else is loaded. */
+bool filter_resolve(struct run *run, GError **error);
+
+/* locate.c: sets run->name, and returns the struct trace_file of each trace. */
+GPtrArray *locate_files(struct run *run, char *const *paths, GError **error);
+
+/* processes.c: takes the files that the selection wants, as run->processes, and sets the origin. */
+bool processes_assemble(struct run *run, GPtrArray *files, const struct selection *selection,
+                        GError **error);
+void process_free(struct process *process);
+
+static inline const struct trace_block *file_block(const struct trace_file *file, size_t index)
+{
+    return &g_array_index(file->blocks, struct trace_block, index);
+}
+
+static inline uint32_t file_segment_number(const struct trace_file *file, size_t index)
+{
+    return g_array_index(file->segments, struct trace_segment, index).number;
+}
+
+/* For a time that no block header vouches for. */
+static inline int64_t process_time(const struct process *process, int64_t stored)
+{
+    int64_t time = CLAMP(stored, -TRACE_MAX_TIME, TRACE_MAX_TIME) + process->shift;
+    return CLAMP(time, 0, TRACE_MAX_TIME);
+}
+
+/* facts.c: loads a process's definitions and facts. */
+void facts_load(struct run *run, struct process *process);
+
+/* ending.c: how a process's trace ends, and what is missing from it. */
+void ending_load(struct run *run, struct process *process, int64_t unrecorded_launches);
+
+/* devices.c */
+
+struct device_number {
+    struct device_row row;
+    int64_t index; /* in run->devices */
+};
+
+void devices_describe(struct process *process, const struct device_row *row);
+void devices_assemble(struct run *run);
+int64_t devices_index(const struct run *run, const struct process *process, int64_t number);
+
+/* blocks.c: run->blocks, which lists the event blocks by their first time. */
+
+struct run_block {
+    const struct process *process;
+    const struct trace_file *file; /* NULL for the process's open ranges */
+    uint32_t index;                /* in the file's blocks, or of the first open range */
+    uint32_t rows;
+    int64_t first, last;
+    enum table table;
+    int was_read;
+};
+
+/* The rows of a block, for g_free(); NULL, with a warning, if it is damaged. */
+void *read_stored_rows(struct run *run, const struct trace_file *file,
+                       const struct trace_block *block);
+
+/* The calling thread's. */
+struct decoder *thread_decoder(void);
+
+void blocks_index(struct run *run);
+
+/* What a query comes to. */
+struct plan {
+    struct run *run;
+    GPtrArray *blocks; /* struct run_block, by first time; the caller frees the array */
+    unsigned context;
+    struct interval context_period;
+};
+
+struct plan plan_query(struct run *run, const struct query *query);
+
+/* Fills room for block->rows rows with those that are wanted, and returns how many. */
+size_t plan_read(const struct plan *plan, struct run_block *block, void *rows);
+
+static inline bool event_overlaps(const struct event *event, struct interval period)
+{
+    return event->start < period.last &&
+           (event->start >= period.first || event->start + event->duration > period.first);
+}

@@ -1,0 +1,296 @@
+/* Groups files into processes, picks the run, and puts the processes on one time line. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "run/intervals.h"
+#include "run/private.h"
+
+enum {
+    IDENTITY_TABLE_BYTES = 16 << 20,
+    RUNS_NAMED = 6
+};
+
+/* Reads a process block with only the definitions that precede it, and through a catalog of its
+ * own: what tells processes apart must enter the run's before anything can fill that up. */
+static bool read_process_row(struct run *run, const struct trace_file *file, size_t index,
+                             struct process_row *row)
+{
+    const struct trace_block *block = file_block(file, index);
+    g_autoptr(GArray) segments = g_array_new(FALSE, TRUE, sizeof(struct trace_segment));
+    g_autofree struct process_row *rows = g_new(struct process_row, block->rows);
+    struct catalog *own = catalog_new(IDENTITY_TABLE_BYTES);
+    struct trace_file head = *file;
+
+    head.segments = g_array_set_size(segments, block->segment + 1);
+    struct trace_segment *segment = &g_array_index(segments, struct trace_segment, block->segment);
+    segment->first_block =
+        g_array_index(file->segments, struct trace_segment, block->segment).first_block;
+    segment->block_count = index - segment->first_block;
+    trace_load_definitions(&head, block->segment, thread_decoder(), own);
+
+    bool sound = trace_read_block(&head, block, thread_decoder(), rows);
+    if (sound) {
+        struct catalog_copier *copier = catalog_copier_new(own, run->catalog);
+        *row = rows[block->rows - 1];
+        catalog_copy_references(copier, TABLE_PROCESS, row);
+        catalog_copier_free(copier);
+    }
+    for (enum table table = TABLE_STRING; table < DEFINITIONS_END; table++)
+        g_array_unref(segment->ids[table]);
+    catalog_free(own);
+    return sound;
+}
+
+/* The file's last readable process row. Without one, `source` is 0. */
+static struct process_row identify(struct run *run, struct trace_file *file)
+{
+    struct process_row row = {.rank = -1, .start = TRACE_MAX_TIME};
+
+    for (size_t i = file->blocks->len; i-- > 0;) {
+        if (file_block(file, i)->table != TABLE_PROCESS)
+            continue;
+        if (read_process_row(run, file, i, &row))
+            return row;
+        file->damage++;
+    }
+
+    g_autofree char *name = g_path_get_basename(file->path);
+    row.command = catalog_string(run->catalog, name, -1);
+    file->damage += file->whole;
+    return row;
+}
+
+static struct process *process_new(void)
+{
+    struct process *process = g_new0(struct process, 1);
+
+    process->windows = intervals_new();
+    process->open_calls = g_array_new(FALSE, FALSE, sizeof(struct call_row));
+    process->open_ranges = g_array_new(FALSE, FALSE, sizeof(struct range_row));
+    process->files = g_ptr_array_new_with_free_func((GDestroyNotify)trace_file_close);
+    process->thread_names = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    process->device_numbers = g_array_new(FALSE, FALSE, sizeof(struct device_number));
+    return process;
+}
+
+void process_free(struct process *process)
+{
+    g_free(process->label);
+    g_array_unref(process->windows);
+    g_array_unref(process->open_calls);
+    g_array_unref(process->open_ranges);
+    g_ptr_array_unref(process->files);
+    g_hash_table_unref(process->thread_names);
+    g_array_unref(process->device_numbers);
+    g_free(process);
+}
+
+/* Keeps the files in order of segment. Of two copies of one file, it keeps the longer. */
+static void adopt(struct process *process, struct trace_file *file, const struct process_row *row)
+{
+    GPtrArray *files = process->files;
+    uint32_t number = file_segment_number(file, 0);
+    guint place = files->len;
+
+    while (place && file_segment_number(files->pdata[place - 1], 0) > number)
+        place--;
+    if (place && file_segment_number(files->pdata[place - 1], 0) == number) {
+        const struct trace_file *copy = files->pdata[place - 1];
+        if (copy->blocks->len >= file->blocks->len) {
+            trace_file_close(file);
+            return;
+        }
+        g_ptr_array_remove_index(files, --place);
+    }
+    if (place == files->len)
+        process->row = *row;
+    g_ptr_array_insert(files, (int)place, file);
+}
+
+static void group_files(struct run *run, GPtrArray *files)
+{
+    g_autoptr(GHashTable) by_id = g_hash_table_new(NULL, NULL);
+    gsize count;
+    g_autofree struct trace_file **taken = (struct trace_file **)g_ptr_array_steal(files, &count);
+
+    for (gsize i = 0; i < count; i++) {
+        struct process_row row = identify(run, taken[i]);
+        struct process *process = g_hash_table_lookup(by_id, GSIZE_TO_POINTER(row.id));
+
+        if (!process || !row.id) {
+            g_ptr_array_add(run->processes, process = process_new());
+            g_hash_table_insert(by_id, GSIZE_TO_POINTER(row.id), process);
+        }
+        adopt(process, taken[i], &row);
+    }
+}
+
+#define ORDER_BY(a, b) \
+    if ((a) != (b))    \
+    return (a) < (b) ? -1 : 1
+
+/* Those without a rank come last. */
+static int compare_processes(const void *left, const void *right, void *run)
+{
+    const struct process_row *a = &(*(struct process *const *)left)->row;
+    const struct process_row *b = &(*(struct process *const *)right)->row;
+
+    ORDER_BY((uint64_t)a->rank, (uint64_t)b->rank);
+    ORDER_BY(strverscmp(run_text(run, a->host), run_text(run, b->host)), 0);
+    ORDER_BY(a->pid, b->pid);
+    ORDER_BY(a->start, b->start);
+    return 0;
+}
+
+/* Lists the runs for a message, and returns how many there are. */
+static size_t list_runs(const struct run *run, GString *list)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+    for (guint i = 0; i < run->processes->len; i++) {
+        const struct process_row *row = &run_process(run, i)->row;
+        if (row->run && g_hash_table_add(seen, GSIZE_TO_POINTER(row->run)) &&
+            g_hash_table_size(seen) <= RUNS_NAMED)
+            g_string_append_printf(list, "%s%s (%s)", list->len ? ", " : "",
+                                   run_text(run, row->run), run_text(run, row->command));
+    }
+    if (g_hash_table_size(seen) > RUNS_NAMED)
+        g_string_append(list, ", …");
+    return g_hash_table_size(seen);
+}
+
+static bool choose_run(struct run *run, const struct selection *selection, GError **error)
+{
+    g_autoptr(GString) list = g_string_new(NULL);
+    size_t count = list_runs(run, list);
+
+    if (selection->run) {
+        for (guint i = run->processes->len; i-- > 0;)
+            if (!g_str_equal(run_text(run, run_process(run, i)->row.run), selection->run))
+                g_ptr_array_remove_index(run->processes, i);
+        if (!run->processes->len)
+            g_set_error(error, RUN_ERROR, 0, "%s holds no run '%s'%s%s", run->name, selection->run,
+                        count ? ", only " : "", list->str);
+        return run->processes->len;
+    }
+    if (count <= 1 || selection->merge_runs)
+        return true;
+    g_set_error(error, RUN_ERROR, 0,
+                "%s holds %zu unrelated runs: %s. Pick one with --run ID, or add them up with "
+                "--merge-runs",
+                run->name, count, list->str);
+    return false;
+}
+
+/* What the process's files cover, on its own clock. */
+static struct interval stored_extent(const struct process *process)
+{
+    int64_t start = CLAMP(process->row.start, -TRACE_MAX_TIME, TRACE_MAX_TIME);
+    struct interval extent = {start, -TRACE_MAX_TIME};
+
+    for (guint i = 0; i < process->files->len; i++) {
+        const struct trace_file *file = process->files->pdata[i];
+        for (guint j = 0; j < file->blocks->len; j++) {
+            const struct trace_block *block = file_block(file, j);
+            if (!table_is_event(block->table))
+                continue;
+            extent.first = MIN(extent.first, block->first_time);
+            extent.last = MAX(extent.last, block->last_time);
+        }
+    }
+    extent.last = MAX(extent.first, extent.last);
+    return extent;
+}
+
+/* Each process samples the wall clock for itself, a little differently. Where they share a clock,
+ * one sample serves all. A process that lost its process row borrows any. */
+static void choose_wall_offsets(struct run *run)
+{
+    g_autoptr(GHashTable) by_clock = g_hash_table_new(NULL, NULL);
+
+    for (guint i = 0; i < run->processes->len; i++) {
+        struct process *process = run->processes->pdata[i];
+        void *clock = GSIZE_TO_POINTER(process->row.clock);
+        const struct process *model = clock ? g_hash_table_lookup(by_clock, clock) : NULL;
+
+        if (!process->row.source)
+            model = run_process(run, 0);
+        if (!model)
+            g_hash_table_insert(by_clock, clock, process);
+        process->shift = (model ? model : process)->row.wall_offset;
+        process->shift = CLAMP(process->shift, -TRACE_MAX_TIME, TRACE_MAX_TIME);
+    }
+}
+
+static bool align_clocks(struct run *run, GError **error)
+{
+    int64_t last = INT64_MIN;
+
+    choose_wall_offsets(run);
+    run->origin = INT64_MAX;
+    for (guint i = 0; i < run->processes->len; i++) {
+        struct process *process = run->processes->pdata[i];
+        struct interval extent = stored_extent(process);
+
+        process->start = extent.first + process->shift;
+        process->end = extent.last + process->shift;
+        run->origin = MIN(run->origin, process->start);
+        last = MAX(last, process->end);
+    }
+    if (last - TRACE_MAX_TIME > run->origin) {
+        g_set_error(error, RUN_ERROR, 0,
+                    "the times in %s lie more than 70 years apart: a clock in it is wrong",
+                    run->name);
+        return false;
+    }
+    for (guint i = 0; i < run->processes->len; i++) {
+        struct process *process = run->processes->pdata[i];
+        process->shift -= run->origin;
+        process->start -= run->origin;
+        process->end -= run->origin;
+    }
+    return true;
+}
+
+static char *make_label(const struct run *run, guint index)
+{
+    const struct process_row *row = &run_process(run, index)->row;
+    bool shares_rank =
+        (index > 0 && run_process(run, index - 1)->row.rank == row->rank) ||
+        (index + 1 < run->processes->len && run_process(run, index + 1)->row.rank == row->rank);
+
+    if (row->rank >= 0 && !shares_rank)
+        return g_strdup_printf("rank %" PRId64, row->rank);
+    if (row->rank >= 0)
+        return g_strdup_printf("rank %" PRId64 " (pid %" PRId64 ")", row->rank, row->pid);
+    if (!row->command)
+        return g_strdup_printf("pid %" PRId64, row->pid);
+    return g_strdup_printf("%s (pid %" PRId64 ")", run_text(run, row->command), row->pid);
+}
+
+bool processes_assemble(struct run *run, GPtrArray *files, const struct selection *selection,
+                        GError **error)
+{
+    group_files(run, files);
+    g_ptr_array_sort_with_data(run->processes, compare_processes, run);
+    /* Aligned before any is left out, so that a time means the same under every filter. */
+    if (!choose_run(run, selection, error) || !align_clocks(run, error))
+        return false;
+
+    for (guint i = run->processes->len; i-- > 0;)
+        if (!filter_selects_process(run->filter, &run_process(run, i)->row))
+            g_ptr_array_remove_index(run->processes, i);
+    for (guint i = 0; i < run->processes->len; i++) {
+        struct process *process = run->processes->pdata[i];
+        process->index = i;
+        process->label = make_label(run, i);
+    }
+    if (!run->processes->len)
+        g_set_error(error, RUN_ERROR, 0,
+                    "no process in %s has that %s: 'cutrace summary --format json' lists them",
+                    run->name,
+                    !selection->ranks      ? "pid"
+                    : selection->processes ? "pid and rank"
+                                           : "rank");
+    return run->processes->len;
+}
