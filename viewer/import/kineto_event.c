@@ -219,13 +219,14 @@ void kineto_operator(struct capture *capture, const struct record *record, struc
         item->range.flags |= RANGE_IS_BACKWARD;
 }
 
-/* Older traces have one category for both. An operator has a namespace or a place in autograd. */
+/* Older traces have one category for both. An operator has a namespace, or is autograd's. */
 void kineto_operator_or_annotation(struct capture *capture, const struct record *record,
                                    struct item *item)
 {
     const char *name = record_text(record, FIELD_NAME);
 
-    if (strstr(name, "::") || strstr(name, "Backward") || record_has(record, FIELD_SEQUENCE))
+    if (strstr(name, "::") || strstr(name, "Backward") || g_str_has_prefix(name, "detach") ||
+        record_has(record, FIELD_SEQUENCE))
         kineto_operator(capture, record, item);
     else
         kineto_annotation(capture, record, item);
