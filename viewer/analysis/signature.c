@@ -68,7 +68,7 @@ static struct span find_function(const char *name)
             continue;
         if (*at == '(' && at > name && at[-1] != ' ')
             function.end = at;
-        else if (*at == ' ' && !function.end && *next != '<')
+        else if (*at == ' ' && !function.end && (*next != '<' || anonymous_length(next)))
             function.start = next;
     }
     return function.end ? function : whole;

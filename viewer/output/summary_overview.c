@@ -5,8 +5,7 @@
 
 enum {
     LABEL_WIDTH = 8,
-    DEVICES_SHOWN = 8,
-    BAR_WIDTH = 20
+    DEVICES_SHOWN = 8
 };
 
 static const char *const endings[] = {
@@ -164,9 +163,10 @@ static void print_device(FILE *stream, const struct run *run, const struct devic
 {
     g_autoptr(GString) text = g_string_new(NULL);
     double busy = percent_of(use->busy_ns, use->span_ns);
+    int bar_width = terminal_width(stream) < 100 ? 10 : 20;
 
-    for (int i = 0; i < BAR_WIDTH; i++)
-        g_string_append(text, (i + 0.5) * 100 / BAR_WIDTH < busy ? "█" : "░");
+    for (int i = 0; i < bar_width; i++)
+        g_string_append(text, (i + 0.5) * 100 / bar_width < busy ? "█" : "░");
     g_string_append_printf(text, " %s busy, %s of %s, on %s", human_percent(busy).text,
                            human_duration(use->busy_ns).text, human_duration(use->span_ns).text,
                            device->label);
