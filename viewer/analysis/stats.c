@@ -45,7 +45,7 @@ static void widen(struct stats *stats, uint32_t bucket)
 
 static void add_to_bucket(struct stats *stats, uint32_t bucket, uint32_t count)
 {
-    if (bucket - stats->first_bucket >= stats->bucket_count)
+    if (!stats->spread || bucket - stats->first_bucket >= stats->bucket_count)
         widen(stats, bucket);
 
     uint32_t *cell = (uint32_t *)stats->spread + (bucket - stats->first_bucket);
@@ -117,8 +117,8 @@ double stats_stddev(const struct stats *stats)
 
     /* In integers, since the two terms can agree in more digits than a double has. */
     unsigned __int128 squared = (unsigned __int128)stats->total * stats->total;
-    double deviations = (double)(stats->squares - squared / stats->count) -
-                        (double)(squared % stats->count) / stats->count;
+    unsigned __int128 whole_part = stats->squares - squared / stats->count;
+    double deviations = (double)whole_part - (double)(squared % stats->count) / stats->count;
     return sqrt(MAX(deviations, 0) / (stats->count - 1));
 }
 

@@ -2,6 +2,7 @@
  *
  * Very many can be open at once: a few for each of a thousand ranks, or every block that holds one
  * long range. Past a budget each keeps only its next rows, and is decoded again for the rest. */
+#include <malloc.h>
 #include <string.h>
 
 #include "output/progress.h"
@@ -283,6 +284,10 @@ const struct item *cursor_next(struct cursor *cursor)
 struct cursor *cursor_open(struct run *run, const struct query *query)
 {
     struct cursor *cursor = g_new0(struct cursor, 1);
+
+    /* Blocks come and go by the megabyte. Handing each back to the kernel doubles the cost. */
+    mallopt(M_MMAP_THRESHOLD, 2 << 20);
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
 
     cursor->plan = plan_query(run, query);
     cursor->gpu_by_launch = query->gpu_by_launch;
