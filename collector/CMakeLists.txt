@@ -1,3 +1,17 @@
 add_subdirectory(options)
 add_subdirectory(channel)
 add_subdirectory(tracefile)
+if(NOT CUDA_FOUND)
+    return()
+endif()
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+add_library(collector STATIC ${sources})
+target_include_directories(collector INTERFACE .)
+target_link_libraries(collector PUBLIC channel options tracefile Threads::Threads PRIVATE PkgConfig::LIBDW)
+
+add_executable(cutrace-collector main.c)
+target_link_libraries(cutrace-collector collector)
+set_target_properties(cutrace-collector PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

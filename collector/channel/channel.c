@@ -10,8 +10,13 @@ void futex_wait(_Atomic uint32_t *word, uint32_t value, int64_t ns)
     syscall(SYS_futex, word, FUTEX_WAIT, value, &timeout, NULL, 0);
 }
 
+void futex_wake(_Atomic uint32_t *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
 void futex_post(_Atomic uint32_t *word, uint32_t value)
 {
     atomic_store(word, value);
-    syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    futex_wake(word);
 }

@@ -13,9 +13,7 @@
 #define CHANNEL_MAGIC UINT64_C(0x6c656e6e61686301)
 
 /* The descriptor on which the collector is given the memory. */
-enum {
-    CHANNEL_FD = 3
-};
+#define CHANNEL_FD 3
 
 enum {
     CHANNEL_MAX_LANES = 4096,
@@ -129,6 +127,7 @@ static inline uint64_t read_ticks(bool ticks_are_tsc)
     return clock_ns(CLOCK_MONOTONIC);
 }
 
-/* Sleeps while `*word` is `value`, for at most `ns`. Neither is a cancellation point. */
+/* Sleeps while `*word` is `value`, for at most `ns`. None is a cancellation point. */
 void futex_wait(_Atomic uint32_t *word, uint32_t value, int64_t ns);
-void futex_post(_Atomic uint32_t *word, uint32_t value);
+void futex_wake(_Atomic uint32_t *word);
+void futex_post(_Atomic uint32_t *word, uint32_t value); /* stores, then wakes */

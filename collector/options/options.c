@@ -152,6 +152,9 @@ const struct option_spec option_specs[] = {
      "Frames to record: all (default), native, python or none", parse_stacks, FIELD(stacks)},
     {"cupti", 0, "CUTRACE_CUPTI", "PATH", "The libcupti to use, or off to leave it to another tool",
      parse_path, FIELD(cupti)},
+    {"debug-dirs", 0, "CUTRACE_DEBUG_DIRS", "DIRS",
+     "Absolute directories, joined by ':', to search like /usr/lib/debug", parse_path,
+     FIELD(debug_dirs)},
     {"waiters", 0, "CUTRACE_WAITERS", "LIST",
      "Python functions that wait for worker threads (default: backward,grad)", parse_text,
      FIELD(waiters)},
@@ -237,4 +240,9 @@ bool options_read(struct options *options, char *const *environment, char error[
 bool options_include_rank(const struct options *options, int64_t rank)
 {
     return !*options->ranks || rank_is_listed(options->ranks, rank) > 0;
+}
+
+bool options_need_nvtx(const struct options *options)
+{
+    return options->trace & TRACE_NVTX || *options->step || *options->capture_range;
 }

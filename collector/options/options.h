@@ -41,6 +41,7 @@ struct options {
     unsigned trace;  /* enum trace_kind bits */
     unsigned stacks; /* enum stack_kind bits */
     char cupti[PATH_MAX];
+    char debug_dirs[PATH_MAX];
     char waiters[OPTION_TEXT_SIZE];
     char ranks[OPTION_TEXT_SIZE];
 
@@ -77,6 +78,9 @@ const char *environment_value(char *const *environment, const char *variable);
 
 /* Reads every option. If one is wrong, names it in `error` and returns false. */
 bool options_read(struct options *options, char *const *environment, char error[OPTION_ERROR_SIZE]);
+
+/* Ranges can mark steps and windows even when they are not recorded. */
+bool options_need_nvtx(const struct options *options);
 
 /* A process with no rank, -1, is recorded only if no ranks were chosen. */
 bool options_include_rank(const struct options *options, int64_t rank);

@@ -276,6 +276,11 @@ void writer_add(struct writer *writer, enum table table, const void *row)
         write_pending(writer, table);
 }
 
+const struct catalog *writer_definitions(const struct writer *writer)
+{
+    return writer->definitions;
+}
+
 uint64_t writer_bytes_written(const struct writer *writer)
 {
     return writer->bytes_written;

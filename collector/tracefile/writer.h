@@ -33,6 +33,9 @@ void writer_add(struct writer *writer, enum table table, const void *row);
 /* Writes all that was added. An end row goes last. */
 void writer_flush(struct writer *writer);
 
+/* The definitions that the segment has used so far, under its own ids. */
+const struct catalog *writer_definitions(const struct writer *writer);
+
 uint64_t writer_bytes_written(const struct writer *writer);
 
 /* An errno, or 0. */

@@ -1,0 +1,18 @@
+/* Follows what CUDA has allocated, in windows and between them, so that a release knows its size
+ * and any part of a trace knows what was live. */
+#pragma once
+
+#include "collector.h"
+
+struct allocations *allocations_new(void);
+void allocations_free(struct allocations *allocations);
+
+/* For a call that succeeded. */
+void allocations_follow(struct collector *collector, const struct call_record *record,
+                        const struct call_row *call);
+
+/* A window has opened: writes what was allocated while none was. */
+void allocations_reveal(struct collector *collector, int64_t time);
+
+void allocations_restate(struct collector *collector);
+void allocations_move(struct collector *collector, struct catalog_copier *copier);

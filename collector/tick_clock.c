@@ -1,0 +1,111 @@
+#include "tick_clock.h"
+
+#include <glib.h>
+
+#include "channel/channel.h"
+
+enum {
+    MARKS = 1 << 14
+};
+
+struct mark {
+    uint64_t ticks;
+    int64_t ns;
+    double rate; /* nanoseconds per tick, since the mark before */
+};
+
+struct tick_clock {
+    bool ticks_are_tsc;
+    struct mark first;
+    uint64_t count;
+    struct mark recent[MARKS];
+};
+
+bool tsc_is_trusted(void)
+{
+    g_autofree char *source = NULL;
+
+    return g_file_get_contents("/sys/devices/system/clocksource/clocksource0/current_clocksource",
+                               &source, NULL, NULL) &&
+           g_str_equal(source, "tsc\n");
+}
+
+/* Keeps the tightest of a few tries, since one may be interrupted between its reads. */
+static struct mark read_both(bool ticks_are_tsc)
+{
+    uint64_t tightest = UINT64_MAX;
+    struct mark mark = {0};
+
+    for (int attempt = 0; attempt < 3; attempt++) {
+        uint64_t before = read_ticks(ticks_are_tsc);
+        int64_t ns = clock_ns(CLOCK_MONOTONIC);
+        uint64_t after = read_ticks(ticks_are_tsc);
+        if (after - before <= tightest) {
+            tightest = after - before;
+            mark = (struct mark){ticks_are_tsc ? before + tightest / 2 : (uint64_t)ns, ns, 1};
+        }
+    }
+    return mark;
+}
+
+struct tick_clock *tick_clock_new(bool ticks_are_tsc)
+{
+    struct tick_clock *clock = g_new0(struct tick_clock, 1);
+
+    clock->ticks_are_tsc = ticks_are_tsc;
+    clock->first = clock->recent[clock->count++] = read_both(ticks_are_tsc);
+    return clock;
+}
+
+void tick_clock_free(struct tick_clock *clock)
+{
+    g_free(clock);
+}
+
+static const struct mark *mark_at(const struct tick_clock *clock, uint64_t index)
+{
+    return &clock->recent[index % MARKS];
+}
+
+static double rate_between(const struct mark *earlier, const struct mark *later)
+{
+    return (double)(later->ns - earlier->ns) / (double)(later->ticks - earlier->ticks);
+}
+
+uint64_t tick_clock_mark(struct tick_clock *clock, int64_t *ns)
+{
+    const struct mark *last = mark_at(clock, clock->count - 1);
+    struct mark mark = read_both(clock->ticks_are_tsc);
+
+    *ns = mark.ns;
+    if (mark.ticks < last->ticks) { /* the counter was reset, as by a suspend */
+        clock->count = 0;
+        clock->first = clock->recent[clock->count++] = mark;
+    } else if (mark.ticks > last->ticks) {
+        mark.rate = rate_between(last, &mark);
+        clock->recent[clock->count++ % MARKS] = mark;
+    }
+    return mark.ticks;
+}
+
+static int64_t before_mark(const struct mark *mark, double rate, uint64_t ticks)
+{
+    return mark->ns - (int64_t)((double)(int64_t)(mark->ticks - ticks) * rate);
+}
+
+int64_t tick_clock_ns(const struct tick_clock *clock, uint64_t ticks)
+{
+    uint64_t low = clock->count > MARKS ? clock->count - MARKS : 0, high = clock->count - 1;
+    const struct mark *oldest = mark_at(clock, low), *latest = mark_at(clock, high);
+
+    if (ticks >= latest->ticks)
+        return latest->ns;
+    if (ticks <= clock->first.ticks)
+        return clock->first.ns;
+    if (ticks <= oldest->ticks)
+        return before_mark(oldest, rate_between(&clock->first, oldest), ticks);
+    /* The first guess is nearly always right. */
+    for (uint64_t middle = high - 1; high - low > 1; middle = low + (high - low) / 2)
+        *(mark_at(clock, middle)->ticks < ticks ? &low : &high) = middle;
+    return before_mark(mark_at(clock, high), mark_at(clock, high)->rate, ticks);
+}
