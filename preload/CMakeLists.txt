@@ -1,0 +1,20 @@
+if(NOT CUDA_FOUND)
+    return()
+endif()
+find_path(LIBUNWIND_INCLUDE_DIR libunwind.h REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_library(trace SHARED ${sources})
+set_target_properties(trace PROPERTIES
+    C_VISIBILITY_PRESET hidden
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+    LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_include_directories(trace PRIVATE .)
+target_include_directories(trace SYSTEM PRIVATE ${LIBUNWIND_INCLUDE_DIR})
+target_link_libraries(trace PRIVATE channel options cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
+# now: the loader's lock is never needed to bind a symbol later, as in a clone child.
+# nodelete: NVTX and the driver keep our addresses after they close us.
+target_link_options(trace PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+    LINKER:--exclude-libs=ALL LINKER:--as-needed LINKER:-Bsymbolic LINKER:-z,now LINKER:-z,nodelete
+    LINKER:-z,defs)

@@ -1,0 +1,295 @@
+#include "call.h"
+
+#include "send.h"
+#include "sources/cupti/source.h"
+#include "stack/stack.h"
+#include "window.h"
+
+static const uint8_t effects[ROLE_PROFILER_STOP + 1] = {
+    [ROLE_KERNEL] = EFFECT_KERNEL,     [ROLE_GRAPH] = EFFECT_GRAPH, [ROLE_COPY] = EFFECT_COPY,
+    [ROLE_SET] = EFFECT_SET,           [ROLE_FREE] = EFFECT_FREE,   [ROLE_RESET] = EFFECT_RESET,
+    [ROLE_ALLOCATE] = EFFECT_ALLOCATE,
+};
+
+/* The release store pairs with the collector's loads before and after it copies the call. */
+static void publish(struct lane *lane, bool in_progress)
+{
+    uint32_t version = atomic_load_explicit(&lane->call_version, memory_order_relaxed);
+
+    if (version % 2 != in_progress)
+        atomic_store_explicit(&lane->call_version, version + 1, memory_order_release);
+}
+
+void call_abandon(struct thread *thread)
+{
+    thread->call.open = false;
+    publish(thread->lane, false);
+}
+
+/* A wrapper's frame can only be at or above an open call's if that call was unwound. */
+static void forget_unwound_call(const void *frame)
+{
+    struct thread *thread = current_thread;
+
+    if (unlikely(thread && thread->call.open) && thread->epoch == session->epoch && !thread->busy &&
+        !thread->call.opener && frame >= thread->call.frame &&
+        thread_stack_holds(thread, (uintptr_t)frame, 1) &&
+        thread_stack_holds(thread, (uintptr_t)thread->call.frame, 1))
+        call_abandon(thread);
+}
+
+static COLD void count_poll(struct thread *thread, enum call_id id)
+{
+    enum poll poll = id == CALL_cudaEventQuery_v3020    ? POLL_cudaEventQuery
+                     : id == CALL_cudaStreamQuery_v3020 ? POLL_cudaStreamQuery
+                     : id == CALL_cuEventQuery          ? POLL_cuEventQuery
+                                                        : POLL_cuStreamQuery;
+    _Atomic uint64_t *count = &thread->lane->polls[poll];
+    struct record *announcement;
+
+    /* A thread that does nothing but poll must still say who it is. */
+    if (!thread->announced &&
+        (announcement = send_reserve(thread, RECORD_PADDING, sizeof *announcement)))
+        send_commit(thread, announcement, 0);
+    atomic_store_explicit(count, atomic_load_explicit(count, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
+}
+
+static COLD bool send_call_name(struct thread *thread, enum call_id id)
+{
+    struct text name = text_of(call_name(id));
+    return thread->call_named[id] = send_text_definition(thread, CACHED_TEXT_SLOTS + id, &name);
+}
+
+static void name_kernel(struct thread *thread, const struct text *kernel)
+{
+    int slot = send_text(thread, kernel, 0);
+
+    thread->call.lost |= slot < 0;
+    thread->lane->call.kernel = slot < 0 ? 0 : slot;
+}
+
+static uint16_t saturate(uint32_t value)
+{
+    return value < UINT16_MAX ? value : UINT16_MAX;
+}
+
+void call_describe_launch(struct call_record *record, const struct call_details *details)
+{
+    for (int axis = 0; axis < 3; axis++) {
+        record->launch.grid[axis] = details->grid[axis];
+        record->launch.block[axis] = saturate(details->block[axis]);
+    }
+    record->launch.shared_bytes = details->shared_bytes;
+    record->stream = (uintptr_t)details->stream;
+}
+
+static void describe(struct call_record *record, enum call_id id,
+                     const struct call_details *details)
+{
+    const struct call_spec *spec = &call_specs[id];
+
+    *record = (struct call_record){
+        .header = {.kind = RECORD_CALL, .size = sizeof *record},
+        .name = CACHED_TEXT_SLOTS + id,
+        .stream = (uintptr_t)details->stream,
+        .effect = effects[spec->role],
+        .marks = (spec->is_driver ? MARK_DRIVER : 0) | (details->pooled ? MARK_POOLED : 0),
+        .copy_kind = details->copy_kind,
+        .memory_kind = details->memory_kind,
+    };
+    if (spec->role == ROLE_KERNEL) {
+        call_describe_launch(record, details);
+    } else {
+        record->memory.bytes = details->bytes;
+        record->memory.address = details->address;
+    }
+}
+
+static void open_record(struct thread *thread, const struct call_details *details,
+                        const struct text *kernel, bool outside)
+{
+    struct open_call *call = &thread->call;
+    struct call_record *record = &thread->lane->call;
+
+    describe(record, call->id, details);
+    call->address_at = details->address_at;
+    call->pitch_at = details->pitch_at;
+    call->lost = !thread->call_named[call->id] && !send_call_name(thread, call->id);
+    if (kernel)
+        name_kernel(thread, kernel);
+    if (outside)
+        record->marks |= MARK_OUTSIDE;
+    if (!outside || record->effect == EFFECT_ALLOCATE || window_awaits_first_step())
+        stack_capture(thread, call->frame, &record->origin);
+    record->start = thread_ticks(thread);
+    publish(thread->lane, true);
+}
+
+struct thread *call_begin(enum call_id id, const struct call_details *details,
+                          const struct text *kernel, const void *frame)
+{
+    enum call_role role = call_specs[id].role;
+
+    forget_unwound_call(frame);
+    struct thread *thread = thread_enter(NEED_NO_OPEN_CALL);
+    if (unlikely(!thread)) {
+        send_count_drop();
+        return NULL;
+    }
+    if (unlikely(session->has_call_triggers))
+        window_before_call(thread, id);
+
+    bool outside = atomic_load_explicit(&thread->channel->holds, memory_order_relaxed);
+    if (unlikely(outside) && (session_has_failed() || !session->watched[id])) {
+        thread_leave(thread);
+        return NULL;
+    }
+    if (call_gives_gpu_work(id) && !outside)
+        cupti_ensure_activity();
+    else if (unlikely(role == ROLE_RESET || role == ROLE_END_CONTEXT))
+        cupti_flush_before_teardown();
+
+    thread->call.id = id;
+    thread->call.frame = frame;
+    thread->call.opener = thread->call.alias_count = 0;
+    if (role != ROLE_POLL)
+        open_record(thread, details, kernel, outside);
+    else if (!outside)
+        count_poll(thread, id);
+    thread->call.open = true;
+    thread_leave(thread);
+    return thread;
+}
+
+static COLD void note_rare_effects(struct thread *thread, enum call_role role, int result)
+{
+    const struct open_call *call = &thread->call;
+    struct call_record *record = &thread->lane->call;
+
+    if (role == ROLE_ALLOCATE && result == 0) {
+        if (call->address_at)
+            memcpy(&record->memory.address, call->address_at, sizeof record->memory.address);
+        if (call->pitch_at)
+            record->memory.bytes *= *call->pitch_at;
+    } else if (role == ROLE_BEGIN_CAPTURE && result == 0) {
+        session->stream_captures_open++;
+    } else if (role == ROLE_END_CAPTURE && session->stream_captures_open > 0) {
+        session->stream_captures_open--; /* a capture that failed is over too */
+    }
+}
+
+static void note_gpu_work(struct thread *thread, enum call_role role, int result)
+{
+    struct call_record *record = &thread->lane->call;
+
+    if (unlikely(!atomic_load_explicit(&session->gpu_times_explained, memory_order_relaxed)))
+        cupti_explain_absence(thread, result);
+    /* Copies and memsets can be done without the GPU, and a launch may have been captured. */
+    if (role <= ROLE_GRAPH && result == 0 && record->correlation &&
+        !(record->marks & (MARK_CAPTURED | MARK_OUTSIDE)) && !session->stream_captures_open &&
+        cupti_activity_is_on())
+        record->marks |= MARK_AWAITED;
+}
+
+static inline bool send_call(struct thread *thread, const struct call_record *call, uint64_t end)
+{
+    struct call_record *record = send_reserve(thread, RECORD_CALL, sizeof *record);
+
+    if (unlikely(!record))
+        return false;
+    *record = *call;
+    send_commit(thread, &record->header, end);
+    return true;
+}
+
+static COLD void send_aliases(struct thread *thread, uint64_t end)
+{
+    struct call_record alias = thread->lane->call;
+
+    alias.marks = (alias.marks | MARK_ALIAS) & ~MARK_AWAITED;
+    for (unsigned i = 0; i < thread->call.alias_count; i++) {
+        alias.correlation = thread->call.aliases[i];
+        send_call(thread, &alias, end);
+    }
+}
+
+static void close_record(struct thread *thread, int result)
+{
+    uint64_t end = thread_ticks(thread);
+    struct call_record *record = &thread->lane->call;
+    enum call_role role = call_specs[thread->call.id].role;
+
+    record->result = result;
+    if (call_gives_gpu_work(thread->call.id))
+        note_gpu_work(thread, role, result);
+    else if (unlikely(role >= ROLE_ALLOCATE))
+        note_rare_effects(thread, role, result);
+
+    if (unlikely(thread->call.lost || !send_call(thread, record, end)))
+        thread->channel->dropped_events += !(record->marks & MARK_OUTSIDE);
+    else if (unlikely(thread->call.alias_count))
+        send_aliases(thread, end);
+    if (unlikely(role == ROLE_PROFILER_STOP))
+        window_profiler_stopped(thread);
+}
+
+void call_end(struct thread *thread, int result)
+{
+    /* The call may have forked, and this may be the child. */
+    if (unlikely(thread->epoch != session->epoch || !thread->call.open))
+        return;
+    thread_resume(thread);
+    if (call_specs[thread->call.id].role != ROLE_POLL)
+        close_record(thread, result);
+    call_abandon(thread);
+    thread_leave(thread);
+}
+
+struct thread *call_in_progress(void)
+{
+    struct thread *innermost = NULL;
+
+    for (struct thread *thread = current_thread; thread && thread->epoch == session->epoch;
+         thread = thread->nested)
+        if (thread->busy)
+            innermost = NULL; /* we are in a signal handler that interrupted it */
+        else if (thread->call.open)
+            innermost = thread;
+    return innermost;
+}
+
+static void add_correlation(struct thread *thread, uint32_t correlation, bool gives_the_work)
+{
+    struct open_call *call = &thread->call;
+    struct call_record *record = &thread->lane->call;
+    uint32_t previous = record->correlation;
+
+    if (correlation == previous || !correlation)
+        return;
+    if (!previous || gives_the_work)
+        record->correlation = correlation;
+    if (previous && call->alias_count < CALL_MAX_ALIASES)
+        call->aliases[call->alias_count++] = gives_the_work ? previous : correlation;
+}
+
+void call_add_sighting(struct thread *thread, enum call_id id, uint32_t correlation,
+                       const char *kernel)
+{
+    enum call_role role = call_specs[thread->call.id].role;
+
+    if (role == ROLE_POLL)
+        return;
+    add_correlation(thread, correlation, call_specs[id].role == role);
+    if (kernel && role == ROLE_KERNEL && !thread->lane->call.kernel) {
+        struct text name = text_of(kernel);
+        name_kernel(thread_resume(thread), &name);
+        thread_leave(thread);
+    }
+}
+
+void call_set_device(struct thread *thread, int device)
+{
+    if (thread->epoch == session->epoch && call_specs[thread->call.id].role >= ROLE_ALLOCATE)
+        thread->lane->call.memory.device = device;
+}

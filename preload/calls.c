@@ -1,0 +1,11 @@
+#include "calls.h"
+
+#include "channel/records.h"
+
+#define AS_RUNTIME_SPEC(name, version, suffix, role, ...) {#name, ROLE_##role, 0},
+#define AS_DRIVER_SPEC(name, version, suffix, role, ...) {#name, ROLE_##role, 1},
+
+const struct call_spec call_specs[CALLS] = {
+    TRACED_CALLS(AS_RUNTIME_SPEC, AS_RUNTIME_SPEC, AS_RUNTIME_SPEC, AS_DRIVER_SPEC)};
+
+_Static_assert(CACHED_TEXT_SLOTS + CALLS <= TEXT_SLOTS, "every call's name has a slot");

@@ -1,0 +1,271 @@
+#include "session.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "deadline.h"
+#include "environment.h"
+#include "fork_gate.h"
+#include "helpers.h"
+#include "message.h"
+#include "send.h"
+#include "stack/stack.h"
+#include "window.h"
+
+/* Stands in until there is something to record, so that the hot path needs no NULL check. */
+static struct session unstarted;
+struct session *session = &unstarted;
+
+void session_forget(void)
+{
+    if (session != &unstarted && session->state != SESSION_UNSTARTED)
+        memset(session, 0, sizeof *session);
+}
+
+static bool allocate_session(void)
+{
+    struct session *expected = &unstarted;
+
+    if (session != &unstarted)
+        return true;
+
+    struct session *fresh =
+        mmap(NULL, sizeof *fresh, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (fresh == MAP_FAILED)
+        return false;
+    madvise(fresh, sizeof *fresh, MADV_WIPEONFORK); /* for forks that skip the handlers */
+    if (!__atomic_compare_exchange_n(&session, &expected, fresh, false, __ATOMIC_ACQ_REL,
+                                     __ATOMIC_ACQUIRE))
+        munmap(fresh, sizeof *fresh);
+    return true;
+}
+
+static rlim_t limit_of(int resource)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+
+    getrlimit(resource, &limit);
+    return limit.rlim_cur;
+}
+
+/* Passing the file-size limit would kill the program, and its address space is its own first. */
+static uint32_t affordable_lanes(void)
+{
+    rlim_t file_size = limit_of(RLIMIT_FSIZE), address_share = limit_of(RLIMIT_AS) / 16;
+    uint32_t lanes = CHANNEL_MAX_LANES;
+
+    while (lanes && (channel_size(lanes) > file_size || channel_size(lanes) > address_share))
+        lanes--;
+    return lanes;
+}
+
+static void introduce(struct channel *channel, struct rank rank)
+{
+    static pid_t first_pid;
+    struct introduction *to = &channel->introduction;
+
+    to->magic = CHANNEL_MAGIC;
+    to->lane_capacity = session->lane_capacity;
+    to->pid = getpid();
+    to->rank = rank;
+    to->start = first_pid ? clock_ns(CLOCK_MONOTONIC) : settings.start;
+    to->run_wall_start = settings.run_wall_start;
+    to->options = settings.options;
+    snprintf(to->command, sizeof to->command, "%s", program_invocation_short_name);
+    first_pid = to->pid;
+}
+
+/* Lanes stay inaccessible until a thread claims one, or mlockall() would make them all real. The
+ * mapping holds the lock once the descriptor is closed, so the collector gets the lock exactly when
+ * this image is gone. */
+static struct channel *map_channel(int fd, size_t size)
+{
+    if (fd < 0 || ftruncate(fd, (off_t)size) != 0 || flock(fd, LOCK_EX) != 0)
+        return NULL;
+
+    void *memory = mmap(NULL, size, PROT_NONE, MAP_SHARED, fd, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    madvise(memory, size, MADV_DONTDUMP);
+    if (mprotect(memory, channel_size(0), PROT_READ | PROT_WRITE) == 0)
+        return memory;
+    munmap(memory, size);
+    return NULL;
+}
+
+#define UNTRACED ". The program runs on, untraced."
+
+static struct channel *open_channel(struct rank rank)
+{
+    size_t size = channel_size(session->lane_capacity);
+    int fd = memfd_create("cutrace", MFD_CLOEXEC);
+    struct channel *channel = map_channel(fd, size);
+
+    if (channel) {
+        introduce(channel, rank);
+        window_prepare(channel);
+        spawn_collector(channel, size, fd);
+        madvise(channel, size, MADV_DONTFORK);
+    } else {
+        message("cannot make shared memory: %s" UNTRACED, strerror(errno));
+    }
+    if (fd >= 0)
+        close(fd);
+    if (channel && channel->state != COLLECTOR_READY) {
+        message("%s" UNTRACED, channel->failure);
+        munmap(channel, size);
+        return NULL;
+    }
+    return channel;
+}
+
+static struct channel *begin_recording(void)
+{
+    struct rank rank = job_rank(environ);
+
+    session->epoch = clock_ns(CLOCK_MONOTONIC);
+    session->lane_capacity = affordable_lanes();
+    if (*settings.error)
+        message("%s" UNTRACED, settings.error);
+    else if (!options_include_rank(&settings.options, rank.rank))
+        return NULL;
+    else if (!session->lane_capacity)
+        message("the limit on file size or address space leaves no room to record; raise "
+                "`ulimit -f` or `ulimit -v`" UNTRACED);
+    else
+        return open_channel(rank);
+    return NULL;
+}
+
+static void start_or_wait(void)
+{
+    uint32_t state = SESSION_UNSTARTED;
+    bool gated = fork_gate_enter();
+
+    /* Before others wait for us: they may hold the loader's lock, which this needs. */
+    if (!*settings.error)
+        stack_prepare();
+    if (atomic_compare_exchange_strong(&session->state, &state, SESSION_STARTING)) {
+        session->channel = begin_recording();
+        futex_post(&session->state, session->channel ? SESSION_RUNNING : SESSION_OFF);
+        if (session->channel && settings.other_nvtx_tool)
+            send_note(NULL, REPORT_WARNING,
+                      "There are no NVTX ranges: " NVTX_INJECTION_VARIABLE
+                      " names another tool, %.500s. Unset it.",
+                      settings.other_nvtx_tool);
+    }
+    if (gated)
+        fork_gate_leave();
+    for (struct deadline deadline = deadline_in(12 * SECONDS);
+         session->state == SESSION_STARTING && !deadline_passed(deadline);)
+        futex_wait(&session->state, SESSION_STARTING, SECONDS);
+}
+
+/* Runs `work` with no signal handler or cancellation able to interrupt it. */
+static void undisturbed(void (*work)(void))
+{
+    int saved_errno = errno, cancel_state;
+    sigset_t all, mask;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &mask);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    work();
+    pthread_setcancelstate(cancel_state, NULL);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    errno = saved_errno;
+}
+
+static void start(void)
+{
+    environment_prepare();
+    if (allocate_session())
+        start_or_wait();
+    else if (atomic_exchange(&unstarted.state, SESSION_OFF) != SESSION_OFF)
+        message("out of memory" UNTRACED);
+}
+
+struct channel *session_start(void)
+{
+    if (session->state != SESSION_OFF)
+        undisturbed(start);
+    return session->channel;
+}
+
+bool session_has_failed(void)
+{
+    struct channel *channel = session->channel;
+
+    if (!(channel->holds & HOLD_FAILED))
+        return false;
+    if (!atomic_exchange(&session->warned, true))
+        message("%.3000s. Recording has stopped; the program runs on.", channel->failure);
+    return true;
+}
+
+/* A container ends with its first process, so the trace has to be on disk before we go. */
+static bool await_last_checkpoint(struct channel *channel)
+{
+    struct deadline overall = deadline_in(10 * SECONDS), sign_of_life = deadline_in(2 * SECONDS);
+    uint32_t heartbeat = channel->heartbeat;
+
+    channel->exiting = true;
+    futex_post(&channel->doorbell, 1);
+    while (!channel->exit_saved && !(channel->holds & HOLD_FAILED)) {
+        if (deadline_passed(overall) || deadline_passed(sign_of_life))
+            return false;
+        futex_wait(&channel->exit_saved, false, 50 * MILLISECONDS);
+        if (heartbeat != channel->heartbeat)
+            sign_of_life = deadline_in(2 * SECONDS);
+        heartbeat = channel->heartbeat;
+    }
+    return true;
+}
+
+static void run_requested_reports(void)
+{
+    struct options *options = &settings.options;
+
+    if (options->stats && message_has_stderr())
+        spawn_viewer((char *[]){NULL, "summary", "--run", options->run_id, options->output, NULL});
+    if (*options->export)
+        spawn_viewer((char *[]){NULL, "export", "--run", options->run_id, "-o", options->export,
+                                options->output, NULL});
+}
+
+static void finish(void)
+{
+    struct channel *channel = session->channel;
+    const char *directory = settings.options.output;
+    const char *quote = strpbrk(directory, " \t\"$&*;<>?()|#") ? "'" : "";
+    bool saved = await_last_checkpoint(channel);
+    unsigned long long dropped = channel->dropped_events;
+
+    if (session_has_failed())
+        return;
+    if (!saved)
+        message("the collector was killed or is stuck, so %.2000s is incomplete. `cutrace summary` "
+                "reads what it holds.",
+                channel->path);
+    else if (dropped)
+        message("the trace lacks %llu events that could not be recorded; see `cutrace summary "
+                "%s%s%s`",
+                dropped, quote, directory, quote);
+    else if (!settings.options.quiet)
+        message("trace saved; see `cutrace summary %s%s%s`", quote, directory, quote);
+    if (saved)
+        run_requested_reports();
+}
+
+/* The collector drains on after this, so destructors that run later are still recorded. */
+__attribute__((destructor)) static void finish_at_exit(void)
+{
+    if (session->channel)
+        undisturbed(finish);
+}

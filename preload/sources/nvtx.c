@@ -1,0 +1,223 @@
+/* NVTX's injection interface. Every library that uses NVTX has its own copy of it, and each calls
+ * InitializeInjectionNvtx2() at its first use. */
+#define NVTX_NO_IMPL
+#include <nvtx3/nvToolsExt.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include <wchar.h>
+
+#include "environment.h"
+#include "send.h"
+
+/* Domains and registered strings. NVTX has no way to free a string, so past a limit they share one
+ * name. Equal texts get one handle, which is the address of a struct text. */
+enum {
+    HANDLE_BUCKETS = 1 << 14,
+    HANDLE_BYTES = 8 << 20
+};
+
+struct handle {
+    struct text text;
+    struct handle *next;
+    char bytes[];
+};
+
+static struct handle *find_handle(struct handle *handle, const struct text *text)
+{
+    while (handle && handle->text.hash != text->hash)
+        handle = handle->next;
+    return handle;
+}
+
+static void *intern(const char *bytes)
+{
+    static _Atomic(struct handle *) buckets[HANDLE_BUCKETS];
+    static _Atomic size_t bytes_used;
+    static struct text other = {"(other)", sizeof "(other)" - 1, UINT64_C(0x07e307e307e307e3)};
+    struct text text = text_of(bytes ? bytes : "");
+    _Atomic(struct handle *) *bucket = &buckets[text.hash % HANDLE_BUCKETS];
+    struct handle *first = *bucket, *found = find_handle(first, &text);
+    size_t size = sizeof *found + text.length + 1;
+
+    if (found)
+        return found;
+
+    int saved_errno = errno;
+    struct handle *fresh = (bytes_used += size) <= HANDLE_BYTES ? calloc(1, size) : NULL;
+    errno = saved_errno;
+    if (!fresh) {
+        static _Atomic bool said;
+        if (!atomic_exchange(&said, true))
+            send_note(NULL, REPORT_WARNING,
+                      "The program registered over 8 MB of NVTX strings; later ones are (other).");
+        return &other;
+    }
+    fresh->text = text;
+    fresh->text.bytes = memcpy(fresh->bytes, text.bytes, text.length);
+    do
+        fresh->next = first;
+    while (!atomic_compare_exchange_weak(bucket, &first, fresh) &&
+           !(found = find_handle(first, &text)));
+    if (found)
+        free(fresh);
+    return found ? found : fresh;
+}
+
+/* Wide names are cut here, since they are converted on the stack. */
+struct narrowed {
+    char bytes[4096];
+};
+
+/* To UTF-8, whatever the locale. What is no character comes out invalid, and is repaired later. */
+static const char *narrow(const wchar_t *wide, struct narrowed *into)
+{
+    char *out = into->bytes;
+
+    for (; wide && *wide && out + 4 < into->bytes + sizeof into->bytes; wide++) {
+        uint32_t code = (uint32_t)*wide;
+        int extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+        *out++ = (char)(extra ? 0xff80 >> extra | code >> 6 * extra : code);
+        while (extra-- > 0)
+            *out++ = (char)(0x80 | (code >> 6 * extra & 0x3f));
+    }
+    *out = '\0';
+    return into->bytes;
+}
+
+static struct text message_of(const nvtxEventAttributes_t *event, struct narrowed *scratch)
+{
+    int type = event && event->size >= sizeof *event ? event->messageType : NVTX_MESSAGE_UNKNOWN;
+
+    if (type == NVTX_MESSAGE_TYPE_REGISTERED && event->message.registered)
+        return *(const struct text *)event->message.registered;
+    if (type == NVTX_MESSAGE_TYPE_UNICODE)
+        return text_of(narrow(event->message.unicode, scratch));
+    return text_of(type == NVTX_MESSAGE_TYPE_ASCII ? event->message.ascii : NULL);
+}
+
+/* The four ways to name a mark, a start or a push. */
+#define NAMED_FORMS(type, verb, result)                                                      \
+    static type domain_##verb(const struct text *domain, const nvtxEventAttributes_t *event) \
+    {                                                                                        \
+        struct narrowed scratch;                                                             \
+        struct text name = message_of(event, &scratch);                                      \
+        result range_##verb(domain, &name);                                                  \
+    }                                                                                        \
+    static type verb##_event(const nvtxEventAttributes_t *event)                             \
+    {                                                                                        \
+        result domain_##verb(NULL, event);                                                   \
+    }                                                                                        \
+    static type verb##_ascii(const char *message)                                            \
+    {                                                                                        \
+        struct text name = text_of(message);                                                 \
+        result range_##verb(NULL, &name);                                                    \
+    }                                                                                        \
+    static type verb##_wide(const wchar_t *message)                                          \
+    {                                                                                        \
+        struct narrowed scratch;                                                             \
+        result verb##_ascii(narrow(message, &scratch));                                      \
+    }
+
+NAMED_FORMS(void, mark, )
+NAMED_FORMS(nvtxRangeId_t, start, return )
+NAMED_FORMS(int, push, return )
+
+static int pop(void)
+{
+    return range_pop(NULL);
+}
+
+static void domain_end(const struct text *domain, nvtxRangeId_t id)
+{
+    (void)domain;
+    range_end(id);
+}
+
+static void name_thread_ascii(uint32_t id, const char *name)
+{
+    struct thread *thread = name ? thread_enter(NEED_RING) : NULL;
+
+    if (thread) {
+        /* Programs pass a truncated pthread_self() about as often as a kernel thread id. */
+        send_thread_name(thread, id == (uint32_t)pthread_self() ? thread->id : (int32_t)id, name);
+        thread_leave(thread);
+    }
+}
+
+static void name_thread_wide(uint32_t id, const wchar_t *name)
+{
+    struct narrowed scratch;
+    name_thread_ascii(id, narrow(name, &scratch));
+}
+
+static void *intern_wide(const wchar_t *name)
+{
+    struct narrowed scratch;
+    return intern(narrow(name, &scratch));
+}
+
+static void *register_ascii(const struct text *domain, const char *string)
+{
+    (void)domain;
+    return intern(string);
+}
+
+static void *register_wide(const struct text *domain, const wchar_t *string)
+{
+    (void)domain;
+    return intern_wide(string);
+}
+
+#define HOOK(module, id, function)                                                        \
+    {                                                                                     \
+        NVTX_CB_MODULE_##module, NVTX_CBID_##module##_##id, (NvtxFunctionPointer)function \
+    }
+
+static const struct hook {
+    NvtxCallbackModule module;
+    unsigned id;
+    NvtxFunctionPointer function;
+} hooks[] = {
+    HOOK(CORE, MarkEx, mark_event),
+    HOOK(CORE, MarkA, mark_ascii),
+    HOOK(CORE, MarkW, mark_wide),
+    HOOK(CORE, RangeStartEx, start_event),
+    HOOK(CORE, RangeStartA, start_ascii),
+    HOOK(CORE, RangeStartW, start_wide),
+    HOOK(CORE, RangeEnd, range_end),
+    HOOK(CORE, RangePushEx, push_event),
+    HOOK(CORE, RangePushA, push_ascii),
+    HOOK(CORE, RangePushW, push_wide),
+    HOOK(CORE, RangePop, pop),
+    HOOK(CORE, NameOsThreadA, name_thread_ascii),
+    HOOK(CORE, NameOsThreadW, name_thread_wide),
+    HOOK(CORE2, DomainMarkEx, domain_mark),
+    HOOK(CORE2, DomainRangeStartEx, domain_start),
+    HOOK(CORE2, DomainRangeEnd, domain_end),
+    HOOK(CORE2, DomainRangePushEx, domain_push),
+    HOOK(CORE2, DomainRangePop, range_pop),
+    HOOK(CORE2, DomainRegisterStringA, register_ascii),
+    HOOK(CORE2, DomainRegisterStringW, register_wide),
+    HOOK(CORE2, DomainCreateA, intern),
+    HOOK(CORE2, DomainCreateW, intern_wide),
+};
+
+EXPORT int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table);
+
+int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table)
+{
+    const NvtxExportTableCallbacks *callbacks = get_export_table(NVTX_ETID_CALLBACKS);
+
+    environment_prepare();
+    if (!callbacks)
+        return 0;
+    for (const struct hook *hook = hooks; hook < hooks + COUNT_OF(hooks); hook++) {
+        NvtxFunctionTable table;
+        unsigned size;
+        if (callbacks->GetModuleFunctionTable(hook->module, &table, &size) && hook->id < size &&
+            table[hook->id])
+            *table[hook->id] = hook->function;
+    }
+    return 1;
+}

@@ -1,0 +1,131 @@
+#include "runtime.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <string.h>
+
+#include "stack/modules.h"
+
+enum {
+    MAX_RUNTIMES = 16,
+    KNOWN_CALLERS = 4096
+};
+
+static const char *const versions[MAJORS] = {"libcudart.so.12", "libcudart.so.13"};
+
+static struct runtime runtimes[MAJORS][MAX_RUNTIMES];
+_Atomic(struct runtime *) sole_runtimes[MAJORS];
+
+/* Each entry is a caller's page, times MAX_RUNTIMES, plus the index of its runtime. */
+static _Atomic uintptr_t known_callers[MAJORS][KNOWN_CALLERS];
+static _Atomic uint64_t known_as_of; /* a value of dlclose_activity */
+
+/* A handle to the library at `address`, which keeps it loaded until it is closed. */
+static void *library_at(const void *address)
+{
+    struct link_map *map;
+    Dl_info info;
+
+    if (!address || !dladdr1(address, &info, (void **)&map, RTLD_DL_LINKMAP))
+        return NULL;
+    return dlopen(*map->l_name ? map->l_name : NULL, RTLD_LAZY | RTLD_NOLOAD);
+}
+
+/* Any function that every runtime has and we do not wrap tells which copy a scope reaches. */
+static void *runtime_seen_from(void *scope, enum major major)
+{
+    return library_at(dlvsym(scope, "cudaRuntimeGetVersion", versions[major]));
+}
+
+static void *any_loaded_runtime(enum major major)
+{
+    void *library = dlopen(versions[major], RTLD_LAZY | RTLD_NOLOAD);
+    return library ? library : runtimes[major][0].handle;
+}
+
+/* The loader's order: the global scope, then the caller's dependencies. After a tail call the
+ * caller is not the one that was linked to us, and then any copy will have to do. */
+static void *ask_loader(enum major major, const void *caller)
+{
+    void *library = runtime_seen_from(RTLD_DEFAULT, major);
+    void *calling_library = library ? NULL : library_at(caller);
+
+    if (calling_library) {
+        library = runtime_seen_from(calling_library, major);
+        dlclose(calling_library);
+    }
+    if (!library)
+        library = any_loaded_runtime(major);
+    dlerror();
+    return library;
+}
+
+static struct runtime *enrol(enum major major, void *library)
+{
+    for (size_t i = 0; i < MAX_RUNTIMES; i++) {
+        struct runtime *runtime = &runtimes[major][i];
+        void *expected = NULL;
+
+        runtime->major = major;
+        if (atomic_compare_exchange_strong(&runtime->handle, &expected, library)) {
+            sole_runtimes[major] = i == 0 ? runtime : NULL;
+            return runtime;
+        }
+        if (expected == library)
+            return runtime;
+    }
+    return &runtimes[major][0];
+}
+
+static void forget_callers_if_any_were_unloaded(void)
+{
+    if (known_as_of == dlclose_activity)
+        return;
+    for (enum major major = 0; major < MAJORS; major++)
+        for (size_t i = 0; i < KNOWN_CALLERS; i++)
+            atomic_store_explicit(&known_callers[major][i], 0, memory_order_relaxed);
+}
+
+struct runtime *runtime_search(enum major major, const void *caller)
+{
+    uintptr_t page = (uintptr_t)caller >> 12;
+    _Atomic uintptr_t *entry = &known_callers[major][page % KNOWN_CALLERS];
+    uintptr_t known = *entry;
+
+    if (known / MAX_RUNTIMES == page && known_as_of == dlclose_activity)
+        return &runtimes[major][known % MAX_RUNTIMES];
+
+    int saved_errno = errno;
+    forget_callers_if_any_were_unloaded();
+    void *library = ask_loader(major, caller);
+    struct runtime *runtime = library ? enrol(major, library) : NULL;
+    if (runtime)
+        *entry = page * MAX_RUNTIMES + (runtime - runtimes[major]);
+    known_as_of = dlclose_activity;
+    errno = saved_errno;
+    return runtime;
+}
+
+/* Another preload's wrapper, if it comes after us. */
+static void *next_interposer(const char *name)
+{
+    void *address = dlsym(RTLD_NEXT, name);
+    Dl_info info;
+
+    return address && dladdr(address, &info) && !strstr(info.dli_fname, "libcudart") ? address
+                                                                                     : NULL;
+}
+
+void *runtime_resolve(struct runtime *runtime, unsigned function, const char *name)
+{
+    int saved_errno = errno;
+    void *address = next_interposer(name);
+
+    if (!address)
+        address = dlvsym(runtime->handle, name, versions[runtime->major]);
+    dlerror();
+    runtime->functions[function] = address;
+    errno = saved_errno;
+    return address;
+}

@@ -1,0 +1,56 @@
+/* Finds the libcudart that a wrapper's caller would have reached without us. A process may hold
+ * several: both major versions, and copies that wheels carry under other names. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "calls.h"
+#include "compiler.h"
+
+enum major {
+    CUDA_12,
+    CUDA_13,
+    MAJORS
+};
+
+/* A traced call's functions are numbered 2 * id, and the next for its per-thread form. */
+enum {
+    FUNCTION_REGISTER = 2 * CALLS,
+    FUNCTION_UNREGISTER,
+    FUNCTION_GET_KERNEL,
+    FUNCTION_GET_DEVICE,
+    RUNTIME_FUNCTIONS,
+};
+
+struct runtime {
+    _Atomic(void *) handle;
+    enum major major;
+    _Atomic(void *) functions[RUNTIME_FUNCTIONS];
+};
+
+/* Set while every caller of a major version reaches the same copy. */
+extern _Atomic(struct runtime *) sole_runtimes[MAJORS];
+
+/* Asks the loader, unless it knows this caller. NULL if no such runtime is loaded. */
+struct runtime *runtime_search(enum major major, const void *caller);
+void *runtime_resolve(struct runtime *runtime, unsigned function, const char *name);
+
+/* These two return NULL if there is no such function, or no runtime. */
+static inline void *runtime_function_in(struct runtime *runtime, unsigned function,
+                                        const char *name)
+{
+    if (unlikely(!runtime))
+        return NULL;
+
+    void *address = atomic_load_explicit(&runtime->functions[function], memory_order_relaxed);
+    return likely(address) ? address : runtime_resolve(runtime, function, name);
+}
+
+static inline void *runtime_function(enum major major, const void *caller, unsigned function,
+                                     const char *name)
+{
+    struct runtime *sole = atomic_load_explicit(&sole_runtimes[major], memory_order_acquire);
+    return runtime_function_in(likely(sole) ? sole : runtime_search(major, caller), function, name);
+}

@@ -1,0 +1,297 @@
+#include "native.h"
+
+#include <ucontext.h>
+
+#include "fork_gate.h"
+#include "modules.h"
+#include "peek.h"
+#include "send.h"
+
+/* Leaves room for a whole stack of new frames, and keeps the table's probes short. */
+enum {
+    FRAME_TABLE_FULL = NATIVE_FRAME_SLOTS * 3 / 4 - STACK_MAX_NATIVE
+};
+
+unsigned native_traits(const struct thread *thread, uint16_t slot)
+{
+    return thread->native.frames[slot].rule.traits;
+}
+
+static COLD void forget_frames(struct native_state *state)
+{
+    if (state->frame_count)
+        memset(state->frames, 0, sizeof state->frames);
+    state->frame_count = 0;
+    state->generation++;
+    remembered_clear(&state->remembered);
+}
+
+/* False if we cannot tell whether what we know still holds. */
+static COLD bool check_for_unloads(struct native_state *state, uint64_t activity)
+{
+    if (!fork_gate_enter())
+        return false;
+
+    uint64_t unloaded = modules_unloaded();
+    if (unloaded != state->modules_unloaded) {
+        libunwind_forget_unloaded();
+        forget_frames(state);
+    }
+    fork_gate_leave();
+    state->modules_unloaded = unloaded;
+    if (!dlclose_is_in_progress(activity))
+        state->dlclose_activity = activity;
+    return true;
+}
+
+static inline bool knowledge_is_current(struct native_state *state)
+{
+    uint64_t activity = atomic_load_explicit(&dlclose_activity, memory_order_acquire);
+    return likely(activity == state->dlclose_activity) || check_for_unloads(state, activity);
+}
+
+static unsigned traits_of(const struct module *module)
+{
+    static const char *const hidden[] = {"libcuda.so", "libcudart.so", "libcudart-", "libcupti.so",
+                                         "libcupti-"};
+    const char *slash = strrchr(module->path, '/'), *name = slash ? slash + 1 : module->path;
+
+    if ((uintptr_t)traits_of - module->start < module->end - module->start && module->end)
+        return FRAME_HIDDEN;
+    for (size_t i = 0; i < COUNT_OF(hidden); i++)
+        if (strncmp(name, hidden[i], strlen(hidden[i])) == 0)
+            return FRAME_HIDDEN;
+    return module->end && python_lives_in(module->start, module->end) ? FRAME_INTERPRETER : 0;
+}
+
+static bool send_frame(struct thread *thread, uint16_t slot, uintptr_t address,
+                       const struct module *module)
+{
+    size_t path_size = strlen(module->path) + 1;
+    struct native_frame_record *record =
+        send_reserve(thread, RECORD_NATIVE_FRAME, sizeof *record + path_size);
+
+    if (!record)
+        return false;
+    record->header.slot = slot;
+    record->offset = address - module->bias;
+    record->build_id_size = module->build_id_size;
+    memcpy(record->build_id, module->build_id, module->build_id_size);
+    memcpy(record->path, module->path, path_size);
+    send_commit(thread, &record->header, 0);
+    return true;
+}
+
+static COLD bool learn_frame(struct thread *thread, uint16_t slot, uintptr_t return_address)
+{
+    struct native_state *state = &thread->native;
+    uintptr_t call_address = return_address - 1;
+    struct rule rule = FRAME_POINTER_RULE;
+    struct module module;
+
+    /* With a full ring the frame could not be sent, and we would be here again on every call. */
+    if (thread->dropping || !fork_gate_enter())
+        return false;
+    if (module_containing(call_address, &module)) {
+#ifdef __x86_64__
+        state->libunwind_top = (uintptr_t)__builtin_frame_address(0);
+        rule = libunwind_rule(return_address);
+        state->libunwind_top = 0;
+#endif
+    }
+    fork_gate_leave();
+
+    rule.traits = traits_of(&module);
+    if (!(rule.traits & FRAME_HIDDEN) && !send_frame(thread, slot, call_address, &module))
+        return false;
+    state->frames[slot] = (struct known_frame){return_address, rule};
+    state->frame_count++;
+    return true;
+}
+
+/* 0 if the frame is new and cannot be defined now. */
+static inline uint16_t slot_of(struct thread *thread, uintptr_t return_address)
+{
+    const struct known_frame *frames = thread->native.frames;
+    size_t slot = (return_address ^ return_address >> 14) % NATIVE_FRAME_SLOTS;
+
+    for (; unlikely(frames[slot].return_address != return_address);
+         slot = (slot + 1) % NATIVE_FRAME_SLOTS)
+        if (slot && !frames[slot].return_address)
+            return learn_frame(thread, slot, return_address) ? slot : 0;
+    return slot;
+}
+
+static inline void add_frame(struct native_stack *stack, uint16_t slot, uintptr_t bottom)
+{
+    stack->slots[stack->depth] = slot;
+    stack->bottoms[stack->depth++] = bottom;
+}
+
+#ifdef __x86_64__
+
+struct walk {
+    struct thread *thread;
+    uintptr_t start;
+    size_t safe_bytes; /* from `start`: the live part of the thread's own stack */
+    uintptr_t ip, sp;
+    /* Most code uses the frame pointer for other things, so it is read only when a rule needs it.
+     */
+    uintptr_t fp_address;
+};
+
+static inline bool load(struct walk *walk, uintptr_t address, uintptr_t *value)
+{
+    struct remembered_stacks *remembered = &walk->thread->native.remembered;
+
+    if (unlikely(address - walk->start >= walk->safe_bytes)) {
+        remembered->pending_is_unusable = true; /* a fiber's stack, or a wrong guess */
+        return peek(address, value, sizeof *value);
+    }
+    memcpy(value, (const void *)address, sizeof *value);
+    remembered_note(remembered, address - walk->start, *value);
+    return true;
+}
+
+static bool step_over_signal(struct walk *walk)
+{
+    uintptr_t registers = walk->sp + offsetof(ucontext_t, uc_mcontext.gregs);
+
+    walk->fp_address = registers + REG_RBP * sizeof(greg_t);
+    if (!load(walk, registers + REG_RIP * sizeof(greg_t), &walk->ip))
+        return false;
+    walk->ip++; /* it is no return address, but will be treated as one */
+    return load(walk, registers + REG_RSP * sizeof(greg_t), &walk->sp);
+}
+
+static inline bool step(struct walk *walk, struct rule rule)
+{
+    uintptr_t frame_address = walk->sp + rule.offset, fp;
+
+    if (rule.kind != RULE_FROM_SP) {
+        if (rule.kind == RULE_SIGNAL)
+            return step_over_signal(walk);
+        if (rule.kind == RULE_UNKNOWN || !load(walk, walk->fp_address, &fp))
+            return false;
+        frame_address = fp + rule.offset;
+        if (rule.kind == RULE_REALIGNED) {
+            walk->fp_address = fp;
+            if (!load(walk, frame_address, &frame_address))
+                return false;
+        }
+    }
+    if (frame_address <= walk->sp)
+        return false;
+    if (rule.saved_fp)
+        walk->fp_address = frame_address + rule.saved_fp;
+    walk->sp = frame_address;
+    return load(walk, frame_address - sizeof walk->ip, &walk->ip);
+}
+
+static bool collect_frames(struct thread *thread, uintptr_t frame, struct native_stack *stack)
+{
+    struct walk walk = {.thread = thread, .start = frame, .sp = frame + 16, .fp_address = frame};
+
+    if (thread_stack_holds(thread, frame, 16))
+        walk.safe_bytes = thread->stack_high - frame - (sizeof walk.ip - 1);
+    if (!load(&walk, frame + 8, &walk.ip))
+        return false;
+    while (walk.ip) {
+        uint16_t slot = slot_of(thread, walk.ip);
+        if (!slot)
+            return false;
+        add_frame(stack, slot, walk.sp);
+
+        struct rule rule = thread->native.frames[slot].rule;
+        if (rule.kind == RULE_OUTERMOST)
+            break;
+        if ((stack->cut = stack->depth == STACK_MAX_NATIVE || !step(&walk, rule)))
+            break;
+    }
+    return true;
+}
+
+#else
+
+static bool collect_frames(struct thread *thread, uintptr_t frame, struct native_stack *stack)
+{
+    uintptr_t *addresses = stack->bottoms; /* each is read before its place is written */
+
+    thread->native.remembered.pending_is_unusable = true;
+    if (!fork_gate_enter())
+        return false;
+    thread->native.libunwind_top =
+        thread_stack_holds(thread, frame, 1) ? thread->stack_high : frame;
+    size_t depth = libunwind_backtrace(addresses, STACK_MAX_NATIVE);
+    thread->native.libunwind_top = 0;
+    fork_gate_leave();
+
+    stack->cut = depth == STACK_MAX_NATIVE;
+    for (size_t i = 0; i < depth; i++) {
+        uint16_t slot = slot_of(thread, addresses[i]);
+        if (!slot)
+            return false;
+        add_frame(stack, slot, 0);
+    }
+    return true;
+}
+
+#endif
+
+static COLD void explain_missing_libunwind(struct thread *thread)
+{
+    static _Atomic uint64_t explained_in;
+
+    if (atomic_exchange(&explained_in, thread->epoch) != thread->epoch)
+        send_note(thread, REPORT_WARNING,
+                  "There are no native stacks, because libunwind.so.8 could not be loaded. Install "
+                  "libunwind (libunwind8 on Debian and Ubuntu).");
+}
+
+const struct native_stack *native_walk(struct thread *thread, const void *frame)
+{
+    struct native_state *state = &thread->native;
+    struct native_stack *stack = &state->stack;
+
+    stack->hash = stack->depth = stack->cut = 0;
+    if (unlikely(!libunwind_is_loaded())) {
+        explain_missing_libunwind(thread);
+        return stack;
+    }
+    if (!knowledge_is_current(state))
+        return stack;
+    if (state->frame_count >= FRAME_TABLE_FULL)
+        forget_frames(state);
+
+    remembered_begin(&state->remembered);
+    if (collect_frames(thread, (uintptr_t)frame, stack))
+        stack->hash = hash_mix(hash_bytes(stack->slots, stack->depth * sizeof *stack->slots),
+                               2 * state->generation + stack->cut) |
+                      1;
+    else
+        stack->depth = 0;
+    return stack;
+}
+
+uint64_t native_hash(struct thread *thread, const void *frame)
+{
+    struct native_state *state = &thread->native;
+    uint64_t key, hash;
+
+    if (unlikely(!libunwind_is_loaded() || !knowledge_is_current(state)))
+        return native_walk(thread, frame)->hash;
+    /* A lane's earlier owners had other stacks, which may be gone. */
+    if (unlikely(state->remembered_for != thread->stack_high)) {
+        remembered_clear(&state->remembered);
+        state->remembered_for = thread->stack_high;
+    }
+    hash = remembered_find(&state->remembered, (uintptr_t)frame, &key);
+    if (likely(hash))
+        return hash;
+
+    uint64_t generation = state->generation;
+    hash = native_walk(thread, frame)->hash;
+    if (hash && generation == state->generation)
+        remembered_keep(&state->remembered, key, hash);
+    return hash;
+}

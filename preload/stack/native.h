@@ -1,0 +1,49 @@
+/* Walks the native stack. libunwind is asked once about each return address, and its answer is kept
+ * as a rule, so a warm walk takes no lock and calls nothing. Unlike unw_backtrace()'s own cache,
+ * this one is emptied when a library is unloaded, and it yields each frame's place on the stack. */
+#pragma once
+
+#include "channel/records.h"
+#include "libunwind_glue.h"
+#include "remembered.h"
+
+struct thread;
+
+enum frame_trait {
+    FRAME_HIDDEN = 1 << 0,      /* ours, or NVIDIA's runtime, driver or CUPTI; never defined */
+    FRAME_INTERPRETER = 1 << 1, /* in the module that holds Python */
+};
+
+/* Innermost frame first. */
+struct native_stack {
+    uint64_t hash; /* 0 if the walk failed */
+    size_t depth;
+    bool cut; /* there are more frames, too deep or beyond unwinding */
+    uint16_t slots[STACK_MAX_NATIVE];
+    /* The lowest address of each frame's part of the stack. Zeros except on x86-64. */
+    uintptr_t bottoms[STACK_MAX_NATIVE];
+};
+
+struct native_state {
+    uint64_t dlclose_activity; /* as of the last check */
+    uint64_t modules_unloaded;
+    uint64_t generation; /* of the slots, so that hashes from before an emptying match nothing */
+    size_t frame_count;
+    uintptr_t libunwind_top; /* while we are in libunwind: where our part of the stack ends */
+    struct native_stack stack;
+    /* An open-addressed table. An entry's index is its frame slot. */
+    struct known_frame {
+        uintptr_t return_address;
+        struct rule rule;
+    } frames[NATIVE_FRAME_SLOTS];
+    uintptr_t remembered_for; /* the top of the stack that they lie in */
+    struct remembered_stacks remembered;
+};
+
+/* `frame` is as for stack_capture(). The result is valid until the next walk. */
+const struct native_stack *native_walk(struct thread *thread, const void *frame);
+
+/* The hash that native_walk() would give, usually without walking. */
+uint64_t native_hash(struct thread *thread, const void *frame);
+
+unsigned native_traits(const struct thread *thread, uint16_t slot);

@@ -1,0 +1,88 @@
+/* A thread's side of its lane. When the thread ends, both pass to a later one, caches and all. */
+#pragma once
+
+#include <errno.h>
+
+#include "call.h"
+#include "range.h"
+#include "session.h"
+#include "slot_cache.h"
+#include "stack/native.h"
+#include "stack/python.h"
+
+struct thread {
+    uint64_t epoch;
+    struct channel *channel;
+    struct lane *lane;
+    struct ring_writer writer;
+    bool ticks_are_tsc;
+    volatile bool busy; /* between thread_enter() and thread_leave() */
+    bool announced;     /* the collector knows who owns the lane */
+    bool dropping;      /* the ring stayed full, so we no longer wait for room */
+    int saved_errno;
+    int *errno_address;
+    /* For what interrupts this one's work, such as a signal handler. It has a lane of its own. */
+    struct thread *nested;
+    struct open_call call;
+
+    _Atomic bool owned;
+    int32_t id;
+    int exit_rounds;
+    uintptr_t stack_low, stack_high;
+
+    bool call_named[CALLS];
+    struct open_ranges ranges;
+    uint64_t texts[CACHED_TEXT_SLOTS];
+    uint64_t stacks[STACK_SLOTS];
+    struct native_state native;
+    struct python_state python;
+};
+
+/* The only thread-local variable, since a library that is opened late gets little static TLS. */
+extern __thread struct thread *current_thread __attribute__((tls_model("initial-exec")));
+
+enum thread_need {
+    NEED_RING,
+    NEED_NO_OPEN_CALL
+};
+
+struct thread *thread_enter_slowly(enum thread_need need);
+
+/* Takes up again a state that was entered before, as at the end of its call. */
+static inline struct thread *thread_resume(struct thread *thread)
+{
+    thread->busy = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    thread->saved_errno = *thread->errno_address;
+    return thread;
+}
+
+/* The calling thread's state, starting the session if need be. NULL if nothing can be recorded. */
+static inline struct thread *thread_enter(enum thread_need need)
+{
+    struct thread *thread = current_thread;
+
+    if (unlikely(!thread || thread->epoch != session->epoch || thread->busy ||
+                 (need == NEED_NO_OPEN_CALL && thread->call.open)))
+        return thread_enter_slowly(need);
+    return thread_resume(thread);
+}
+
+/* Puts errno back as it was. */
+static inline void thread_leave(struct thread *thread)
+{
+    *thread->errno_address = thread->saved_errno;
+    atomic_signal_fence(memory_order_seq_cst);
+    thread->busy = false;
+}
+
+static inline uint64_t thread_ticks(const struct thread *thread)
+{
+    return read_ticks(thread->ticks_are_tsc);
+}
+
+static inline bool thread_stack_holds(const struct thread *thread, uintptr_t address, size_t size)
+{
+    return address >= thread->stack_low && address < thread->stack_high &&
+           size <= thread->stack_high - address;
+}
