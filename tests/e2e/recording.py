@@ -1,0 +1,81 @@
+"""Running programs under the real preload."""
+
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import simulator
+from harness import LIBTRACE, cutrace, cutrace_json
+
+
+def environment(run, *, simulated=False, env=None, **options):
+    """The environment for recording into the directory `run`; stacks="none" is CUTRACE_STACKS.
+
+    `simulated` is True, or the simulator's settings.
+    """
+    variables = {"LD_PRELOAD": LIBTRACE, "CUTRACE_OUTPUT": run, "CUTRACE_QUIET": 1}
+    variables |= {f"CUTRACE_{name.upper()}": value for name, value in options.items()}
+    if simulated:
+        variables |= simulator.variables(**({} if simulated is True else simulated))
+    return os.environ | {name: str(value) for name, value in (variables | (env or {})).items()}
+
+
+def record(run, *command, status=0, cwd=None, timeout=120, **options):
+    """Run a command to its end under a bare LD_PRELOAD, and check its exit status."""
+    done = subprocess.run(
+        list(map(str, command)),
+        env=environment(run, **options),
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=timeout,
+        check=False,
+    )
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def start(run, *command, **options):
+    """Start a command under the preload, with pipes to its stdin, stdout and stderr."""
+    return subprocess.Popen(
+        list(map(str, command)),
+        env=environment(run, **options),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def summary(run, *flags):
+    return cutrace_json("summary", run, *flags)
+
+
+def folded(run, *flags):
+    """The flame graph's stacks: {(root, ..., leaf): weight}."""
+    lines = cutrace("flame", run, "--format", "folded", *flags).stdout.splitlines()
+    pairs = (line.rsplit(" ", 1) for line in lines)
+    return {tuple(stack.split(";")): int(weight) for stack, weight in pairs}
+
+
+def collector_of(run):
+    """The pid of the collector that is writing into `run`."""
+    for link in Path("/proc").glob("[0-9]*/fd/*"):
+        try:
+            is_trace = Path(os.readlink(link)).parent == Path(run)
+            if is_trace and (link.parent.parent / "comm").read_text().startswith("cutrace-coll"):
+                return int(link.parts[2])
+        except OSError:
+            continue
+    raise AssertionError(f"no collector is writing into {run}")
+
+
+def eventually(condition, seconds=20):
+    """Wait until condition() is true, and return what it returned."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.02)
+    return result
