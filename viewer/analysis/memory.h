@@ -1,0 +1,53 @@
+/* Memory over time, its peak and what held it. One pass in order of time. */
+#pragma once
+
+#include "run/run.h"
+
+/* The level from `time` until the next point. */
+struct memory_point {
+    int64_t time;
+    int64_t allocated;
+    int64_t reserved; /* a framework's cache, `allocated` included; -1 if it is not known */
+};
+
+struct memory_amount {
+    int64_t count, bytes;
+};
+
+/* The allocations made at one site. */
+struct memory_holder {
+    site_id site;
+    struct memory_amount at_peak, at_end;
+    int64_t release_count;
+};
+
+/* What was allocated as steps ended. */
+struct memory_steps {
+    int64_t count;
+    int64_t first, last, lowest, highest;
+    int64_t rise_count; /* steps that ended higher than the one before */
+};
+
+/* One process's memory on one device, as either CUDA or a framework handed it out. */
+struct memory_account {
+    const struct process *process;
+    int64_t device; /* -1 for the host */
+    bool of_framework;
+
+    /* The trace has no totals and began with memory in use, so the levels are lower bounds. */
+    bool is_lower_bound;
+    bool matched_by_size; /* it has no addresses, so holders are a guess */
+
+    struct memory_point start, peak, end; /* the peak is the first time at the highest level */
+    int64_t peak_reserved;                /* -1 if it is not known */
+    int64_t allocation_count, release_count;
+    struct memory_steps steps;
+
+    GArray *series;  /* struct memory_point, by time; has the start, the peak's level and the end */
+    GArray *holders; /* struct memory_holder, by site; what they lack was allocated unseen */
+};
+
+/* Returns struct memory_account pointers, by process and device, for g_ptr_array_unref(). The run's
+ * period is cut into `slices`, and a series keeps the lowest, highest and last point of each.
+ * Filters choose the devices and the moments that count; levels always include all allocations. */
+GPtrArray *memory_accounts(struct run *run, size_t slices);
