@@ -122,6 +122,13 @@ static void write_csv_text(FILE *stream, const char *text)
         fputc('"', stream);
 }
 
+static bool is_in_megabytes(const struct sheet *sheet, size_t column)
+{
+    enum column_type type = sheet->layout.columns[column].type;
+
+    return sheet->layout.csv_megabytes && (type == COLUMN_BYTES || type == COLUMN_RATE);
+}
+
 static void write_csv_heading(const struct sheet *sheet)
 {
     static const char *const units[] = {[COLUMN_DURATION] = " (ns)",
@@ -132,10 +139,19 @@ static void write_csv_heading(const struct sheet *sheet)
 
     for (size_t i = 0; i < sheet->column_count; i++) {
         const struct column *column = &sheet->layout.columns[i];
-        g_autofree char *title = g_strconcat(column->title, units[column->type], NULL);
+        const char *unit = units[column->type];
+        if (is_in_megabytes(sheet, i))
+            unit = column->type == COLUMN_RATE ? " (MB/s)" : " (MB)";
+
+        g_autofree char *title = g_strconcat(column->title, unit, NULL);
         write_csv_text(sheet->document->stream, title);
         fputc(i + 1 < sheet->column_count ? ',' : '\n', sheet->document->stream);
     }
+}
+
+static long double number_in(const struct cell *cell)
+{
+    return cell->kind == CELL_INT ? (long double)cell->integer : cell->real;
 }
 
 static void write_csv_row(const struct sheet *sheet, const struct cell *cells)
@@ -143,7 +159,11 @@ static void write_csv_row(const struct sheet *sheet, const struct cell *cells)
     FILE *stream = sheet->document->stream;
 
     for (size_t i = 0; i < sheet->column_count; i++) {
-        if (cells[i].kind == CELL_INT)
+        bool is_number = cells[i].kind == CELL_INT || cells[i].kind == CELL_REAL;
+
+        if (is_number && is_in_megabytes(sheet, i))
+            fprintf(stream, "%.6Lf", number_in(&cells[i]) / 1e6);
+        else if (cells[i].kind == CELL_INT)
             fprintf(stream, "%" PRId64, cells[i].integer);
         else if (cells[i].kind == CELL_REAL)
             fprintf(stream, "%.3f", cells[i].real);
@@ -234,11 +254,6 @@ static void own_row(struct sheet *sheet, struct cell *cells)
         }
         cell->text = copy;
     }
-}
-
-static long double number_in(const struct cell *cell)
-{
-    return cell->kind == CELL_INT ? (long double)cell->integer : cell->real;
 }
 
 /* Whichever way they go, numbers come first, then texts, then blanks. */

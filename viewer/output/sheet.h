@@ -117,6 +117,7 @@ struct sheet_layout {
     const char *sort;
 
     int64_t screen_rows; /* how many the terminal shows without --limit; 0 for all */
+    bool csv_megabytes;  /* CSV has sizes and rates in MB, as nsys's reports do */
 };
 
 /* A usage error unless --sort is absent or names one of the columns. Call it before the slow work.
