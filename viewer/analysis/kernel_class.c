@@ -1,0 +1,112 @@
+#include "analysis/kernel_class.h"
+
+#include <fnmatch.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "analysis/signature.h"
+
+/* Globs for a kernel's own name, without its arguments, where anything may be mentioned. Case does
+ * not matter, and the first match wins. */
+static const struct {
+    enum kernel_class class;
+    const char *glob;
+} patterns[] = {
+    {KERNEL_NCCL, "nccl*"},
+    {KERNEL_NCCL, "*::nccl*Kernel*"},
+
+    {KERNEL_CUSTOM_COLLECTIVE, "*cross_device_reduce*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*mscclpp*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*msccl*Kernel*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*nvshmem*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*userbuffers_*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "deep_ep::*::dispatch"},
+    {KERNEL_CUSTOM_COLLECTIVE, "deep_ep::*::combine"},
+    /* These reduce within one GPU. */
+    {KERNEL_COMPUTE, "*warp*all*reduce*"},
+    {KERNEL_COMPUTE, "*block*all*reduce*"},
+    {KERNEL_COMPUTE, "*small*reduce*"},
+    {KERNEL_COMPUTE, "*AllReduceInitKernel*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*all_reduce*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*allreduce*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*all_gather*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*allgather*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*reduce_scatter*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*reducescatter*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*all_to_all*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*alltoall*"},
+
+    {KERNEL_LAYOUT_CONVERSION, "*nchwToNhwc*"},
+    {KERNEL_LAYOUT_CONVERSION, "*nhwcToNchw*"},
+    {KERNEL_LAYOUT_CONVERSION, "*tensorTransformGeneric*"},
+    {KERNEL_LAYOUT_CONVERSION, "*genericReformat*"},
+    {KERNEL_LAYOUT_CONVERSION, "*cuInt8::n[ch]*ToN[ch]*"},
+    {KERNEL_LAYOUT_CONVERSION, "*TilingSwapDim1And2*"},
+    {KERNEL_LAYOUT_CONVERSION, "*TransposeSimpleKernel*"},
+
+    /* cuBLAS's names. A program's own sgemm is not cured by a library's switch. */
+    {KERNEL_FP32_MATMUL, "*_sgemm_[0-9]*x[0-9]*"},
+    {KERNEL_FP32_MATMUL, "sgemm_[0-9]*x[0-9]*"},
+    {KERNEL_FP32_MATMUL, "sgemm_largek_*"},
+    {KERNEL_FP32_MATMUL, "sm*_xmma_gemm_f32f32_f32f32_f32_*ffma*"},
+};
+
+/* CUTLASS's kernels are all called Kernel, and say what they are in its template argument. */
+static enum kernel_class class_of_cutlass(const char *name)
+{
+    if (strstr(name, "_simt_sgemm_"))
+        return KERNEL_FP32_MATMUL;
+
+    const char *alignment = strstr(name, "_align");
+    if (!alignment || !strstr(name, "gemm") || !strstr(name, "tensorop"))
+        return KERNEL_COMPUTE;
+
+    /* It counts elements, and full speed takes 16 bytes. */
+    guint64 elements = g_ascii_strtoull(alignment + strlen("_align"), NULL, 10);
+    bool is_wide = strstr(name, "_d884") || strstr(name, "_z884") || strstr(name, "_c1688");
+    bool is_half = strstr(name, "f16") || strstr(name, "_h16") || strstr(name, "_h884");
+    return !is_wide && elements && elements < (is_half ? 8 : 4) ? KERNEL_UNALIGNED_MATMUL
+                                                                : KERNEL_COMPUTE;
+}
+
+enum kernel_class kernel_class_of_name(const char *name)
+{
+    g_autofree char *base = name_base(name);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++)
+        if (!fnmatch(patterns[i].glob, base, FNM_CASEFOLD))
+            return patterns[i].class;
+    return strstr(base, "cutlass") ? class_of_cutlass(name) : KERNEL_COMPUTE;
+}
+
+struct kernel_classes {
+    struct names *names;
+    atomic_uchar by_name[]; /* the class plus one, or 0 until it is asked for */
+};
+
+struct kernel_classes *kernel_classes_new(const struct run *run)
+{
+    struct kernel_classes *classes =
+        g_malloc0(sizeof *classes + catalog_size(run->catalog, TABLE_STRING));
+
+    classes->names = run->names;
+    return classes;
+}
+
+void kernel_classes_free(struct kernel_classes *classes)
+{
+    g_free(classes);
+}
+
+enum kernel_class kernel_class_of(struct kernel_classes *classes, const struct gpu_row *work)
+{
+    if (work->kind != GPU_KERNEL)
+        return KERNEL_COPY;
+
+    unsigned char known = atomic_load_explicit(&classes->by_name[work->name], memory_order_relaxed);
+    if (!known) {
+        known = kernel_class_of_name(names_demangled(classes->names, work->name)) + 1;
+        atomic_store_explicit(&classes->by_name[work->name], known, memory_order_relaxed);
+    }
+    return known - 1;
+}
