@@ -9,9 +9,10 @@ import time
 import pytest
 
 from gpucheck import report, verdicts
+from gpucheck.bundle import libraries_of
 from gpucheck.machine import Failed, Machine, Unavailable, Workload
 from gpucheck.verdicts import Finding, Trace
-from harness import BUILD, ROOT
+from harness import BUILD, ROOT, SIMULATOR
 
 UUID = "00112233-4455-6677-8899-aabbccddeeff"
 FAITHFUL = Trace(
@@ -34,8 +35,8 @@ FAITHFUL = Trace(
             "dropped_count": 0,
         },
         "kernels": [
-            {"name": "spin_kernel(long)", "count": 2, "total_ns": 2_000_000},
-            {"name": "tick_kernel()", "count": 30, "total_ns": 30_000},
+            {"name": "spin_kernel(long)", "count": 2, "total_ns": 2_000_000, "avg_ns": 1e6},
+            {"name": "tick_kernel()", "count": 30, "total_ns": 30_000, "avg_ns": 1e3},
         ],
         "calls": [{"name": "cudaLaunchKernel", "count": 32}],
         "ranges": [{"name": "step", "count": 3}],
@@ -128,6 +129,16 @@ def test_kernels_may_be_lost_only_with_a_warning(launched, warnings, holds):
     assert verdicts.loss_is_admitted(altered("warnings", warnings), launched).holds == holds
 
 
+def test_kernels_without_times_count_as_lost():
+    half_timed = altered("kernels.1.avg_ns", 2000)
+    assert "17 of 32" in complaints([verdicts.loss_is_admitted(half_timed, 32)])
+
+
+def test_finished_kernels_may_not_be_lost():
+    trace = Trace({"finished": 33}, altered("warnings", ["8 untimed"]).summary)
+    assert not verdicts.loss_is_admitted(trace, 40).holds
+
+
 @pytest.mark.parametrize(
     "count, total_ns, holds",
     [(32, 2_100_000, True), (33, 2_100_000, False), (32, 2_600_000, False), (32, 0, False)],
@@ -211,3 +222,39 @@ def test_earlier_results_are_never_overwritten(tmp_path):
     (tmp_path / "report.txt").write_text("earlier")
     assert "is not empty" in gpu_check("-o", tmp_path, status=1).stderr
     assert (tmp_path / "report.txt").read_text() == "earlier"
+
+
+def test_rehearsal_passes_and_says_that_it_is_simulated(tmp_path):
+    checks = ["exit-in-flight", "kill-in-flight", "devices", "cost", "soak"]
+    done = gpu_check("--simulate", "-o", tmp_path, *checks, "jax", status=0, CUDA_SIM_DEVICES="2")
+    lines = done.stdout.splitlines()
+    assert "SIMULATED" in lines[0]
+    assert lines[-1] == f"PASSED (SIMULATED): {len(checks)} passed, 0 failed, 1 skipped"
+    assert (tmp_path / "report.txt").read_text() == done.stdout
+    assert list(tmp_path.glob("devices/run/*.cutrace"))
+
+
+@pytest.mark.parametrize(
+    "fault, complaint",
+    [
+        ({"CUDA_SIM_DROP_EVERY": "100"}, "BAD runs of *tick_kernel*"),
+        ({"CUDA_SIM_ZERO_TIME_EVERY": "10"}, "BAD time in *spin_ns*"),
+        ({"CUDA_SIM_SUBSCRIBER_TAKEN": "1"}, "BAD runs of *spin_ns*: 0"),
+        ({"CUDA_SIM_FAIL_CALL": "cudaMalloc"}, "it fails without cutrace too"),
+    ],
+)
+def test_rehearsal_fails_on_a_faulty_machine(tmp_path, fault, complaint):
+    assert complaint in gpu_check("--simulate", "-o", tmp_path, "shared", status=1, **fault).stdout
+
+
+def test_bundle_runs_on_its_own_libraries(tmp_path):
+    bundle = tmp_path / "bundle"
+    gpu_check("--bundle", bundle, status=0)
+    assert sum(path.stat().st_size for path in bundle.rglob("*")) < 64 << 20
+    for name in ("cutrace", "cutrace-collector"):
+        loaded = libraries_of(bundle / "build" / name)
+        assert {path.parent for path in loaded} == {bundle / "build/lib"}
+
+    (bundle / "build/tests/simulator").symlink_to(SIMULATOR)
+    script = bundle / "scripts/gpu-check"
+    gpu_check("--simulate", "-o", tmp_path / "out", "devices", status=0, script=script, build=None)

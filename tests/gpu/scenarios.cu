@@ -193,7 +193,7 @@ static void run_unfinished(bool killed)
 
     printf(R"({"calls": {"cudaLaunchKernel": %d})", TICKS + LATE + 3);
     if (!killed)
-        printf(R"(, "kernels": {"tick_kernel": %d})", TICKS);
+        printf(R"(, "kernels": {"tick_kernel": %d}, "finished": %d)", TICKS, TICKS + 2);
     puts("}");
     fflush(stdout);
     if (killed)

@@ -65,6 +65,8 @@ def devices(machine: Machine) -> Findings:
 
 def renumbered(machine: Machine) -> Findings:
     """The same, with the GPUs reversed by CUDA_VISIBLE_DEVICES"""
+    if machine.simulated:
+        raise Unavailable("the simulator does not read CUDA_VISIBLE_DEVICES")
     if len(machine.gpus) < 2:
         raise Unavailable("there is only one GPU")
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")

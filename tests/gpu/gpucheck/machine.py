@@ -181,13 +181,18 @@ class Machine:
         try:
             claims = self.record(name, workload, bare)
             summary = self.cutrace(directory / "summary.json", "summary", run, "--format", "json")
-            folded = ""
-            if "frames" in claims:
-                options = ["--weight", "gpu", "--format", "folded"]
-                folded = self.cutrace(directory / "flame.folded", "flame", run, *options)
-            return Trace(claims, json.loads(summary), folded)
+            trace = Trace(claims, json.loads(summary))
+            return self.add_stacks(trace, run) if "frames" in claims else trace
         finally:
             self.remove_if_large(run)
+
+    def add_stacks(self, trace: Trace, run: Path) -> Trace:
+        """If they cannot be had, the counts and times are still worth judging."""
+        arguments: list[str | Path] = ["flame", run, "--weight", "gpu", "--format", "folded"]
+        try:
+            return replace(trace, folded=self.cutrace(run.with_name("flame.folded"), *arguments))
+        except Failed as failure:
+            return replace(trace, folding_error=str(failure))
 
     def remove_if_large(self, run: Path) -> None:
         size = sum(path.stat().st_size for path in run.glob("*.cutrace"))

@@ -9,6 +9,7 @@ A workload's claims are a JSON object, of which these keys are judged:
     event_ns   {part of a kernel's name: nanoseconds between CUDA events around them all}
     frames     {part of a kernel's name: frames that each one's stack holds}
     devices    {UUID in hexadecimal: how many kernels ran there}
+    finished   how many kernels must have their times, in a run that may lose others
 """
 
 import re
@@ -37,6 +38,7 @@ class Trace:
     claims: Json
     summary: Json
     folded: str = ""
+    folding_error: str = ""
 
     def kernel_sum(self, part: str, field: str) -> int:
         return sum(row[field] for row in self.summary["kernels"] if part in row["name"])
@@ -113,6 +115,8 @@ def attribution(trace: Trace, part: str, wanted: list[str]) -> Finding:
 def stacks(trace: Trace) -> list[Finding]:
     if "frames" not in trace.claims:
         return []
+    if trace.folding_error:
+        return [Finding(False, trace.folding_error)]
     findings = [attribution(trace, *item) for item in trace.claims["frames"].items()]
     foreign = {
         frame for frames, _ in trace.stacks() for frame in frames if FOREIGN_FRAME.search(frame)
@@ -155,9 +159,13 @@ def exact(trace: Trace) -> list[Finding]:
 
 def loss_is_admitted(trace: Trace, launched: int) -> Finding:
     """For a run in which GPU records may be lost, but never silently, and never invented."""
-    timed = sum(row["count"] for row in trace.summary["kernels"] if row["total_ns"])
+    # A row counts the kernels that lost their times too, but averages over the others.
+    rows = [row for row in trace.summary["kernels"] if row["total_ns"]]
+    timed = sum(round(row["total_ns"] / row["avg_ns"]) for row in rows)
     warnings = "; ".join(trace.summary["warnings"])
-    holds = timed == launched or (timed < launched and bool(warnings))
+    holds = timed == launched or (
+        trace.claims.get("finished", 0) <= timed < launched and bool(warnings)
+    )
     return Finding(holds, f"{timed} of {launched} kernels were timed; {warnings or 'no warning'}")
 
 
