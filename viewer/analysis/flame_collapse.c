@@ -1,0 +1,64 @@
+#include "analysis/flame_collapse.h"
+
+#include <string.h>
+
+/* PyTorch's profiler names these after the model's layers, which is what its user thinks in. */
+static bool is_layer(const struct shown_frame *frame)
+{
+    return g_str_has_prefix(frame->name, "nn.Module: ");
+}
+
+static bool is_telling(const struct shown_frame *frame)
+{
+    static const char *const decorators[] = {"decorate_context",
+                                             "decorate_fwd",
+                                             "decorate_bwd",
+                                             "decorate_autocast",
+                                             "inner",
+                                             "wrapped",
+                                             "wrapper",
+                                             NULL};
+
+    if (frame->kind == SHOWN_NATIVE)
+        return !strstr(frame->name, "+0x");
+    return frame->name[0] != '_' && frame->name[0] != '<' &&
+           !g_strv_contains(decorators, frame->name);
+}
+
+static bool in_one_library(const struct shown_frame *a, const struct shown_frame *b)
+{
+    return a->kind == b->kind && a->origin == b->origin && a->library == b->library;
+}
+
+static void collapse_stretch(const struct shown_frame *first, const struct shown_frame *end,
+                             bool leads_to_python, GPtrArray *kept)
+{
+    const struct shown_frame *telling = NULL;
+    guint before = kept->len;
+
+    for (const struct shown_frame *frame = first; frame < end; frame++) {
+        if (is_layer(frame))
+            g_ptr_array_add(kept, (void *)frame);
+        else if (!telling && is_telling(frame))
+            telling = frame;
+    }
+    /* What only passes a call on to other Python code, as Module.__call__ does, goes altogether. */
+    if (kept->len == before && (telling || !leads_to_python))
+        g_ptr_array_add(kept, (void *)(telling ? telling : first));
+}
+
+void collapse_library_frames(const struct shown_frame *frames, size_t depth, GPtrArray *kept)
+{
+    const struct shown_frame *end = frames + depth;
+
+    for (const struct shown_frame *first = frames, *next; first < end; first = next) {
+        next = first + 1;
+        if (!first->library) {
+            g_ptr_array_add(kept, (void *)first);
+            continue;
+        }
+        while (next < end && in_one_library(first, next))
+            next++;
+        collapse_stretch(first, next, next < end && next->kind == SHOWN_PYTHON, kept);
+    }
+}
