@@ -225,11 +225,12 @@ def test_earlier_results_are_never_overwritten(tmp_path):
 
 
 def test_rehearsal_passes_and_says_that_it_is_simulated(tmp_path):
-    checks = ["exit-in-flight", "kill-in-flight", "devices", "cost", "soak"]
-    done = gpu_check("--simulate", "-o", tmp_path, *checks, "jax", status=0, CUDA_SIM_DEVICES="2")
+    checks = "static shared graphs exit-in-flight kill-in-flight devices cost soak"
+    done = gpu_check("--simulate", "-o", tmp_path, status=0, CUDA_SIM_DEVICES="2")
     lines = done.stdout.splitlines()
     assert "SIMULATED" in lines[0]
-    assert lines[-1] == f"PASSED (SIMULATED): {len(checks)} passed, 0 failed, 1 skipped"
+    assert " ".join(line.split()[1] for line in lines if line.startswith("PASS ")) == checks
+    assert lines[-1].startswith("PASSED (SIMULATED)")
     assert (tmp_path / "report.txt").read_text() == done.stdout
     assert list(tmp_path.glob("devices/run/*.cutrace"))
 
