@@ -1,0 +1,20 @@
+/* What the ways of finding steps share. */
+#pragma once
+
+#include "analysis/steps.h"
+
+/* A step that runs until step_search_end(), the next step or the end of its process. */
+#define STEP_OPEN (-1)
+
+/* Ends the process's open step, and adds this one. A negative number means the next in turn.
+ * False if there is no room for it. */
+bool step_search_add(struct steps *steps, const struct item *item, struct step step);
+
+/* Ends the process's open step, if it has one. */
+void step_search_end(struct steps *steps, const struct process *process, int64_t time);
+
+/* Whether a pattern, without its "py:", names this function or, as "Model.forward", method. */
+bool step_function_matches(const char *pattern, const char *function);
+
+/* Infers the calls of a Python function from the stacks of the CUDA calls made inside it. */
+void step_search_stacks(struct steps *steps, struct run *run, const char *pattern);
