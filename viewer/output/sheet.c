@@ -228,6 +228,8 @@ struct sheet *sheet_begin(struct document *document, const struct sheet_layout *
     sheet->held = g_ptr_array_new_with_free_func(g_free);
     sheet->texts = texts_new();
 
+    if (document->take_sheet)
+        return sheet;
     if (!sheet->sorted && isatty(fileno(document->stream)))
         progress_silence();
     if (document->format == FORMAT_JSON) {
@@ -318,6 +320,8 @@ bool sheet_add(struct sheet *sheet, const struct cell *cells)
         if (sheet->held->len / 2 > MAX(sheet->limit, SAMPLE_ROWS) || sheet->held_bytes > SORT_BYTES)
             keep_best_rows(sheet);
         document->too_long_to_sort = sheet->held_bytes > SORT_BYTES;
+    } else if (document->take_sheet) {
+        hold_row(sheet, cells);
     } else if (document->format == FORMAT_TABLE && !sheet->screen) {
         hold_row(sheet, cells);
         if (sheet->held->len == SAMPLE_ROWS)
@@ -338,17 +342,26 @@ static void print_omission(const struct sheet *sheet)
             sheet->sorted ? " " : "", ink(stream, INK_PLAIN));
 }
 
-void sheet_end(struct sheet *sheet)
+static void write_rest(struct sheet *sheet)
 {
-    if (!sheet->document->too_long_to_sort) {
-        if (sheet->sorted)
-            keep_best_rows(sheet);
+    if (!sheet->document->too_long_to_sort)
         write_held_rows(sheet, false);
-    }
     if (sheet->document->format == FORMAT_JSON)
         json_end_array(sheet->document->json);
     if (sheet->screen && sheet->added > sheet->limit)
         print_omission(sheet);
+}
+
+void sheet_end(struct sheet *sheet)
+{
+    struct document *document = sheet->document;
+
+    if (sheet->sorted && !document->too_long_to_sort)
+        keep_best_rows(sheet);
+    if (document->take_sheet)
+        document->take_sheet(document, &sheet->layout, sheet->held, sheet->added > sheet->limit);
+    else
+        write_rest(sheet);
     screen_free(sheet->screen);
     g_ptr_array_unref(sheet->held);
     g_hash_table_unref(sheet->texts);

@@ -24,6 +24,8 @@ enum document_format {
     FORMAT_JSON /* one object, with an array of objects for each sheet */
 };
 
+struct sheet_layout;
+
 /* All that a command prints. document_from_options(), in commands/options.h, sets the first three.
  */
 struct document {
@@ -35,6 +37,11 @@ struct document {
     struct json *json; /* for FORMAT_JSON: add keys of your own between the sheets */
     bool has_text;     /* whether the next sheet needs an empty line before it */
     bool too_long_to_sort;
+
+    /* If set, gets each sheet in place of the output: its rows up to `limit`, each an array of
+     * cells, and whether there were more. */
+    void (*take_sheet)(struct document *document, const struct sheet_layout *layout,
+                       const GPtrArray *rows, bool has_more);
 };
 
 void document_begin(struct document *document, FILE *stream);
