@@ -72,6 +72,6 @@ static inline int send_text(struct thread *thread, const struct text *text, uint
 
 void send_thread_name(struct thread *thread, int32_t id, const char *name);
 
-/* With a NULL `thread`, this enters and leaves by itself. */
-void send_note(struct thread *thread, enum report_kind kind, const char *format, ...)
+/* If `entered` is NULL, this enters and leaves by itself. */
+void send_note(struct thread *entered, enum report_kind kind, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

@@ -64,7 +64,7 @@ static void set_hold(struct thread *thread, enum hold hold, bool held)
         return;
     if (held)
         *holds |= hold;
-    else if ((*holds &= ~hold) == 0)
+    else if (atomic_fetch_and(holds, ~hold) == hold)
         cupti_ensure_activity();
 
     struct hold_record *record = send_reserve_closing(thread, RECORD_HOLD, sizeof *record);

@@ -22,8 +22,8 @@ void window_prepare(struct channel *channel);
 void window_before_call(struct thread *thread, enum call_id id);
 unsigned window_range_opens(struct thread *thread, const char *name, const char *domain);
 
-/* Call after recording it. `triggers` is what window_range_opens() returned. */
-void window_range_closed(struct thread *thread, unsigned triggers);
+/* Call after recording it. `fired` is what window_range_opens() returned. */
+void window_range_closed(struct thread *thread, unsigned fired);
 void window_profiler_stopped(struct thread *thread);
 
 /* Until a call or Python function first marks a step, the collector is shown every call with its

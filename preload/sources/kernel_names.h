@@ -14,8 +14,8 @@ void kernel_names_add_handle(const void *handle, const void *function);
 /* Returns the runtime that it was registered with, if it has kernels. */
 struct runtime *kernel_names_drop_binary(const void *binary);
 
-/* NULL if it is not known. */
-const struct text *kernel_name(const void *function_or_handle);
+/* `key` is a host function or a handle. NULL if it is not known. */
+const struct text *kernel_name(const void *key);
 
 /* With no driver the runtime gives no handles, and every <<<>>> would launch the same NULL. So the
  * program gets a stand-in for each kernel, which kernel_names_real_handle() turns back. */

@@ -44,7 +44,8 @@ static void *intern(const char *bytes)
         return found;
 
     int saved_errno = errno;
-    struct handle *fresh = (bytes_used += size) <= HANDLE_BYTES ? calloc(1, size) : NULL;
+    struct handle *fresh =
+        atomic_fetch_add(&bytes_used, size) + size <= HANDLE_BYTES ? calloc(1, size) : NULL;
     errno = saved_errno;
     if (!fresh) {
         static _Atomic bool said;

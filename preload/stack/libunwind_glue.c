@@ -13,11 +13,11 @@
 #define QUOTE(name) #name
 #define SYMBOL_OF(name) QUOTE(name)
 
-#define FUNCTIONS(X)                                                                  \
-    X(unw_init_local)                                                                 \
-    X(unw_step)                                                                       \
-    X(unw_get_reg) X(unw_get_proc_info_by_ip) X(unw_get_accessors) X(unw_flush_cache) \
-        X(unw_backtrace)
+#define FUNCTIONS(X)  \
+    X(unw_init_local) \
+    X(unw_step)       \
+    X(unw_get_reg)    \
+    X(unw_get_proc_info_by_ip) X(unw_get_accessors) X(unw_flush_cache) X(unw_backtrace)
 
 #define AS_POINTER(name) __typeof__(name) *name;
 static struct {
@@ -28,39 +28,21 @@ static unw_addr_space_t address_space;
 static __typeof__(((unw_accessors_t *)0)->access_mem) their_access;
 static _Atomic bool loaded;
 
-/* We learn a frame's rule by having libunwind step out of an imaginary frame at the same return
- * address. Its stack lies where no memory can, and each word there holds its own address plus a
- * tag. So the registers after the step tell where each came from. */
-#define IMAGINARY_SP UINT64_C(0x4000000000000000)
-#define IMAGINARY_FP UINT64_C(0x4000100000000000)
-#define READ_TAG UINT64_C(0x0100000000000000)
-
-/* The top of our own live data on this thread's stack, or 0 if libunwind was not called by us. */
-static uintptr_t our_stack_top(void)
-{
-    uintptr_t top = 0;
-
-    for (struct thread *thread = current_thread; thread; thread = thread->nested)
-        top = thread->native.libunwind_top ? thread->native.libunwind_top : top;
-    return top;
-}
+static int read_for_us(uintptr_t context, unw_word_t address, unw_word_t *value);
+static void prepare_to_unwind(void);
 
 /* libunwind's own accessor checks addresses through a pipe. Once a daemon has closed every
- * descriptor, that would read from and write into the program's files. */
+ * descriptor, that would read from and write into the program's files. The program may use this
+ * libunwind too, and gets the accessor that it would have had. */
 static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
                          void *argument)
 {
-    uintptr_t top = our_stack_top();
+    uintptr_t context = 0;
 
-    if (write || !top)
-        return their_access(space, address, value, write, argument);
-    if (address >= IMAGINARY_SP / 2)
-        *value = address + READ_TAG;
-    else if (address >= (uintptr_t)&top && address < top)
-        memcpy(value, (const void *)address, sizeof *value);
-    else if (!peek(address, value, sizeof *value))
-        return -UNW_EINVAL;
-    return 0;
+    for (struct thread *thread = current_thread; thread; thread = thread->nested)
+        context = thread->native.libunwind_context ? thread->native.libunwind_context : context;
+    return write || !context ? their_access(space, address, value, write, argument)
+                             : read_for_us(context, address, value);
 }
 
 static void *open_library(void)
@@ -89,6 +71,7 @@ void libunwind_load(void)
     if (atomic_exchange(&hooked, true))
         return;
     api = found;
+    prepare_to_unwind();
     address_space = *space;
 
     unw_accessors_t *accessors = api.unw_get_accessors(address_space);
@@ -109,41 +92,66 @@ void libunwind_forget_unloaded(void)
 
 #ifdef __x86_64__
 
-static bool is_near(uint64_t value, uint64_t base, int64_t reach)
+/* We learn a frame's rule by having libunwind step out of an imaginary frame at the same return
+ * address, and seeing where each register came from. Real offsets are multiples of 8, which leaves
+ * the low bits to tell: sp is aligned, fp is off by 4, and each word holds its own address plus 1.
+ * DWARF expressions bypass the accessor, so what is near sp and fp is real memory. */
+enum {
+    FP_TAG = 4,
+    READ_TAG = 1,
+    NEAR_BYTES = 1024,
+    MARGIN_BYTES = 1 << 20
+};
+
+static _Alignas(8) char imaginary_stack[2 * MARGIN_BYTES];
+
+#define IMAGINARY_SP ((uintptr_t)&imaginary_stack[MARGIN_BYTES])
+#define IMAGINARY_FP (IMAGINARY_SP + 2 * NEAR_BYTES + FP_TAG)
+
+static void prepare_to_unwind(void)
 {
-    return value - base + reach < 2 * (uint64_t)reach;
+    for (uintptr_t offset = 0; offset < NEAR_BYTES; offset += 8) {
+        uintptr_t above_sp = IMAGINARY_SP + offset, below_fp = IMAGINARY_FP - offset;
+        memcpy((void *)above_sp, &(uintptr_t){above_sp + READ_TAG}, 8);
+        memcpy((void *)below_fp, &(uintptr_t){below_fp + READ_TAG}, 8);
+    }
+}
+
+/* The other registers are zero, and a rule that needs one must fail rather than follow it. */
+static int read_for_us(uintptr_t context, unw_word_t address, unw_word_t *value)
+{
+    *value =
+        address - context < sizeof(unw_context_t) ? *(unw_word_t *)address : address + READ_TAG;
+    return *value ? 0 : -UNW_EBADREG;
+}
+
+static bool is_offset(uint64_t value, uint64_t base, int64_t reach)
+{
+    return (value - base) % 8 == 0 && value - base + reach < 2 * (uint64_t)reach;
 }
 
 static struct rule deduce_rule(uint64_t ip, uint64_t sp, uint64_t fp)
 {
     int64_t saved_fp = fp == IMAGINARY_FP ? 0 : (int64_t)(fp - READ_TAG - sp);
-    bool is_plain = ip == sp - 8 + READ_TAG && is_near(saved_fp, 0, INT16_MAX);
+    bool is_plain = ip == sp - 8 + READ_TAG && is_offset(saved_fp, 0, INT16_MAX);
 
-    if (is_plain && is_near(sp, IMAGINARY_SP, INT32_MAX))
+    if (is_plain && is_offset(sp, IMAGINARY_SP, INT32_MAX))
         return (struct rule){(int32_t)(sp - IMAGINARY_SP), (int16_t)saved_fp, RULE_FROM_SP, 0};
-    if (is_plain && is_near(sp, IMAGINARY_FP, INT32_MAX))
+    if (is_plain && is_offset(sp, IMAGINARY_FP, INT32_MAX))
         return (struct rule){(int32_t)(sp - IMAGINARY_FP), (int16_t)saved_fp, RULE_FROM_FP, 0};
-    if (is_near(sp, IMAGINARY_FP + READ_TAG, INT16_MAX) && fp == IMAGINARY_FP + READ_TAG)
+    if (is_offset(sp, IMAGINARY_FP + READ_TAG, NEAR_BYTES) && fp == IMAGINARY_FP + READ_TAG)
         return (struct rule){(int32_t)(sp - READ_TAG - IMAGINARY_FP), 0, RULE_REALIGNED, 0};
     if (sp == IMAGINARY_SP + offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP]) + READ_TAG)
         return (struct rule){.kind = RULE_SIGNAL};
     return (struct rule){.kind = RULE_UNKNOWN};
 }
 
-struct rule libunwind_rule(uintptr_t return_address)
+static struct rule step_imaginary_frame(unw_context_t *context)
 {
-    unw_context_t context = {0};
     unw_cursor_t cursor;
-    unw_proc_info_t procedure;
     unw_word_t ip, sp, fp;
+    int stepped = api.unw_init_local(&cursor, context) == 0 ? api.unw_step(&cursor) : -1;
 
-    if (api.unw_get_proc_info_by_ip(address_space, return_address - 1, &procedure, NULL) != 0)
-        return FRAME_POINTER_RULE;
-    context.uc_mcontext.gregs[REG_RIP] = (greg_t)return_address;
-    context.uc_mcontext.gregs[REG_RSP] = IMAGINARY_SP;
-    context.uc_mcontext.gregs[REG_RBP] = IMAGINARY_FP;
-
-    int stepped = api.unw_init_local(&cursor, &context) == 0 ? api.unw_step(&cursor) : -1;
     if (stepped == 0)
         return (struct rule){.kind = RULE_OUTERMOST};
     if (stepped < 0 || api.unw_get_reg(&cursor, UNW_REG_IP, &ip) != 0 ||
@@ -153,11 +161,44 @@ struct rule libunwind_rule(uintptr_t return_address)
     return deduce_rule(ip, sp, fp);
 }
 
+struct rule libunwind_rule(struct thread *thread, uintptr_t return_address)
+{
+    unw_context_t context = {.uc_mcontext.gregs = {[REG_RIP] = (greg_t)return_address,
+                                                   [REG_RSP] = (greg_t)IMAGINARY_SP,
+                                                   [REG_RBP] = (greg_t)IMAGINARY_FP}};
+    unw_proc_info_t procedure;
+    struct rule rule = FRAME_POINTER_RULE;
+
+    thread->native.libunwind_context = (uintptr_t)&context;
+    if (api.unw_get_proc_info_by_ip(address_space, return_address - 1, &procedure, NULL) == 0)
+        rule = step_imaginary_frame(&context);
+    thread->native.libunwind_context = 0;
+    return rule;
+}
+
 #else
 
-size_t libunwind_backtrace(uintptr_t *addresses, size_t capacity)
+static void prepare_to_unwind(void)
 {
+}
+
+/* `context` is the top of what is known to be live on this stack. */
+static int read_for_us(uintptr_t context, unw_word_t address, unw_word_t *value)
+{
+    if (address < (uintptr_t)&context || address >= context)
+        return peek(address, value, sizeof *value) ? 0 : -UNW_EINVAL;
+    *value = *(unw_word_t *)address;
+    return 0;
+}
+
+size_t libunwind_backtrace(struct thread *thread, uintptr_t *addresses, size_t capacity)
+{
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+
+    thread->native.libunwind_context =
+        thread_stack_holds(thread, frame, 1) ? thread->stack_high : frame;
     int depth = api.unw_backtrace((void **)addresses, (int)capacity);
+    thread->native.libunwind_context = 0;
     return depth > 0 ? depth : 0;
 }
 

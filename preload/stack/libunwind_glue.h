@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+struct thread;
+
 /* How to get from a frame to its caller's. The frame address is the caller's stack pointer, and
  * the return address lies just below it. */
 enum rule_kind {
@@ -34,10 +36,10 @@ bool libunwind_is_loaded(void);
 
 #ifdef __x86_64__
 /* The rule of the frame that `return_address` returns into. */
-struct rule libunwind_rule(uintptr_t return_address);
+struct rule libunwind_rule(struct thread *thread, uintptr_t return_address);
 #else
 /* Fills in return addresses, innermost first, and returns how many. */
-size_t libunwind_backtrace(uintptr_t *addresses, size_t capacity);
+size_t libunwind_backtrace(struct thread *thread, uintptr_t *addresses, size_t capacity);
 #endif
 
 void libunwind_forget_unloaded(void);

@@ -94,9 +94,7 @@ static COLD bool learn_frame(struct thread *thread, uint16_t slot, uintptr_t ret
         return false;
     if (module_containing(call_address, &module)) {
 #ifdef __x86_64__
-        state->libunwind_top = (uintptr_t)__builtin_frame_address(0);
-        rule = libunwind_rule(return_address);
-        state->libunwind_top = 0;
+        rule = libunwind_rule(thread, return_address);
 #endif
     }
     fork_gate_leave();
@@ -220,10 +218,7 @@ static bool collect_frames(struct thread *thread, uintptr_t frame, struct native
     thread->native.remembered.pending_is_unusable = true;
     if (!fork_gate_enter())
         return false;
-    thread->native.libunwind_top =
-        thread_stack_holds(thread, frame, 1) ? thread->stack_high : frame;
-    size_t depth = libunwind_backtrace(addresses, STACK_MAX_NATIVE);
-    thread->native.libunwind_top = 0;
+    size_t depth = libunwind_backtrace(thread, addresses, STACK_MAX_NATIVE);
     fork_gate_leave();
 
     stack->cut = depth == STACK_MAX_NATIVE;

@@ -29,7 +29,7 @@ struct native_state {
     uint64_t modules_unloaded;
     uint64_t generation; /* of the slots, so that hashes from before an emptying match nothing */
     size_t frame_count;
-    uintptr_t libunwind_top; /* while we are in libunwind: where our part of the stack ends */
+    uintptr_t libunwind_context; /* not 0 while libunwind is working for us */
     struct native_stack stack;
     /* An open-addressed table. An entry's index is its frame slot. */
     struct known_frame {
