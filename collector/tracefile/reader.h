@@ -54,7 +54,7 @@ struct decoder *decoder_new(void);
 void decoder_free(struct decoder *decoder);
 
 /* Returns the number of blocks that proved damaged; references to their rows will read as 0. */
-size_t trace_load_definitions(struct trace_file *file, size_t segment, struct decoder *decoder,
+size_t trace_load_definitions(struct trace_file *file, size_t index, struct decoder *decoder,
                               struct catalog *catalog);
 
 /* Decodes a block, other than a definition's, into room for `block->rows` rows. False if it is

@@ -142,7 +142,8 @@ static void check_continuity(struct run *run, struct process *process)
     }
 }
 
-void ending_load(struct run *run, struct process *process, int64_t unrecorded_launches)
+void ending_load(struct run *run, struct process *process, int64_t unrecorded_launches,
+                 const char *cause)
 {
     process->state = final_state(run, process);
     check_continuity(run, process);
@@ -158,5 +159,6 @@ void ending_load(struct run *run, struct process *process, int64_t unrecorded_la
                              .count = unrecorded_launches,
                              .text = "launch has no GPU record, so GPU totals lack its work",
                              .plural = "launches have no GPU record, so GPU totals lack their work",
+                             .detail = cause,
                          });
 }

@@ -12,6 +12,7 @@ struct loader {
     struct run *run;
     struct process *process;
     int64_t unrecorded_launches;
+    const char *unrecorded_cause;
 };
 
 static void take_symbol(struct run *run, const struct symbol_row *symbol)
@@ -53,6 +54,7 @@ static void take_note(struct loader *loader, const struct note_row *note)
         return;
     case NOTE_UNRECORDED_LAUNCHES:
         add_saturating(&loader->unrecorded_launches, MAX(note->count, 0));
+        loader->unrecorded_cause = *text ? text : NULL;
         return;
     case NOTE_DROPPED_EVENTS:
     case NOTE_DROPPED_GPU_RECORDS:
@@ -133,7 +135,7 @@ void facts_load(struct run *run, struct process *process)
     for (guint i = 0; i < process->files->len; i++)
         load_file(&loader, process->files->pdata[i]);
     intervals_unite(process->windows);
-    ending_load(run, process, loader.unrecorded_launches);
+    ending_load(run, process, loader.unrecorded_launches, loader.unrecorded_cause);
 }
 
 string_id process_thread_name(const struct process *process, int64_t thread)

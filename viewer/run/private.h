@@ -65,7 +65,8 @@ static inline int64_t process_time(const struct process *process, int64_t stored
 void facts_load(struct run *run, struct process *process);
 
 /* ending.c: how a process's trace ends, and what is missing from it. */
-void ending_load(struct run *run, struct process *process, int64_t unrecorded_launches);
+void ending_load(struct run *run, struct process *process, int64_t unrecorded_launches,
+                 const char *cause);
 
 /* devices.c */
 
