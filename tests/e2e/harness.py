@@ -11,6 +11,7 @@ CUTRACE = BUILD / "cutrace"
 LIBTRACE = BUILD / "libtrace.so"
 PROGRAMS = BUILD / "tests" / "programs"
 SIMULATOR = BUILD / "tests" / "simulator"
+IS_SANITIZED = "CUTRACE_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
 
 
 def cutrace(*args, status=0, **options):

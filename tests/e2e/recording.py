@@ -5,8 +5,10 @@ import subprocess
 import time
 from pathlib import Path
 
+import environments
 import simulator
-from harness import LIBTRACE, cutrace, cutrace_json
+import tracefile
+from harness import LIBTRACE, ROOT, by_name, cutrace, cutrace_json
 
 
 def environment(run, *, simulated=False, env=None, **options):
@@ -27,6 +29,7 @@ def record(run, *command, status=0, cwd=None, timeout=120, **options):
         list(map(str, command)),
         env=environment(run, **options),
         cwd=cwd,
+        input="\n",
         capture_output=True,
         text=True,
         errors="replace",
@@ -79,3 +82,26 @@ def eventually(condition, seconds=20):
         assert time.monotonic() < deadline, "it never came true"
         time.sleep(0.02)
     return result
+
+
+def rows(run, table):
+    """A table's rows from every file of a run, as tracefile.read() gives them, by start."""
+    summary(run)  # waits for the collectors
+    found = [row for path in Path(run).glob("*.cutrace") for row in tracefile.read(path)[table]]
+    return sorted(found, key=lambda row: row.get("start", 0))
+
+
+def launch_count(run):
+    return by_name(summary(run)["calls"]).get("cudaLaunchKernel", 0)
+
+
+def compile_c(output, source, *flags):
+    """Build C source text that may include scenario.h, against NVIDIA's runtime."""
+    runtime = environments.cudart_dir(13)
+    path = Path(output).with_suffix(".c")
+    path.write_text(source)
+    includes = [f"-I{ROOT}/tests/programs/host", f"-isystem{runtime.parent}/include"]
+    linking = ["-Wl,--as-needed", runtime / "libcudart.so.13", f"-Wl,-rpath,{runtime}", "-ldl"]
+    command = ["cc", "-O2", "-g", "-fPIC", *includes, path, "-o", output, *flags, *linking]
+    subprocess.run(list(map(str, command)), check=True)
+    return output
