@@ -130,7 +130,7 @@ static void load_file(struct loader *loader, struct trace_file *file)
 
 void facts_load(struct run *run, struct process *process)
 {
-    struct loader loader = {run, process, 0};
+    struct loader loader = {run, process, 0, NULL};
 
     for (guint i = 0; i < process->files->len; i++)
         load_file(&loader, process->files->pdata[i]);
