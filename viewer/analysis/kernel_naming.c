@@ -5,10 +5,14 @@
 #include "analysis/signature.h"
 #include "run/events.h"
 
+enum {
+    BRIEF_WIDTH = 48
+};
+
 struct kernel_naming {
     struct run *run;
     enum kernel_spelling spelling;
-    bool with_range;
+    bool with_range, is_brief;
 
     const char **by_id; /* NULL until asked for */
     GMutex lock;        /* for these: */
@@ -19,7 +23,7 @@ struct kernel_naming {
 };
 
 struct kernel_naming *kernel_naming_new(struct run *run, enum kernel_spelling spelling,
-                                        bool with_range)
+                                        bool with_range, bool is_brief)
 {
     struct kernel_naming *naming = g_new(struct kernel_naming, 1);
 
@@ -27,6 +31,7 @@ struct kernel_naming *kernel_naming_new(struct run *run, enum kernel_spelling sp
         .run = run,
         .spelling = spelling,
         .with_range = with_range,
+        .is_brief = is_brief,
         .by_id = g_new0(const char *, catalog_size(run->catalog, TABLE_STRING)),
         .base_names = g_string_chunk_new(4096),
         .joined = g_string_new(NULL),
@@ -92,8 +97,11 @@ const char *kernel_naming_range(const struct kernel_naming *naming, const struct
 
 const char *kernel_naming_join(struct kernel_naming *naming, const char *range, const char *name)
 {
-    if (!range)
+    if (!naming->with_range)
         return name;
-    g_string_printf(naming->joined, "%s/%s", range, name);
+
+    g_autofree char *brief = naming->is_brief ? name_shorten(name, BRIEF_WIDTH) : NULL;
+    g_string_printf(naming->joined, "%s%s%s", range ? range : "", range ? "/" : "",
+                    brief ? brief : name);
     return naming->joined->str;
 }

@@ -11,8 +11,9 @@ enum kernel_spelling {
 
 struct kernel_naming;
 
+/* `is_brief` has kernel_naming_join() shorten kernels' names for a terminal. */
 struct kernel_naming *kernel_naming_new(struct run *run, enum kernel_spelling spelling,
-                                        bool with_range);
+                                        bool with_range, bool is_brief);
 
 /* Warns if mangled names were wanted that the trace does not have. */
 void kernel_naming_free(struct kernel_naming *naming);

@@ -61,11 +61,27 @@ double listing_total(const GArray *rows)
     return total;
 }
 
+/* "range/kernel" is no C++ name: shortened as one, it would lose its range. */
+static const struct column *columns_for(const struct report_request *request)
+{
+    static struct column plain[LISTING_MAX_COLUMNS + 1];
+    const struct column *columns = request->report->columns[0];
+
+    if (!(request->modifiers & MODIFIER_NVTX_NAME))
+        return columns;
+    for (size_t i = 0; i < LISTING_MAX_COLUMNS && columns[i].key; i++) {
+        plain[i] = columns[i];
+        plain[i].type = columns[i].type == COLUMN_SYMBOL ? COLUMN_TEXT : columns[i].type;
+        plain[i + 1] = (struct column){0};
+    }
+    return plain;
+}
+
 struct sheet *listing_begin(const struct report_request *request, const char *sort)
 {
     struct sheet_layout layout = {
         .key = "rows",
-        .columns = request->report->columns[0],
+        .columns = columns_for(request),
         .sort = sort,
         .screen_rows = sort ? LISTING_SCREEN_ROWS : 0,
         .csv_megabytes = request->report->group == REPORTS_NSYS,
@@ -97,5 +113,6 @@ struct kernel_naming *listing_kernel_naming(const struct report_request *request
         spelling = SPELLING_BASE;
     else if (request->modifiers & MODIFIER_MANGLED)
         spelling = SPELLING_MANGLED;
-    return kernel_naming_new(request->run, spelling, request->modifiers & MODIFIER_NVTX_NAME);
+    return kernel_naming_new(request->run, spelling, request->modifiers & MODIFIER_NVTX_NAME,
+                             request->document->format == FORMAT_TABLE);
 }

@@ -7,7 +7,8 @@
 #include "reports/report.h"
 
 enum {
-    LISTING_SCREEN_ROWS = 30
+    LISTING_SCREEN_ROWS = 30,
+    LISTING_MAX_COLUMNS = 32
 };
 
 struct listed {

@@ -1,0 +1,143 @@
+#include "commands/user_code.h"
+#include "output/units.h"
+#include "reports/listing.h"
+#include "reports/stack_text.h"
+#include "run/events.h"
+
+enum {
+    PRINTED_STACKS = 3
+};
+
+/* The parts of a key. */
+enum {
+    CALL,
+    RESULT,
+    FLAGS,
+    SITE
+};
+
+struct failures {
+    int64_t count, first;
+};
+
+struct summing {
+    const struct run *run;
+    struct tally *tally;
+};
+
+static void merge_failures(void *into, const void *from)
+{
+    struct failures *sum = into;
+    const struct failures *part = from;
+
+    if (part->count)
+        sum->first = sum->count ? MIN(sum->first, part->first) : part->first;
+    sum->count += part->count;
+}
+
+static void sum_batch(const struct batch *batch, void *data)
+{
+    const struct summing *summing = data;
+
+    for (const struct call_row *call = batch->call; call < batch->call + batch->count; call++)
+        if (call_failed(call))
+            merge_failures(tally_at(summing->tally, batch->worker,
+                                    TALLY_KEY(run_text(summing->run, call->name), call->result,
+                                              call->flags & CALL_DRIVER, call->site)),
+                           &(struct failures){1, call->start});
+}
+
+static const struct failures *failures_in(const struct listed *row)
+{
+    return row->value;
+}
+
+static int compare_first_times(const void *left, const void *right)
+{
+    int64_t a = failures_in(left)->first, b = failures_in(right)->first;
+
+    return (a > b) - (a < b);
+}
+
+static const struct column columns[] = {
+    {"first_ns", "First At", COLUMN_TIME, SHOW_ALWAYS},
+    {"count", "Count", COLUMN_COUNT, SHOW_ALWAYS},
+    {"name", "Call", COLUMN_TEXT, SHOW_ALWAYS},
+    {"error", "Error", COLUMN_TEXT, SHOW_ALWAYS},
+    {"code", "Code", COLUMN_ID, SHOW_ALWAYS},
+    {"line", "Line", COLUMN_TEXT, SHOW_ALWAYS},
+    {"stack", "Stack", COLUMN_TEXT, SHOW_NEVER},
+    {0},
+};
+
+static void write_sheet(struct document *document, struct attribution *attribution,
+                        const GArray *rows)
+{
+    struct sheet *sheet = sheet_begin(
+        document, &(struct sheet_layout){
+                      .key = "rows", .columns = columns, .screen_rows = LISTING_SCREEN_ROWS});
+
+    for (guint i = 0; i < rows->len; i++) {
+        const struct listed *row = listed_at(rows, i);
+        int64_t result = row->key.part[RESULT].number;
+        const char *error = cuda_result_name(result, row->key.part[FLAGS].number);
+        const struct user_line *line = attribution_line(attribution, row->key.part[SITE].number);
+        g_autofree char *stack = stack_text(document, attribution, row->key.part[SITE].number);
+
+        sheet_add(sheet, (struct cell[]){
+                             cell_int(failures_in(row)->first), cell_int(failures_in(row)->count),
+                             cell_text(row->key.part[CALL].text),
+                             cell_text(row->is_other ? NULL : error), listed_number(row, result),
+                             cell_text(line ? line->text : NULL), cell_text(stack)});
+    }
+    sheet_end(sheet);
+}
+
+static bool lacks_results(const struct run *run)
+{
+    for (guint i = 0; i < run->processes->len; i++)
+        if (run_process(run, i)->row.source == SOURCE_PYTORCH)
+            return true;
+    return false;
+}
+
+static bool write_errors(const struct report_request *request, GError **error G_GNUC_UNUSED)
+{
+    static const struct tally_type type = {.size = sizeof(struct failures),
+                                           .merge = merge_failures};
+    struct run *run = request->run;
+    g_autoptr(Tally) tally = tally_new(&type, TALLY_CAP, run->workers);
+    g_autoptr(Attribution) attribution = selected_attribution(run);
+
+    run_scan(run, &(struct query){.events = CALL_EVENTS}, sum_batch, &(struct summing){run, tally});
+
+    /* Errors are often sticky, so the first is the cause and the rest may be its echoes. */
+    g_autoptr(GArray) rows = listing_rows(run, tally, 1);
+    g_array_sort(rows, compare_first_times);
+    write_sheet(request->document, attribution, rows);
+    for (guint i = 0; i < MIN(rows->len, PRINTED_STACKS); i++) {
+        const struct listed *row = listed_at(rows, i);
+        g_autofree char *heading =
+            g_strdup_printf("The stack of %s, which failed at %s", row->key.part[CALL].text,
+                            human_time(failures_in(row)->first).text);
+        stack_print(request->document, attribution, row->key.part[SITE].number, heading);
+    }
+    if (lacks_results(run))
+        run_warn(run, "PyTorch's profiler does not record what calls returned, so failures cannot "
+                      "be seen; 'cutrace record' does");
+    else if (!rows->len)
+        report_remark(request->document, "No %s call failed.",
+                      run->filtered ? "selected" : "recorded");
+    return true;
+}
+
+static const struct report errors = {
+    .name = "errors",
+    .summary = "Failed calls, by name, error and stack",
+    .group = REPORTS_DIAGNOSIS,
+    .order = 70,
+    .columns = {columns},
+    .options = {&user_code_options},
+    .write = write_errors,
+};
+REGISTER_REPORT(errors);
