@@ -126,7 +126,7 @@ static bool is_in_megabytes(const struct sheet *sheet, size_t column)
 {
     enum column_type type = sheet->layout.columns[column].type;
 
-    return sheet->layout.csv_megabytes && (type == COLUMN_BYTES || type == COLUMN_RATE);
+    return sheet->document->csv_megabytes && (type == COLUMN_BYTES || type == COLUMN_RATE);
 }
 
 static void write_csv_heading(const struct sheet *sheet)

@@ -33,6 +33,8 @@ struct document {
     const char *sort; /* a column's key or title, perhaps with ":asc" or ":desc"; or NULL */
     int64_t limit;    /* rows in each sheet: 0 for all, -1 for the sheet's own choice */
 
+    bool csv_megabytes; /* CSV has sizes and rates in MB, as nsys's reports do */
+
     FILE *stream;
     struct json *json; /* for FORMAT_JSON: add keys of your own between the sheets */
     bool has_text;     /* whether the next sheet needs an empty line before it */
@@ -124,7 +126,6 @@ struct sheet_layout {
     const char *sort;
 
     int64_t screen_rows; /* how many the terminal shows without --limit; 0 for all */
-    bool csv_megabytes;  /* CSV has sizes and rates in MB, as nsys's reports do */
 };
 
 /* A usage error unless --sort is absent or names one of the columns. Call it before the slow work.

@@ -84,8 +84,8 @@ struct sheet *listing_begin(const struct report_request *request, const char *so
         .columns = columns_for(request),
         .sort = sort,
         .screen_rows = sort ? LISTING_SCREEN_ROWS : 0,
-        .csv_megabytes = request->report->group == REPORTS_NSYS,
     };
+    request->document->csv_megabytes = request->report->group == REPORTS_NSYS;
     return sheet_begin(request->document, &layout);
 }
 
