@@ -215,7 +215,8 @@ static void coarsen(struct timeline *timeline)
 
         for (guint r = 0; r < track->rows->len; r++) {
             g_autoptr(GArray) fine = track->rows->pdata[r];
-            GArray *coarse = track->rows->pdata[r] = g_array_new(FALSE, FALSE, sizeof(struct slice));
+            GArray *coarse = track->rows->pdata[r] =
+                g_array_new(FALSE, FALSE, sizeof(struct slice));
 
             for (guint i = 0; i < fine->len; i++) {
                 const struct slice *slice = &g_array_index(fine, struct slice, i);

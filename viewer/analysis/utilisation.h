@@ -14,7 +14,9 @@ enum usage {
 /* As in a breakdown, NCCL alone is communication. */
 static inline enum usage usage_of(enum kernel_class class)
 {
-    return class == KERNEL_COPY ? USAGE_COPY : class == KERNEL_NCCL ? USAGE_COMMUNICATION : USAGE_COMPUTE;
+    return class == KERNEL_COPY   ? USAGE_COPY
+           : class == KERNEL_NCCL ? USAGE_COMMUNICATION
+                                  : USAGE_COMPUTE;
 }
 
 struct usage_bin {

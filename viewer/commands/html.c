@@ -25,7 +25,8 @@ static const struct option_set html_options = {.entries = entries};
 
 static void append_word(GString *command, const char *word)
 {
-    bool is_plain = *word && !word[strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+./,:=")];
+    bool is_plain =
+        *word && !word[strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+./,:=")];
     g_autofree char *quoted = is_plain ? g_strdup(word) : g_shell_quote(word);
 
     g_string_append_printf(command, " %s", quoted);
@@ -53,7 +54,8 @@ static void append_given(GString *command, const struct option_set *set)
     }
 }
 
-/* This command again, for the page to add a period to. A period may hold no step, so --step goes. */
+/* This command again, for the page to add a period to. A period may hold no step, so --step goes.
+ */
 static char *repeat_command(char **arguments, const struct run *run)
 {
     GString *command = g_string_new("cutrace html");

@@ -94,7 +94,8 @@ static struct place_record describe_place(struct details *details, const struct 
 {
     const struct user_line *line = attribution_launch_line(details->page->attribution, place);
     const GArray *frames = attribution_frames(details->page->attribution, place);
-    struct place_record record = {.line = page_text(details->page->texts, line ? line->text : NULL)};
+    struct place_record record = {.line =
+                                      page_text(details->page->texts, line ? line->text : NULL)};
 
     for (guint i = 0; i < frames->len && !record.left_out; i++) {
         struct stack_record link = {

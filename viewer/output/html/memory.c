@@ -5,6 +5,7 @@
 enum {
     SLICES = 600,
     MOST_CHARTS = 32,
+    NOTABLE_HOST_BYTES = 1000000,
 };
 
 static void write_series(struct json *json, const GArray *series)
@@ -44,6 +45,11 @@ void page_write_memory(struct page *page)
     struct json *json = page->document.json;
     g_autoptr(GPtrArray) accounts = memory_accounts(page->run, SLICES);
 
+    for (guint i = accounts->len; i-- > 0;) {
+        const struct memory_account *account = accounts->pdata[i];
+        if (account->device < 0 && account->peak.allocated < NOTABLE_HOST_BYTES)
+            g_ptr_array_remove_index(accounts, i);
+    }
     json_begin_object(json, "memory");
     json_int(json, "count", accounts->len);
     json_begin_array(json, "accounts");

@@ -1,4 +1,4 @@
-// Draws the timeline's tracks. The cost follows the pixels in view, not the slices.
+// Draws the timeline's tracks. It fills about one rectangle a pixel, however many slices there are.
 
 // Colours in OKLCH: the middle of a family's hues, how far they spread, and their chroma.
 // GPU work and failures go by the event's class, and the rest by the kind of track.
@@ -63,23 +63,31 @@ class TrackPaint {
     const { view, wanted } = scene;
     const { name: names } = this.tracks.events;
     const isWanted = (index) => !wanted || wanted[names[row.event[index]]];
+    const perPixel = view.span / width;
+    const draw = (index, left, wide, density) => {
+      context.globalAlpha = isWanted(index) ? Math.min((wanted ? 1 : 0.45) + 0.7 * density, 1) : 0.16;
+      context.fillStyle = this.colourOf(row.track.kind, row.event[index]);
+      context.fillRect(left, row.top, wide, ROW_HEIGHT - 1);
+    };
 
     for (let i = firstEndingFrom(row, view.from); i < row.length && row.start[i] <= view.to; ) {
       const left = Math.max(x(row.start[i]), -1);
-      const wide = Math.min(x(row.end[i]), width + 1) - left;
-      const column = Math.floor(left);
+      if (row.duration[i] >= perPixel) {
+        const wide = Math.min(x(row.end[i]), width + 1) - left;
+        draw(i, left, wide > 4 ? wide - 0.6 : wide, sliceTotal(row, i) / row.duration[i]);
+        if (wide > 28) this.paintLabel(context, row, i, left, wide, isWanted(i));
+        i++;
+        continue;
+      }
 
-      // Of the slivers within one pixel, draw one: a match, if there is any.
-      let next = i + 1;
-      if (wide < 1) next = Math.max(next, firstEndingFrom(row, view.from + ((column + 1) * view.span) / width));
-      while (i + 1 < next && !isWanted(i)) i++;
-
-      const density = sliceCount(row, i) > 1 && wide > 2 ? sliceTotal(row, i) / row.duration[i] : 1;
-      context.globalAlpha = isWanted(i) ? clamp(0.25 + density, 0, 1) : 0.16;
-      context.fillStyle = this.colourOf(row.track.kind, row.event[i]);
-      context.fillRect(wide < 1 ? column : left, row.top, wide > 4 ? wide - 0.6 : Math.max(wide, 1), ROW_HEIGHT - 1);
-      if (wide > 28) this.paintLabel(context, row, i, left, wide, isWanted(i));
-      i = next;
+      // Of the slivers that start in one pixel, draw the longest, or the longest match.
+      const edge = view.from + (Math.floor(left) + 1) * perPixel;
+      let [best, covered] = [i, 0];
+      do {
+        covered += sliceTotal(row, i);
+        if ((isWanted(i) - isWanted(best) || row.duration[i] - row.duration[best]) > 0) best = i;
+      } while (++i < row.length && row.start[i] < edge && row.duration[i] < perPixel);
+      draw(best, Math.floor(left), 1, covered / perPixel);
     }
   }
 

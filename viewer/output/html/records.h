@@ -1,4 +1,5 @@
-/* Numbers equal records alike, so that the page holds each once. A record is a struct of int64_t. */
+/* Numbers equal records alike, so that the page holds each once. A record is a struct of int64_t.
+ */
 #pragma once
 
 #include "output/json.h"

@@ -9,9 +9,9 @@ enum {
 };
 
 static const char *const type_names[] = {
-    [COLUMN_TEXT] = "text",   [COLUMN_SYMBOL] = "symbol", [COLUMN_ID] = "id",
-    [COLUMN_COUNT] = "count", [COLUMN_REAL] = "real",     [COLUMN_DURATION] = "duration",
-    [COLUMN_TIME] = "time",   [COLUMN_BYTES] = "bytes",   [COLUMN_RATE] = "rate",
+    [COLUMN_TEXT] = "text",       [COLUMN_SYMBOL] = "symbol", [COLUMN_ID] = "id",
+    [COLUMN_COUNT] = "count",     [COLUMN_REAL] = "real",     [COLUMN_DURATION] = "duration",
+    [COLUMN_TIME] = "time",       [COLUMN_BYTES] = "bytes",   [COLUMN_RATE] = "rate",
     [COLUMN_PERCENT] = "percent",
 };
 
@@ -21,7 +21,8 @@ static bool is_worth_showing(const struct column *columns, size_t column, const 
 
     for (guint i = 0; i < rows->len && showing != SHOW_NEVER; i++) {
         const struct cell *cell = (const struct cell *)rows->pdata[i] + column;
-        bool is_zero = cell->kind == CELL_INT ? !cell->integer : cell->kind == CELL_REAL && !cell->real;
+        bool is_zero =
+            cell->kind == CELL_INT ? !cell->integer : cell->kind == CELL_REAL && !cell->real;
 
         if (cell->kind != CELL_NONE && !(is_zero && showing == SHOW_IF_NONZERO))
             return true;

@@ -14,6 +14,7 @@ struct page_texts {
     GPtrArray *whole, *shortened;
     GHashTable *indices;
     size_t bytes;
+    int64_t left_out; /* the text that stands for those with no room */
 };
 
 static int64_t add_text(struct page_texts *texts, const char *text)
@@ -35,6 +36,7 @@ struct page_texts *page_texts_new(void)
     texts->shortened = g_ptr_array_new_with_free_func(g_free);
     texts->indices = g_hash_table_new(g_str_hash, g_str_equal);
     add_text(texts, "");
+    texts->left_out = add_text(texts, "(name left out: the page is full)");
     return texts;
 }
 
@@ -46,19 +48,10 @@ void page_texts_free(struct page_texts *texts)
     g_free(texts);
 }
 
-static bool find_text(const struct page_texts *texts, const char *text, int64_t *index)
-{
-    void *found = NULL;
-    bool known = g_hash_table_lookup_extended(texts->indices, text, NULL, &found);
-
-    *index = GPOINTER_TO_UINT(found);
-    return known;
-}
-
 int64_t page_text(struct page_texts *texts, const char *text)
 {
     g_autofree char *cut = NULL;
-    int64_t index = 0;
+    void *index = NULL;
 
     if (!text)
         return 0;
@@ -66,9 +59,9 @@ int64_t page_text(struct page_texts *texts, const char *text)
         g_autofree char *head = g_utf8_substring(text, 0, LONGEST_TEXT - 1);
         text = cut = g_strconcat(head, "…", NULL);
     }
-    if (!find_text(texts, text, &index) && texts->bytes > ALL_TEXTS_BYTES)
-        text = "(name left out: the page is full)";
-    return find_text(texts, text, &index) ? index : add_text(texts, text);
+    if (g_hash_table_lookup_extended(texts->indices, text, NULL, &index))
+        return GPOINTER_TO_UINT(index);
+    return texts->bytes < ALL_TEXTS_BYTES ? add_text(texts, text) : texts->left_out;
 }
 
 /* However short a signature is, it loses its return type and parameters. */
@@ -76,16 +69,15 @@ static char *shorten(const char *name)
 {
     g_autofree char *base = name_base(name);
 
-    return g_str_equal(base, name) ? g_steal_pointer(&base)
-                                   : name_shorten(name, MIN(strlen(name) - 1, SHORT_WIDTH));
+    return name_shorten(name, MIN(strlen(name) - !g_str_equal(base, name), SHORT_WIDTH));
 }
 
 int64_t page_symbol(struct page_texts *texts, const char *name)
 {
     int64_t index = page_text(texts, name);
 
-    if (!texts->shortened->pdata[index]) {
-        texts->shortened->pdata[index] = shorten(texts->whole->pdata[index]);
+    if (index && index != texts->left_out && !texts->shortened->pdata[index]) {
+        texts->shortened->pdata[index] = shorten(name);
         texts->bytes += strlen(texts->shortened->pdata[index]);
     }
     return index;

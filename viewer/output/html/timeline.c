@@ -57,7 +57,8 @@ static char *name_group(const struct run *run, const struct track *track)
     else if (thread && g_ascii_strncasecmp(run_text(run, thread), "thread", 6) == 0)
         g_string_append_printf(name, "%.200s", run_text(run, thread));
     else
-        g_string_append_printf(name, thread ? "thread %" PRId64 " (%.200s)" : "thread %" PRId64 "%s",
+        g_string_append_printf(name,
+                               thread ? "thread %" PRId64 " (%.200s)" : "thread %" PRId64 "%s",
                                track->number, run_text(run, thread));
     return g_string_free(name, FALSE);
 }
