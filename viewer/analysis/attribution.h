@@ -27,6 +27,9 @@ enum shown_origin {
     ORIGIN_CAPTURE, /* the stack that captured a graph's node */
 };
 
+/* How PyTorch's profiler begins the Python frames that stand for a model's layers. */
+#define LAYER_PREFIX "nn.Module: "
+
 struct shown_frame {
     enum shown_kind kind;
     enum shown_origin origin;

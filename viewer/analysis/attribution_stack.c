@@ -5,6 +5,7 @@
 
 #include "analysis/attribution_library.h"
 #include "analysis/signature.h"
+#include "tracefile/range_name.h"
 
 enum role {
     ROLE_ORDINARY,
@@ -108,6 +109,16 @@ static const char *text_or_null(const struct run *run, string_id id)
     return id ? run_text(run, id) : NULL;
 }
 
+/* PyTorch's profiler numbers a model's layers, which would keep them from adding up. */
+static const char *fold_layer_number(struct stack_reader *reader, const char *name)
+{
+    const char *number = strrchr(name, '_');
+
+    if (reader->run->keep_counters || !g_str_has_prefix(name, LAYER_PREFIX) || !number)
+        return name;
+    return keep(reader, g_strdup_printf("%.*s_" RANGE_PLACEHOLDER, (int)(number - name), name));
+}
+
 static struct function describe(struct stack_reader *reader, const struct frame_row *frame,
                                 const struct symbol_row *symbol)
 {
@@ -115,7 +126,7 @@ static struct function describe(struct stack_reader *reader, const struct frame_
     bool is_python = frame->kind == FRAME_PYTHON;
     struct shown_frame shown = {
         .kind = is_python ? SHOWN_PYTHON : SHOWN_NATIVE,
-        .name = is_python ? run_text(run, symbol->function)
+        .name = is_python ? fold_layer_number(reader, run_text(run, symbol->function))
                           : names_demangled(run->names, symbol->function),
         .file = text_or_null(run, symbol->file),
         .line = MAX(symbol->line, 0),

@@ -2,12 +2,6 @@
 
 #include <string.h>
 
-/* PyTorch's profiler names these after the model's layers, which is what its user thinks in. */
-static bool is_layer(const struct shown_frame *frame)
-{
-    return g_str_has_prefix(frame->name, "nn.Module: ");
-}
-
 static bool is_telling(const struct shown_frame *frame)
 {
     static const char *const decorators[] = {"decorate_context",
@@ -37,7 +31,7 @@ static void collapse_stretch(const struct shown_frame *first, const struct shown
     guint before = kept->len;
 
     for (const struct shown_frame *frame = first; frame < end; frame++) {
-        if (is_layer(frame))
+        if (g_str_has_prefix(frame->name, LAYER_PREFIX))
             g_ptr_array_add(kept, (void *)frame);
         else if (!telling && is_telling(frame))
             telling = frame;
@@ -47,6 +41,17 @@ static void collapse_stretch(const struct shown_frame *first, const struct shown
         g_ptr_array_add(kept, (void *)(telling ? telling : first));
 }
 
+/* GCC splits a function in two and inlines one half into the other, which then seems to call
+ * itself. And a forward operator is there to be recognised: the operators within it add nothing. */
+static bool is_redundant(const struct shown_frame *frame, const struct shown_frame *first,
+                         const struct shown_frame *end)
+{
+    if (frame->kind == SHOWN_NATIVE)
+        return frame + 1 < end && frame[1].inlined && frame[1].name == frame->name;
+    return frame->kind == SHOWN_OPERATOR && frame->origin == ORIGIN_FORWARD && frame > first &&
+           frame[-1].kind == SHOWN_OPERATOR;
+}
+
 void collapse_library_frames(const struct shown_frame *frames, size_t depth, GPtrArray *kept)
 {
     const struct shown_frame *end = frames + depth;
@@ -54,7 +59,8 @@ void collapse_library_frames(const struct shown_frame *frames, size_t depth, GPt
     for (const struct shown_frame *first = frames, *next; first < end; first = next) {
         next = first + 1;
         if (!first->library) {
-            g_ptr_array_add(kept, (void *)first);
+            if (!is_redundant(first, frames, end))
+                g_ptr_array_add(kept, (void *)first);
             continue;
         }
         while (next < end && in_one_library(first, next))

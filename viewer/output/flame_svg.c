@@ -105,30 +105,21 @@ static bool is_inferred(const struct flame_node *node)
     return node->inferred && node->inferred == node->total;
 }
 
-static void write_legend_entry(FILE *stream, const char *style, const char *text, int *x)
-{
-    fprintf(stream,
-            "<g class=\"%s\"><rect x=\"%d\" y=\"43\" width=\"12\" height=\"12\" rx=\"2\"/>"
-            "<text x=\"%d\" y=\"53\">%s</text></g>\n",
-            style, *x, *x + 17, text);
-    *x += 34 + (CHARACTER - 1) * (int)strlen(text);
-}
-
 static void write_legend(FILE *stream, const struct flame *flame)
 {
     bool any_inferred = false;
-    int x = MARGIN;
 
-    fputs("<g id=\"legend\">\n", stream);
+    fprintf(stream, "<text id=\"legend\" x=\"%d\" y=\"54\" xml:space=\"preserve\">", MARGIN);
     for (const struct legend_entry *entry = flame->is_comparison ? comparison_legend : legend;
          entry->style; entry++)
         if (flame->is_comparison || uses_style(flame, entry->style))
-            write_legend_entry(stream, entry->style, entry->text, &x);
+            fprintf(stream, "<tspan class=\"swatch %s\">■</tspan> %s    ", entry->style,
+                    entry->text);
     for (guint i = 0; i < flame->nodes->len; i++)
         any_inferred |= is_inferred(flame_node_at(flame, i));
     if (any_inferred)
-        write_legend_entry(stream, "note inferred", "Inferred", &x);
-    fputs("</g>\n", stream);
+        fputs("<tspan class=\"inferred\">Dotted: inferred</tspan>", stream);
+    fputs("</text>\n", stream);
 }
 
 static void write_frame(FILE *stream, const struct flame *flame, const struct flame_node *node,
