@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/stats.h"
+#include "analysis/summary_lines.h"
 #include "analysis/tally.h"
 #include "run/events.h"
 #include "run/intervals.h"
@@ -17,6 +18,7 @@ struct summing {
     struct run *run;
     struct summary *summary;
     struct tally *tallies[SUMMARY_LISTS];
+    struct tally *launchers; /* NULL unless lines are wanted */
 
     GMutex lock; /* for the totals and these: */
     struct activity pooled, *by_device;
@@ -177,6 +179,9 @@ static void sum_batch(const struct batch *batch, void *data)
         for (int64_t device = 0; device >= 0;)
             device = sum_device(summing, batch, device, &totals);
 
+    if (summing->launchers)
+        launchers_add(summing->launchers, summing->run, batch);
+
     g_mutex_lock(&summing->lock);
     add_totals(&summing->summary->by_process[batch->process->index], &totals);
     g_mutex_unlock(&summing->lock);
@@ -262,10 +267,16 @@ static void explain_missing_gpu_times(struct run *run, const struct summary *sum
 
 struct summary *summarise(struct run *run)
 {
+    return summarise_with_lines(run, NULL);
+}
+
+struct summary *summarise_with_lines(struct run *run, struct attribution *attribution)
+{
     static const struct tally_type sums = {.size = sizeof(struct summary_sums)};
     struct summary *summary = g_new0(struct summary, 1);
     g_autofree struct activity *by_device = g_new0(struct activity, run->devices->len);
-    struct summing summing = {run, summary, .by_device = by_device};
+    g_autoptr(Tally) launchers = attribution ? launchers_new(run) : NULL;
+    struct summing summing = {run, summary, .launchers = launchers, .by_device = by_device};
     struct query query = {.events = CALL_EVENTS | GPU_EVENTS | RANGE_EVENTS | POLL_EVENTS};
 
     summary->by_process = g_new0(struct summary_totals, run->processes->len);
@@ -287,6 +298,8 @@ struct summary *summarise(struct run *run)
     for (guint i = 0; i < run->devices->len; i++)
         summary->by_device[i] = finish_activity(&by_device[i]);
     summary->gpu = finish_activity(&summing.pooled);
+    if (launchers)
+        launchers_name_lines(launchers, run, attribution, summary);
     explain_missing_gpu_times(run, summary);
     return summary;
 }

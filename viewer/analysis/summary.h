@@ -1,7 +1,7 @@
 /* The totals of a run, and its kernels, copies, calls and ranges by name. One parallel scan. */
 #pragma once
 
-#include "run/run.h"
+#include "analysis/attribution.h"
 
 struct summary_sums {
     int64_t count;
@@ -18,6 +18,10 @@ struct summary_row {
     const char *detail; /* a range's domain, or a failure's name; may be NULL */
     int64_t code;       /* a failure's */
     struct summary_sums sums;
+
+    /* From summarise_with_lines(): the line that launched most of a kernel, or NULL. */
+    const struct user_line *line;
+    double line_percent; /* of the kernel's time, or of its count if it has none */
 };
 
 enum summary_list {
@@ -56,4 +60,8 @@ struct summary {
 };
 
 struct summary *summarise(struct run *run);
+
+/* Also finds the line behind each kernel. The lines belong to the attribution. */
+struct summary *summarise_with_lines(struct run *run, struct attribution *attribution);
+
 void summary_free(struct summary *summary);

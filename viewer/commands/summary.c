@@ -1,6 +1,7 @@
 #include "output/summary.h"
 
 #include "commands/options.h"
+#include "commands/user_code.h"
 #include "output/outfile.h"
 
 static int run_summary(char **arguments, GError **error)
@@ -16,7 +17,8 @@ static int run_summary(char **arguments, GError **error)
     if (!run)
         return STATUS_FAILED;
 
-    struct summary *summary = summarise(run);
+    g_autoptr(Attribution) attribution = selected_attribution(run);
+    struct summary *summary = summarise_with_lines(run, attribution);
     document_begin(&document, out->stream);
     summary_write_overview(&document, run, summary);
     summary_write_lists(&document, summary);
@@ -30,7 +32,8 @@ static const struct command summary_command = {
     .summary = "Show on one screen where the time went",
     .usage = "[OPTION...] [RUN]",
     .description =
-        "Shows what ran and for how long, how busy each GPU was, and the top kernels, copies, CUDA "
+        "Shows what ran and for how long, how busy each GPU was, the top kernels with the lines "
+        "that launch them, and the top copies, CUDA "
         "calls and NVTX ranges. JSON and CSV have every row, with exact nanoseconds and whole "
         "names.\n\n"
         "RUN is a run directory, one or more .cutrace files, PyTorch JSON traces or an Nsight "
@@ -44,7 +47,7 @@ static const struct command summary_command = {
         },
     .group = GROUP_ANALYSE,
     .order = 10,
-    .options = {&document_options, &output_options, &filter_options},
+    .options = {&document_options, &user_code_options, &output_options, &filter_options},
     .run = run_summary,
 };
 REGISTER_COMMAND(summary_command);

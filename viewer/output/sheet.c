@@ -348,7 +348,7 @@ static void write_rest(struct sheet *sheet)
         write_held_rows(sheet, false);
     if (sheet->document->format == FORMAT_JSON)
         json_end_array(sheet->document->json);
-    if (sheet->screen && sheet->added > sheet->limit)
+    if (sheet->screen && sheet->added > sheet->limit && !sheet->document->titles_tell_omissions)
         print_omission(sheet);
 }
 

@@ -39,6 +39,7 @@ struct document {
     struct json *json; /* for FORMAT_JSON: add keys of your own between the sheets */
     bool has_text;     /* whether the next sheet needs an empty line before it */
     bool too_long_to_sort;
+    bool titles_tell_omissions; /* so that a sheet that is cut short needs no last line to say so */
 
     /* If set, gets each sheet in place of the output: its rows up to `limit`, each an array of
      * cells, and whether there were more. */
