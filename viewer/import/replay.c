@@ -147,7 +147,9 @@ static void open_scope(struct replay *replay, struct thread *thread, const struc
     level.end = range->start + range->duration;
     level.scope =
         (struct scope_row){.name = range->name, .domain = range->domain, .style = range->style};
-    if (item->stack)
+    /* Python stays where it is during an operator, but moves on once it has opened an annotation.
+     */
+    if (item->stack && range->style == RANGE_OPERATOR)
         level.stack = item->stack;
     if (!level.collective) /* the outer operator knows more than the annotation in it */
         level.collective = item->collective;
