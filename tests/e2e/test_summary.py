@@ -201,3 +201,13 @@ def test_real_traces_match_their_expected_totals():
             assert summary["totals"][key] == expected[key], (name, key)
         for row, top in zip(summary["kernels"], expected["top_kernels"], strict=False):
             assert top.items() <= row.items(), name
+
+
+def test_a_busy_run_fits_one_screen_and_says_what_it_left_out(tmp_path):
+    trace = Trace()
+    for i in range(20):
+        with trace.range(f"range_{chr(97 + i)}", i * 100, 90):
+            trace.launch(f"kernel{i}", i * 100, i * 100, 5, call=f"call{i}")
+            trace.copy(8, i * 100 + 20, i * 100 + 20, 5, direction=i % 5)
+    screen = cutrace("summary", trace.write(tmp_path)).stdout
+    assert len(screen.splitlines()) <= 27 and "Kernel (6 of 20)" in screen

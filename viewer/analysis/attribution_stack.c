@@ -109,14 +109,17 @@ static const char *text_or_null(const struct run *run, string_id id)
     return id ? run_text(run, id) : NULL;
 }
 
-/* PyTorch's profiler numbers a model's layers, which would keep them from adding up. */
-static const char *fold_layer_number(struct stack_reader *reader, const char *name)
+/* PyTorch's profiler numbers a model's layers, and names a built-in method with its object's
+ * address. Either would keep like frames from adding up. */
+static const char *python_name(struct stack_reader *reader, const char *name)
 {
-    const char *number = strrchr(name, '_');
+    const char *number = strrchr(name, '_'), *object = strstr(name, " of ");
 
-    if (reader->run->keep_counters || !g_str_has_prefix(name, LAYER_PREFIX) || !number)
-        return name;
-    return keep(reader, g_strdup_printf("%.*s_" RANGE_PLACEHOLDER, (int)(number - name), name));
+    if (object && g_str_has_prefix(name, "<built-in method "))
+        return keep(reader, g_strdup_printf("%.*s>", (int)(object - name), name));
+    if (number && g_str_has_prefix(name, LAYER_PREFIX) && !reader->run->keep_counters)
+        return keep(reader, g_strdup_printf("%.*s_" RANGE_PLACEHOLDER, (int)(number - name), name));
+    return name;
 }
 
 static struct function describe(struct stack_reader *reader, const struct frame_row *frame,
@@ -126,7 +129,7 @@ static struct function describe(struct stack_reader *reader, const struct frame_
     bool is_python = frame->kind == FRAME_PYTHON;
     struct shown_frame shown = {
         .kind = is_python ? SHOWN_PYTHON : SHOWN_NATIVE,
-        .name = is_python ? fold_layer_number(reader, run_text(run, symbol->function))
+        .name = is_python ? python_name(reader, run_text(run, symbol->function))
                           : names_demangled(run->names, symbol->function),
         .file = text_or_null(run, symbol->file),
         .line = MAX(symbol->line, 0),
