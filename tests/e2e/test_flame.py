@@ -156,14 +156,16 @@ def test_a_wrong_weight_is_a_usage_error(training):
 def hostile(tmp_path):
     trace = Trace()
     for start, name in enumerate(HOSTILE):
-        site = trace.site([(name, name, 1), {"kind": 4, "function": name}], scope={"name": name})
+        site = trace.site(
+            [(name, name, 1), {"kind": 4, "function": name}, "f"], scope={"name": name}
+        )
         trace.launch(name, start, start, 100, call=name, site=site)
     return trace.write(tmp_path / "<&>.cutrace")
 
 
 def test_hostile_names_keep_to_their_own_frames_and_lines(hostile):
     stacks = folded(hostile, "--all-frames")
-    assert [(len(stack), ns) for stack, ns in stacks.items()] == [(5, 100)] * len(HOSTILE)
+    assert [(len(stack), ns) for stack, ns in stacks.items()] == [(6, 100)] * len(HOSTILE)
     assert {"a:b:c", "x" * 65536} <= {stack[-1] for stack in stacks}
     assert "\x1b" not in cutrace("flame", hostile, "--format", "tree").stdout
 
@@ -205,7 +207,7 @@ def test_a_recorded_graph_shows_both_its_launch_and_its_capture(tmp_path):
     assert stacks == {
         (
             *("replay", "main", "replay_model"),
-            *("[captured at]", "capture", "capture_model", "run_encoder"),
+            *("[captured at]", "capture", "main", "capture_model", "run_encoder"),
             *("cudaGraphLaunch", "encode(float*)"),
         ): 10
     }

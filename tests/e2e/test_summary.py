@@ -209,5 +209,5 @@ def test_a_busy_run_fits_one_screen_and_says_what_it_left_out(tmp_path):
         with trace.range(f"range_{chr(97 + i)}", i * 100, 90):
             trace.launch(f"kernel{i}", i * 100, i * 100, 5, call=f"call{i}")
             trace.copy(8, i * 100 + 20, i * 100 + 20, 5, direction=i % 5)
-    screen = cutrace("summary", trace.write(tmp_path)).stdout
+    screen = cutrace("summary", trace.write(tmp_path / "t.cutrace").name, cwd=tmp_path).stdout
     assert len(screen.splitlines()) <= 27 and "Kernel (6 of 20)" in screen

@@ -25,7 +25,7 @@ static bool in_one_library(const struct shown_frame *a, const struct shown_frame
 }
 
 static void collapse_stretch(const struct shown_frame *first, const struct shown_frame *end,
-                             bool leads_to_python, GPtrArray *kept)
+                             bool is_midway, GPtrArray *kept)
 {
     const struct shown_frame *telling = NULL;
     guint before = kept->len;
@@ -36,8 +36,8 @@ static void collapse_stretch(const struct shown_frame *first, const struct shown
         else if (!telling && is_telling(frame))
             telling = frame;
     }
-    /* What only passes a call on to other Python code, as Module.__call__ does, goes altogether. */
-    if (kept->len == before && (telling || !leads_to_python))
+    /* What only passes a call on, as Module.__call__ does, goes altogether. */
+    if (kept->len == before && (telling || !is_midway))
         g_ptr_array_add(kept, (void *)(telling ? telling : first));
 }
 
@@ -65,6 +65,8 @@ void collapse_library_frames(const struct shown_frame *frames, size_t depth, GPt
         }
         while (next < end && in_one_library(first, next))
             next++;
-        collapse_stretch(first, next, next < end && next->kind == SHOWN_PYTHON, kept);
+
+        bool is_midway = next < end && (next->kind == SHOWN_PYTHON || next->kind == SHOWN_OPERATOR);
+        collapse_stretch(first, next, is_midway, kept);
     }
 }

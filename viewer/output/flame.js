@@ -56,7 +56,7 @@ ruler.font = `12px ${getComputedStyle(svg).fontFamily}`;
 // Namespaces go first, since the end of a name says most.
 function fit(text, room) {
     if (ruler.measureText(text).width <= room) return text;
-    const characters = [...text.replace(/^(\w+::)+/, "")];
+    const characters = [...text.replace(/^(nn\.Module: |(\w+::|\(anonymous namespace\)::)+)/, "")];
     const cut = (length) =>
         characters.slice(0, length).join("") + (length < characters.length ? "…" : "");
     let length = Math.min(characters.length, Math.ceil(room / 5));

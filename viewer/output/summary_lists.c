@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "analysis/stats.h"
 #include "output/summary.h"
 #include "output/terminal.h"
@@ -45,7 +47,6 @@ static const struct sheet_layout layouts[SUMMARY_LISTS] = {
 
 enum {
     MAX_COLUMNS = 12,
-    WIDE_SCREEN = 120
 };
 
 /* The screen has one column for all that is known of a kernel's line. */
@@ -54,8 +55,8 @@ static char *describe_source(const struct document *document, const struct summa
     if (!row->line || document->format != FORMAT_TABLE)
         return g_strdup(row->line ? row->line->text : NULL);
 
-    bool is_wide = terminal_width(document->stream) >= WIDE_SCREEN;
-    GString *text = g_string_new(is_wide ? row->line->text : row->line->brief);
+    bool fits = strlen(row->line->text) <= terminal_width(document->stream) * 3 / 10;
+    GString *text = g_string_new(fits ? row->line->text : row->line->brief);
     if (row->line_percent < 99.5)
         g_string_append_printf(text, " (%.0f%%%s)", row->line_percent,
                                row->line->inferred ? ", inferred" : "");
