@@ -4,6 +4,7 @@
  * long as the advice and the run. With several GPUs, times are sums over them. */
 #pragma once
 
+#include "analysis/attribution.h"
 #include "analysis/breakdown.h"
 #include "run/events.h"
 
@@ -65,10 +66,17 @@ struct advice {
 
 struct advice *advise(struct run *run);
 
-/* The same, and in the same reading does what run_scan() would with `events`, `visit` and `data`.
- */
-struct advice *advise_and_scan(struct run *run, unsigned events,
-                               void (*visit)(const struct batch *batch, void *data), void *data);
+/* Anything may be left out. */
+struct advice_request {
+    struct attribution *attribution; /* for other than the default idea of the user's code */
+
+    /* Done in the same reading, just as run_scan() would, which saves decoding the run twice. */
+    unsigned events;
+    void (*visit)(const struct batch *batch, void *data);
+    void *data;
+};
+
+struct advice *advise_as(struct run *run, const struct advice_request *request);
 
 void advice_free(struct advice *advice);
 typedef struct advice Advice;

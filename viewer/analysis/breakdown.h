@@ -5,8 +5,8 @@
 
 enum idle_cause {
     IDLE_STARVED,   /* the host had not begun to launch the next operation */
-    IDLE_LAUNCHING, /* from the start of that launch call until the operation ran */
-    IDLE_QUEUED,    /* it had been launched before the GPU fell idle */
+    IDLE_LAUNCHING, /* that launch was on its way */
+    IDLE_QUEUED,    /* it was waiting in a queue when the GPU fell idle */
     IDLE_IN_GRAPH,  /* between two operations of one graph replay */
     IDLE_UNKNOWN,   /* its launch is not in the trace */
     IDLE_CAUSES
@@ -43,3 +43,6 @@ struct breakdown {
 
 /* Reads the GPU's events. For g_free(). */
 struct breakdown *break_down(struct run *run);
+
+/* For one whose total count is 0: "the trace has no GPU times", for example. */
+const char *breakdown_why_empty(const struct run *run, const struct breakdown *breakdown);

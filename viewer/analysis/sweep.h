@@ -84,6 +84,8 @@ struct sweep_observer {
     /* Once for each operation, as it ends. For `alone_ns` nothing else ran on its device. */
     void (*ran)(const struct work *work, int64_t alone_ns, void *data);
     void (*starved)(const struct starved_piece *piece, void *data);
+    /* A gap that is all IDLE_LAUNCHING: launches came back to back, and still too slowly. */
+    void (*paced)(const struct work *before, const struct work *after, void *data);
     void (*exposed)(const struct exposure *exposure, void *data);
 
     /* Is given the selected `batch_events`, exactly as by a run_scan() of its own. */

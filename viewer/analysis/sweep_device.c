@@ -17,6 +17,9 @@ enum {
     /* Deeper than a launch queue: work that follows this many collectives was not waiting for the
      * first of them. */
     MAX_EXPOSURES = 8192,
+
+    /* Work that starts this soon after its launch began did not wait in a queue. */
+    PROMPT_START_NS = 30000,
 };
 
 struct running {
@@ -165,7 +168,12 @@ static enum idle_cause cause_after_launch(const struct work *before, const struc
         after->launch_start == before->launch_start && after->process == before->process &&
         after->launch_thread == before->launch_thread)
         return IDLE_IN_GRAPH;
-    return after->launch_end > before->end ? IDLE_LAUNCHING : IDLE_QUEUED;
+
+    /* A copy's call may be open only because it waits for the copy. */
+    int64_t queued_at = after->kind == GPU_KERNEL ? after->launch_end : after->launch_start;
+    return queued_at >= before->end || after->start - after->launch_start <= PROMPT_START_NS
+               ? IDLE_LAUNCHING
+               : IDLE_QUEUED;
 }
 
 static void explain_starvation(struct device_sweep *device, struct starvation *starvation)
@@ -188,12 +196,15 @@ static void add_gap(struct device_sweep *device, const struct work *after)
         return;
 
     int64_t launched = CLAMP(after->launch_start, gap.first, gap.last);
+    enum idle_cause cause = cause_after_launch(before, after);
     device->sums.idle_ns += interval_length(gap);
     device->sums.idle_by_cause[IDLE_STARVED] += launched - gap.first;
-    device->sums.idle_by_cause[cause_after_launch(before, after)] += gap.last - launched;
+    device->sums.idle_by_cause[cause] += gap.last - launched;
     if (launched > gap.first && device->observer->starved)
         explain_starvation(device,
                            &(struct starvation){{gap.first, launched}, before, after, NULL});
+    if (launched == gap.first && cause == IDLE_LAUNCHING && device->observer->paced)
+        device->observer->paced(before, after, device->observer->data);
 }
 
 void device_sweep_add_work(struct device_sweep *device, const struct work *work)

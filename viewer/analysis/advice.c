@@ -1,0 +1,180 @@
+#include "analysis/advice_private.h"
+#include "analysis/stats.h"
+
+/* The numbers of the rules that want to hear of something. */
+struct audience {
+    size_t count;
+    uint8_t rules[MAX_RULES];
+};
+
+struct adviser {
+    struct run *run;
+    const struct advice_request *request;
+    struct device_state *devices;
+    struct verdict_facts facts;
+    struct ledger ledgers[MAX_RULES];
+    struct audience of_class[KERNEL_CLASSES], of_lapses;
+    GMutex failures_lock;
+};
+
+static void work_ran(const struct work *work, int64_t alone_ns, void *data)
+{
+    struct adviser *adviser = data;
+    const struct audience *audience = &adviser->of_class[work->class];
+
+    for (size_t i = 0; i < audience->count; i++) {
+        size_t rule = audience->rules[i];
+        alone_ns -= advice_rules[rule]->ran(&adviser->ledgers[rule], work, alone_ns);
+    }
+    if (work->kind == GPU_KERNEL) {
+        adviser->devices[work->device].kernels++;
+        adviser->devices[work->device].stall.unspent_ns = 0;
+    }
+}
+
+static void offer_lapse(struct adviser *adviser, const struct lapse *lapse, int64_t length)
+{
+    for (size_t i = 0; i < adviser->of_lapses.count && length; i++) {
+        size_t rule = adviser->of_lapses.rules[i];
+        length -= advice_rules[rule]->lapsed(&adviser->ledgers[rule], lapse, length);
+    }
+}
+
+/* A copy often follows a stall at once, and stalls briefly itself. The longer wait stays to blame.
+ */
+static void note_stall(const struct run *run, struct stall *stall, const struct starvation *whole)
+{
+    const struct host_span *call = whole->blocked_in;
+    const struct work *copy = whole->before;
+    bool own_pageable_copy = copy->launch_start == call->start && work_is_pageable_copy(run, copy);
+
+    if (call->call_class == CALL_CLASS_ALLOCATE ||
+        (call->call_class == CALL_CLASS_ASYNC_COPY && !own_pageable_copy))
+        return;
+    if (span_duration(call) > stall->unspent_ns) {
+        stall->call = *call;
+        stall->pageable_copy =
+            own_pageable_copy && copy->bytes >= TINY_COPY_BYTES ? work_name(run, copy) : NULL;
+    }
+    add_saturating(&stall->unspent_ns, span_duration(call));
+}
+
+static void gpu_starved(const struct starved_piece *piece, void *data)
+{
+    struct adviser *adviser = data;
+    const struct starvation *whole = piece->whole;
+    struct stall *stall = &adviser->devices[whole->after->device].stall;
+
+    if (interval_length(whole->time) > interval_length(adviser->facts.longest_starvation))
+        adviser->facts.longest_starvation = whole->time;
+    if (whole->blocked_in && piece->time.first == whole->time.first)
+        note_stall(adviser->run, stall, whole);
+    if (piece->open[HOST_PROFILER]) {
+        add_saturating(&adviser->facts.overhead_ns, interval_length(piece->time));
+        return;
+    }
+    offer_lapse(adviser,
+                &(struct lapse){whole->before, whole->after,
+                                whole->after->start - whole->before->end, piece->open[HOST_RANGE],
+                                piece->open[HOST_CALL], stall->unspent_ns ? stall : NULL, true},
+                interval_length(piece->time));
+}
+
+static void gpu_paced(const struct work *before, const struct work *after, void *data)
+{
+    int64_t gap_ns = after->start - before->end;
+
+    offer_lapse(data, &(struct lapse){before, after, .gap_ns = gap_ns}, gap_ns);
+}
+
+static void collective_exposed(const struct exposure *exposure, void *data)
+{
+    struct adviser *adviser = data;
+
+    for (size_t i = 0; advice_rules[i]; i++)
+        if (advice_rules[i]->exposed && advice_rules[i]->exposed(&adviser->ledgers[i], exposure))
+            return;
+}
+
+static void report_failure(struct adviser *adviser, const struct call_row *call)
+{
+    g_mutex_lock(&adviser->failures_lock);
+    for (size_t i = 0; advice_rules[i]; i++)
+        if (advice_rules[i]->failed)
+            advice_rules[i]->failed(&adviser->ledgers[i], call);
+    g_mutex_unlock(&adviser->failures_lock);
+}
+
+static void visit_batch(const struct batch *batch, void *data)
+{
+    struct adviser *adviser = data;
+    const struct advice_request *request = adviser->request;
+
+    for (size_t i = 0; batch->table == TABLE_CALL && i < batch->count; i++)
+        if (call_failed(&batch->call[i]))
+            report_failure(adviser, &batch->call[i]);
+    if (batch->table != TABLE_CALL || request->events & CALL_EVENTS)
+        request->visit(batch, request->data);
+}
+
+static void open_ledgers(struct adviser *adviser)
+{
+    static const struct tally_type entries = {.size = sizeof(struct entry)};
+
+    for (size_t i = 0; advice_rules[i]; i++) {
+        adviser->ledgers[i] =
+            (struct ledger){adviser->run, adviser->devices, tally_new(&entries, TALLY_CAP, 1)};
+        if (advice_rules[i]->lapsed)
+            adviser->of_lapses.rules[adviser->of_lapses.count++] = i;
+        for (enum kernel_class class = 0; class < KERNEL_CLASSES; class ++)
+            if (advice_rules[i]->classes & CLASS_BIT(class))
+                adviser->of_class[class].rules[adviser->of_class[class].count++] = i;
+    }
+}
+
+struct advice *advise_as(struct run *run, const struct advice_request *request)
+{
+    g_autofree struct device_state *devices = g_new0(struct device_state, run->devices->len);
+    g_autoptr(Attribution) by_default = request->attribution ? NULL : attribution_new(run, NULL);
+    struct adviser adviser = {run, request, .devices = devices};
+    struct sweep_observer observer = {
+        .data = &adviser,
+        .host_detail = HOST_DETAIL_COARSE,
+        .ran = work_ran,
+        .starved = gpu_starved,
+        .paced = gpu_paced,
+        .exposed = collective_exposed,
+        .batch = visit_batch,
+        .batch_events = request->events | CALL_EVENTS,
+    };
+    struct advice *advice = g_new0(struct advice, 1);
+
+    open_ledgers(&adviser);
+    g_mutex_init(&adviser.failures_lock);
+    advice->breakdown = sweep_run(run, &observer);
+    g_mutex_clear(&adviser.failures_lock);
+
+    advice->verdict = verdict_of(run, advice->breakdown, &adviser.facts);
+    advice->texts = g_string_chunk_new(1024);
+    advice_add_findings(advice, adviser.ledgers, request->attribution ?: by_default);
+    for (size_t i = 0; advice_rules[i]; i++)
+        tally_free(adviser.ledgers[i].entries);
+    return advice;
+}
+
+struct advice *advise(struct run *run)
+{
+    return advise_as(run, &(struct advice_request){0});
+}
+
+void advice_free(struct advice *advice)
+{
+    if (!advice)
+        return;
+    g_free(advice->verdict.evidence);
+    g_ptr_array_unref(advice->verdict.doubts);
+    g_free(advice->breakdown);
+    g_array_unref(advice->findings);
+    g_string_chunk_free(advice->texts);
+    g_free(advice);
+}

@@ -1,0 +1,18 @@
+/* The parts of the advice: advice.c puts the run before the rules, advice_findings.c makes findings
+ * of their ledgers, and advice_verdict.c judges the whole. */
+#pragma once
+
+#include "analysis/rules/rule.h"
+
+/* `ledgers` go with advice_rules, and are finished here. */
+void advice_add_findings(struct advice *advice, struct ledger *ledgers,
+                         struct attribution *attribution);
+
+/* What the verdict needs beyond the breakdown. */
+struct verdict_facts {
+    int64_t overhead_ns; /* starved while the profiler did its own work */
+    struct interval longest_starvation;
+};
+
+struct verdict verdict_of(struct run *run, const struct breakdown *breakdown,
+                          const struct verdict_facts *facts);

@@ -1,0 +1,33 @@
+#include "analysis/rules/rule.h"
+
+static bool exposed(struct ledger *ledger, const struct exposure *exposure)
+{
+    const struct work *work = &exposure->collective;
+    struct entry *entry =
+        ledger_entry(ledger, work->site, work_name(ledger->run, work), NULL, work->device);
+
+    ledger_count(ledger, entry, work->start, work_duration(work));
+    claim_busy_time(entry, exposure->delaying_ns);
+    return true;
+}
+
+static void explain(const struct dossier *dossier, struct finding *finding)
+{
+    const struct gpu_time *time = &dossier->breakdown->total;
+
+    finding->evidence = g_strdup_printf(
+        "Collectives ran for %s with no compute beside them. For %s of that the next work was "
+        "already launched and waiting; for the rest the host was late anyway.",
+        TIME(time->exposed_collective_ns), TIME(time->delaying_collective_ns));
+    finding->remedy = g_strdup(
+        "Start them earlier and wait for them later (async_op=True, prefetching), or send less "
+        "(BF16). A collective also waits for the slowest rank: 'cutrace report ranks' compares "
+        "them.");
+}
+
+const struct rule rule_exposed_communication = {
+    .name = "exposed-communication",
+    .title = "Communication that holds up compute",
+    .exposed = exposed,
+    .explain = explain,
+};
