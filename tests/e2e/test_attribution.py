@@ -113,6 +113,7 @@ def test_user_code_flag_moves_the_blame_and_keeps_those_frames(pytorch):
         ("/opt/conda/lib/python3.11/threading.py", 1, False),
         ("/usr/lib/python3/dist-packages/numpy/a.py", 1, False),
         ("/tmp/torchinductor_me/ab/cab.py", 1, False),
+        ("<string>", 1, False),
         ("vllm/worker.py", 1, True),
         ("vllm/worker.py", 2, False),
         ("models/net.py", 2, True),
@@ -120,7 +121,7 @@ def test_user_code_flag_moves_the_blame_and_keeps_those_frames(pytorch):
 )
 def test_installed_code_is_not_the_users(tmp_path, file, source, is_users):
     trace = Trace(source=source)
-    trace.launch("k", 0, 0, 5, stack=[MAIN, ("f", file, 1)])
+    trace.launch("k", 0, 0, 5, stack=[MAIN, ("launcher", file, 1)])
     assert only_kernel(trace.write(tmp_path))["source_file"] == (file if is_users else MAIN[1])
 
 
@@ -155,6 +156,12 @@ def test_summary_names_the_line_with_most_of_a_kernels_time(tmp_path):
         0,
     )
     assert "a.py:50 in f (60%)" in cutrace("summary", run).stdout
+
+
+def test_launches_name_their_line_where_there_are_no_gpu_times(tmp_path):
+    trace = Trace()
+    trace.call("cudaLaunchKernel", 0, kernel="k", stack=[MAIN], result=35)
+    assert "train.py:12" in cutrace("summary", trace.write(tmp_path)).stdout
 
 
 def test_without_user_code_the_operator_or_range_is_named(tmp_path):

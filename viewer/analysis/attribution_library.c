@@ -137,8 +137,18 @@ static char *installed_package(const char *path)
     return g_strndup(site, strcspn(site, "/."));
 }
 
-static char *python_library(const char *file, bool imported)
+/* What torch.compile and torch.fx write, to a cache or straight into exec(). */
+static bool is_generated(const struct shown_frame *frame)
 {
+    return g_str_has_prefix(frame->file, "<eval_with_key>") ||
+           strstr(frame->file, "/torchinductor_") || strstr(frame->file, "/torch_compile_cache/") ||
+           (g_str_equal(frame->file, "<string>") && g_str_equal(frame->name, "launcher"));
+}
+
+static char *python_library(const struct shown_frame *frame, bool imported)
+{
+    const char *file = frame->file;
+
     if (!file || g_str_has_prefix(file, "<frozen "))
         return g_strdup("python");
 
@@ -147,8 +157,7 @@ static char *python_library(const char *file, bool imported)
         return package;
     if (fnmatch("*/lib*/python[23].[0-9]*/*", file, 0) == 0)
         return g_strdup("python");
-    if (g_str_has_prefix(file, "<eval_with_key>") || strstr(file, "/torchinductor_") ||
-        strstr(file, "/torch_compile_cache/"))
+    if (is_generated(frame))
         return g_strdup("torch");
     if (!imported)
         return NULL;
@@ -198,7 +207,7 @@ char *library_of_frame(const struct shown_frame *frame, char *const *patterns, b
         return NULL;
 
     char *library =
-        frame->kind == SHOWN_PYTHON ? python_library(frame->file, imported) : native_library(frame);
+        frame->kind == SHOWN_PYTHON ? python_library(frame, imported) : native_library(frame);
     if (library || !patterns)
         return library;
     return stem(frame->module ? frame->module : frame->file);

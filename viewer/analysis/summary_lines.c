@@ -38,7 +38,8 @@ void launchers_add(struct tally *launchers, const struct run *run, const struct 
                                          work->site, work->capture_site)),
                       work->duration, 1);
     }
-    for (size_t i = 0; batch->table == TABLE_CALL && i < batch->count; i++) {
+    /* Launches only stand in for kernels that have no times. */
+    for (size_t i = 0; batch->table == TABLE_CALL && !run->has_gpu_rows && i < batch->count; i++) {
         const struct call_row *call = &batch->call[i];
 
         if (call->kernel && call->site)

@@ -53,10 +53,14 @@ function percent(part, whole) {
 const ruler = document.createElementNS("http://www.w3.org/1999/xhtml", "canvas").getContext("2d");
 ruler.font = `12px ${getComputedStyle(svg).fontFamily}`;
 
-// Namespaces go first, since the end of a name says most.
+// Namespaces go first and then the file, since the function and line say most.
 function fit(text, room) {
-    if (ruler.measureText(text).width <= room) return text;
-    const characters = [...text.replace(/^(nn\.Module: |(\w+::|\(anonymous namespace\)::)+)/, "")];
+    const bare = text.replace(/^(nn\.Module: |(\w+::|\(anonymous namespace\)::)+)/, "");
+    const shortest = bare.replace(/ \([^()]*(:\d+)\)$/, "$1");
+    const whole = [text, bare, shortest].find((form) => ruler.measureText(form).width <= room);
+    if (whole) return whole;
+
+    const characters = [...shortest];
     const cut = (length) =>
         characters.slice(0, length).join("") + (length < characters.length ? "…" : "");
     let length = Math.min(characters.length, Math.ceil(room / 5));

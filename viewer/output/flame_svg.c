@@ -8,13 +8,13 @@
 
 extern const char asset_output_flame_js[], asset_output_flame_css[];
 
-/* In pixels. flame.js has the same. */
+/* In pixels. flame.js has the same margin, row and inset. */
 enum {
     WIDTH = 1200,
     MARGIN = 16,
     ROW = 20,
     HEADER = 68,
-    CHARACTER = 7, /* a generous average */
+    CHARACTER = 8, /* a generous average */
     TEXT_INSET = 4,
     MIN_TEXT = 4, /* characters */
 };
