@@ -82,6 +82,18 @@ static bool send_frame(struct thread *thread, uint16_t slot, uintptr_t address,
     return true;
 }
 
+/* Call inside the fork gate. */
+static struct rule rule_at(struct thread *thread, uintptr_t return_address)
+{
+#ifdef __x86_64__
+    return libunwind_rule(thread, return_address);
+#else
+    (void)thread;
+    (void)return_address;
+    return FRAME_POINTER_RULE;
+#endif
+}
+
 static COLD bool learn_frame(struct thread *thread, uint16_t slot, uintptr_t return_address)
 {
     struct native_state *state = &thread->native;
@@ -92,13 +104,11 @@ static COLD bool learn_frame(struct thread *thread, uint16_t slot, uintptr_t ret
     /* With a full ring the frame could not be sent, and we would be here again on every call. */
     if (thread->dropping || !fork_gate_enter())
         return false;
-    if (module_containing(call_address, &module)) {
-#ifdef __x86_64__
-        rule = libunwind_rule(thread, return_address);
-#endif
-    }
+    if (module_containing(call_address, &module))
+        rule = rule_at(thread, return_address);
     fork_gate_leave();
 
+    python_consider_library(module.path);
     rule.traits = traits_of(&module);
     if (!(rule.traits & FRAME_HIDDEN) && !send_frame(thread, slot, call_address, &module))
         return false;
@@ -243,6 +253,18 @@ static COLD void explain_missing_libunwind(struct thread *thread)
                   "libunwind (libunwind8 on Debian and Ubuntu).");
 }
 
+static uint64_t hash_of(const struct native_state *state)
+{
+    const struct native_stack *stack = &state->stack;
+    uint64_t hash = hash_mix(hash_bytes(stack->slots, stack->depth * sizeof *stack->slots),
+                             2 * state->generation + stack->cut);
+
+    for (size_t i = 0; i < stack->depth; i++)
+        if (state->frames[stack->slots[i]].rule.kind == RULE_SIGNAL)
+            return hash | NATIVE_HASH_IN_HANDLER | 1;
+    return (hash & ~NATIVE_HASH_IN_HANDLER) | 1;
+}
+
 const struct native_stack *native_walk(struct thread *thread, const void *frame)
 {
     struct native_state *state = &thread->native;
@@ -260,9 +282,7 @@ const struct native_stack *native_walk(struct thread *thread, const void *frame)
 
     remembered_begin(&state->remembered);
     if (collect_frames(thread, (uintptr_t)frame, stack))
-        stack->hash = hash_mix(hash_bytes(stack->slots, stack->depth * sizeof *stack->slots),
-                               2 * state->generation + stack->cut) |
-                      1;
+        stack->hash = hash_of(state);
     else
         stack->depth = 0;
     return stack;
@@ -289,4 +309,28 @@ uint64_t native_hash(struct thread *thread, const void *frame)
     if (hash && generation == state->generation)
         remembered_keep(&state->remembered, key, hash);
     return hash;
+}
+
+unsigned native_caller_traits(struct thread *thread, uintptr_t ip, uintptr_t sp)
+{
+    struct module module;
+    unsigned traits = 0;
+
+    if (!libunwind_is_loaded() || !fork_gate_enter())
+        return 0;
+    while (module_containing(ip - 1, &module)) {
+        if (!strstr(module.path, "/libc.so") && !strstr(module.path, "/libpthread.so")) {
+            traits = traits_of(&module);
+            break;
+        }
+
+        struct rule rule = rule_at(thread, ip);
+        if (rule.kind != RULE_FROM_SP || rule.offset <= 0)
+            break;
+        sp += rule.offset;
+        if (!peek(sp - sizeof ip, &ip, sizeof ip))
+            break;
+    }
+    fork_gate_leave();
+    return traits;
 }

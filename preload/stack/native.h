@@ -14,6 +14,9 @@ enum frame_trait {
     FRAME_INTERPRETER = 1 << 1, /* in the module that holds Python */
 };
 
+/* Set in the hash of a stack that runs through a signal handler. */
+#define NATIVE_HASH_IN_HANDLER UINT64_C(2)
+
 /* Innermost frame first. */
 struct native_stack {
     uint64_t hash; /* 0 if the walk failed */
@@ -47,3 +50,7 @@ const struct native_stack *native_walk(struct thread *thread, const void *frame)
 uint64_t native_hash(struct thread *thread, const void *frame);
 
 unsigned native_traits(const struct thread *thread, uint16_t slot);
+
+/* Another thread is in a system call, with these registers. Gives the traits of the frame that
+ * called into libc, or 0 if that cannot be found. Takes the loader's lock. */
+unsigned native_caller_traits(struct thread *thread, uintptr_t ip, uintptr_t sp);

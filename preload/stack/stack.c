@@ -4,19 +4,90 @@
 #include "libunwind_glue.h"
 #include "send.h"
 
+enum {
+    CUT_SLOT = 0
+};
+
 void stack_prepare(void)
 {
-    if (settings.options.stacks)
+    const struct options *options = &settings.options;
+    bool reads_python = options->stacks & STACKS_PYTHON ||
+                        strncmp(options->step, STEP_PYTHON_PREFIX, strlen(STEP_PYTHON_PREFIX)) == 0;
+
+    if (options->stacks || reads_python)
         libunwind_load();
+    if (reads_python)
+        python_find();
 }
 
-uint16_t stack_find(struct thread *thread, uint64_t hash)
+/* Puts native and Python frames in call order, working outwards. */
+struct merger {
+    struct thread *thread;
+    const struct native_stack *native;
+    size_t native_done;
+    unsigned hidden; /* traits */
+    size_t first;    /* the slots are filled from the end */
+    uint16_t slots[STACK_MAX_NATIVE + STACK_MAX_PYTHON + 2];
+};
+
+static void add_slot(struct merger *merger, uint16_t slot)
 {
-    return slot_find(thread->stacks, STACK_SLOTS, hash);
+    merger->slots[--merger->first] = slot;
 }
 
-uint16_t stack_define(struct thread *thread, uint64_t hash, const uint16_t *frames, size_t depth,
-                      uint16_t keep)
+static void add_native_frames(struct merger *merger, size_t end)
+{
+    const struct native_stack *native = merger->native;
+
+    while (merger->native_done < end) {
+        uint16_t slot = native->slots[merger->native_done++];
+
+        if (!(native_traits(merger->thread, slot) & merger->hidden))
+            add_slot(merger, slot);
+        /* Where unwinding failed, Python's frames go on beyond the gap. */
+        if (merger->native_done == native->depth && native->cut && native->depth < STACK_MAX_NATIVE)
+            add_slot(merger, CUT_SLOT);
+    }
+}
+
+/* How many native frames are inside the run of the interpreter's loop that has this anchor. Without
+ * addresses to go by, all are that the interpreter called. */
+static size_t native_frames_inside(const struct merger *merger, uintptr_t anchor)
+{
+    const struct native_stack *native = merger->native;
+    size_t count = native->depth;
+
+    if (anchor && count && native->bottoms[0]) {
+        /* From the outside, since a signal handler's stack may be anywhere. */
+        while (count && native->bottoms[count - 1] > anchor)
+            count--;
+        return count;
+    }
+    while (count && !(native_traits(merger->thread, native->slots[count - 1]) & FRAME_INTERPRETER))
+        count--;
+    return count ? count : native->depth;
+}
+
+static bool add_python_frames(struct merger *merger, const struct python_stack *stack)
+{
+    python_begin_stack(merger->thread);
+    for (size_t next = 0, entry = 0; next < stack->depth; entry = next) {
+        while (!stack->frames[entry].anchor && entry + 1 < stack->depth)
+            entry++;
+        add_native_frames(merger, native_frames_inside(merger, stack->frames[entry].anchor));
+        for (; next <= entry; next++) {
+            uint16_t slot = python_frame_slot(merger->thread, stack, next);
+            if (!slot)
+                return false;
+            add_slot(merger, slot);
+        }
+    }
+    return true;
+}
+
+/* Never evicts `keep`. */
+static uint16_t send_stack(struct thread *thread, uint64_t hash, const uint16_t *frames,
+                           size_t depth, uint16_t keep)
 {
     uint16_t slot = slot_choose(thread->stacks, STACK_SLOTS, hash, keep);
     struct stack_record *record =
@@ -32,25 +103,71 @@ uint16_t stack_define(struct thread *thread, uint64_t hash, const uint16_t *fram
     return slot;
 }
 
-static COLD uint16_t define_own_stack(struct thread *thread, const void *frame, uint64_t hash)
+/* Either stack may be NULL. */
+static COLD uint16_t define_stack(struct thread *thread, uint64_t hash,
+                                  const struct native_stack *native,
+                                  const struct python_stack *python_stack, uint16_t keep)
 {
-    const struct native_stack *native = native_walk(thread, frame);
-    uint16_t frames[STACK_MAX_NATIVE + 1];
-    size_t depth = 0;
+    static struct native_stack no_frames;
+    struct merger merger = {.thread = thread,
+                            .native = native ? native : &no_frames,
+                            .hidden = FRAME_HIDDEN | (python_stack ? FRAME_INTERPRETER : 0),
+                            .first = COUNT_OF(merger.slots)};
+    bool python_is_cut = python_stack && python_stack->cut;
 
-    if (native->cut)
-        frames[depth++] = 0;
-    for (size_t i = native->depth; i-- > 0;)
-        if (!(native_traits(thread, native->slots[i]) & FRAME_HIDDEN))
-            frames[depth++] = native->slots[i];
-    return native->hash == hash ? stack_define(thread, hash, frames, depth, 0) : 0;
+    if (python_stack && !add_python_frames(&merger, python_stack))
+        return 0;
+    if (!python_is_cut)
+        add_native_frames(&merger, merger.native->depth);
+    if (python_is_cut || (merger.native->cut && merger.native->depth == STACK_MAX_NATIVE))
+        add_slot(&merger, CUT_SLOT);
+    return send_stack(thread, hash, merger.slots + merger.first,
+                      COUNT_OF(merger.slots) - merger.first, keep);
+}
+
+static uint16_t own_stack(struct thread *thread, const void *frame, uint64_t native_hash,
+                          uint64_t python_hash)
+{
+    uint64_t hash = hash_mix(native_hash, python_hash);
+    uint16_t slot = slot_find(thread->stacks, STACK_SLOTS, hash);
+
+    if (likely(slot) || !(native_hash | python_hash))
+        return slot;
+
+    const struct native_stack *native = native_hash ? native_walk(thread, frame) : NULL;
+    if (native && native->hash != native_hash)
+        return 0;
+    return define_stack(thread, hash, native, python_hash ? &thread->python.stack : NULL, 0);
+}
+
+static void borrow_from_waiter(struct thread *thread, const void *frame, struct origin *origin)
+{
+    int32_t id;
+    const struct python_stack *stack = python_find_waiter(thread, frame, &id);
+
+    if (!stack)
+        return;
+
+    uint64_t hash = hash_mix(0, stack->hash);
+    origin->waiter_thread = id;
+    if (!(origin->waiter_stack = slot_find(thread->stacks, STACK_SLOTS, hash)))
+        origin->waiter_stack = define_stack(thread, hash, NULL, stack, origin->stack);
 }
 
 void stack_capture(struct thread *thread, const void *frame, struct origin *origin)
 {
-    uint64_t hash = settings.options.stacks & STACKS_NATIVE ? native_hash(thread, frame) : 0;
+    unsigned kinds = settings.options.stacks;
 
     *origin = (struct origin){0};
-    if (hash && !(origin->stack = stack_find(thread, hash)))
-        origin->stack = define_own_stack(thread, frame, hash);
+    if (!kinds)
+        return;
+
+    /* Even where it is not recorded, the native stack shows whether Python's is safe to read. */
+    uint64_t native =
+        kinds & STACKS_NATIVE || libunwind_is_loaded() ? native_hash(thread, frame) : 0;
+    uint64_t python_hash = kinds & STACKS_PYTHON ? python_walk_under(thread, native) : 0;
+
+    origin->stack = own_stack(thread, frame, kinds & STACKS_NATIVE ? native : 0, python_hash);
+    if (kinds & STACKS_PYTHON && python_is_readable())
+        borrow_from_waiter(thread, frame, origin);
 }

@@ -1,0 +1,224 @@
+#include "frames.h"
+
+#include "memory.h"
+#include "thread.h"
+#include "watch.h"
+
+enum {
+    MAX_STEPS = 4 * STACK_MAX_PYTHON, /* a chain that is being changed can run in a circle */
+    MAX_HASHED_BYTES = 16 << 20,      /* and a freed object can have any length */
+};
+
+/* The functions that take one are compiled twice, so that the direct walk pays nothing for the
+ * careful one. */
+struct walk {
+    bool carefully;
+    struct watch *watch;
+    struct python_stack *stack;
+    uintptr_t cframe; /* of the run of the interpreter's loop that we are in, up to 3.11 */
+};
+
+static ALWAYS_INLINE bool follow(const struct walk *walk, uintptr_t address, uintptr_t *value)
+{
+    if (walk->carefully)
+        return watch_read(walk->watch, address, value);
+    *value = word_at((const char *)address, 0);
+    return true;
+}
+
+/* Unlike in hash_bytes(), no step waits for the one before. `size` is at least 16. */
+static inline uint64_t hash_long_bytes(const char *bytes, size_t size)
+{
+    uint64_t sum = hash_mix(word_at(bytes, size - 16), word_at(bytes, size - 8) + size);
+
+    for (size_t at = 0; at + 16 < size; at += 16)
+        sum += hash_mix(word_at(bytes, at) + at * 0x9e3779b1, word_at(bytes, at + 8));
+    return sum;
+}
+
+static ALWAYS_INLINE uint64_t hash_contents(bool carefully, struct contents contents)
+{
+    struct object_copy copy;
+    uint64_t hash = 0;
+
+    if (contents.hash != -1)
+        return contents.hash;
+    for (size_t at = 0, size; at < contents.size && at < MAX_HASHED_BYTES; at += size) {
+        size = carefully && contents.size - at > sizeof copy ? sizeof copy : contents.size - at;
+
+        const char *bytes = view(carefully, contents.address + at, size, &copy);
+        if (!bytes)
+            break;
+        hash = 31 * hash + (size < 16 ? hash_bytes(bytes, size) : hash_long_bytes(bytes, size));
+    }
+    return hash;
+}
+
+/* A freed code object's address is soon another's, often with its members where they were too. */
+static ALWAYS_INLINE uint64_t identify_code(const struct walk *walk, uintptr_t address,
+                                            const char *code)
+{
+    const struct python_layout *layout = &python.layout;
+    uint32_t version = layout->code_version ? int_at(code, layout->code_version) : 0;
+    uintptr_t lines = word_at(code, layout->code_lines);
+    bool carefully = walk->carefully;
+
+    if (version)
+        return address ^ lines << 16 ^ (uint64_t)version << 32;
+
+    struct python_stack *stack = walk->stack;
+    struct known_code *known = &stack->known[address / 16 % COUNT_OF(stack->known)];
+    if (known->code == address && known->walk == stack->walks)
+        return known->fingerprint;
+
+    uint64_t name =
+        hash_contents(carefully, text_contents(carefully, word_at(code, layout->code_name)));
+    uint64_t file =
+        hash_contents(carefully, text_contents(carefully, word_at(code, layout->code_file)));
+    uint64_t table = hash_contents(carefully, bytes_contents(carefully, lines));
+    uint64_t fingerprint =
+        hash_mix(name, file) + hash_mix(table, int_at(code, layout->code_first_line));
+
+    *known = (struct known_code){address, stack->walks, fingerprint};
+    return fingerprint;
+}
+
+/* False if a traceback would leave the frame out: it has no code, or has not begun to run. */
+static ALWAYS_INLINE bool read_frame(const struct walk *walk, uintptr_t address, const char *head,
+                                     struct python_frame *frame)
+{
+    const struct python_layout *layout = &python.layout;
+    uintptr_t code_address = word_at(head, layout->frame_code) & ~(uintptr_t)layout->reference_tags;
+    struct object_copy copy;
+    const char *code = view(walk->carefully, code_address, layout->code_size, &copy);
+    int32_t position;
+
+    if (!code || word_at(code, OBJECT_TYPE) != python.code_type)
+        return false;
+    if (layout->frame_owner) {
+        uintptr_t start = code_address + layout->code_instructions;
+        position = (intptr_t)(word_at(head, layout->frame_position) - start) >> 1;
+        if (position < int_at(code, layout->code_first_traceable) &&
+            head[layout->frame_owner] != layout->owner_generator)
+            return false;
+    } else {
+        position = int_at(head, layout->frame_position);
+    }
+    *frame =
+        (struct python_frame){.id = hash_mix(identify_code(walk, code_address, code), position),
+                              .address = address,
+                              .code = code_address,
+                              .position = position};
+    return true;
+}
+
+/* Up to 3.11, each run of the interpreter's loop has a cframe on the C stack. */
+static ALWAYS_INLINE uintptr_t leave_cframe(struct walk *walk, const char *head)
+{
+    const struct python_layout *layout = &python.layout;
+    uintptr_t cframe = walk->cframe;
+
+    if (!layout->cframe_previous || !cframe ||
+        (layout->frame_is_entry && !head[layout->frame_is_entry]))
+        return 0;
+    if (!follow(walk, cframe + layout->cframe_previous, &walk->cframe))
+        walk->cframe = 0;
+    return cframe;
+}
+
+static void watch_frame(struct watch *watch, uintptr_t address, const char *head)
+{
+    const struct python_layout *layout = &python.layout;
+    const size_t members[] = {layout->frame_code, layout->frame_position, layout->frame_previous};
+
+    for (size_t i = 0; i < COUNT_OF(members); i++)
+        watch_add(watch, address + members[i], word_at(head, members[i]));
+}
+
+/* Finalising frees the states of daemon threads while they run, though not their frames. So what
+ * was read from a state is used only if finalising had still not begun after the read. */
+static ALWAYS_INLINE uintptr_t innermost_frame(struct walk *walk, uintptr_t state)
+{
+    const struct python_layout *layout = &python.layout;
+    uintptr_t frame;
+
+    if (layout->thread_cframe &&
+        (!follow(walk, state + layout->thread_cframe, &walk->cframe) || python.is_finalizing()))
+        return 0;
+
+    uintptr_t link =
+        layout->thread_frame ? state + layout->thread_frame : walk->cframe + layout->cframe_frame;
+    return follow(walk, link, &frame) && !python.is_finalizing() ? frame : 0;
+}
+
+static ALWAYS_INLINE uint64_t walk_frames(struct walk walk, uintptr_t state, size_t limit)
+{
+    const struct python_layout *layout = &python.layout;
+    struct python_stack *stack = walk.stack;
+    uintptr_t address = state ? innermost_frame(&walk, state) : 0;
+    uint64_t hash = 0;
+    size_t depth = 0;
+    bool cut = false;
+
+    stack->walks++;
+    for (size_t steps = 0; address; steps++) {
+        struct object_copy copy;
+        struct python_frame surplus, *frame = depth < limit ? &stack->frames[depth] : &surplus;
+        const char *head = view(walk.carefully, address, layout->frame_head_size, &copy);
+
+        if (!head || steps == MAX_STEPS) {
+            cut = true;
+            break;
+        }
+        if (walk.carefully)
+            watch_frame(walk.watch, address, head);
+
+        /* From 3.12, each run of the interpreter's loop begins with a shim on the C stack. */
+        bool is_shim =
+            layout->frame_owner && (uint8_t)head[layout->frame_owner] >= layout->owner_first_shim;
+        uintptr_t anchor = is_shim ? address : leave_cframe(&walk, head);
+
+        if (!is_shim && !cut && read_frame(&walk, address, head, frame) &&
+            !(cut = depth == limit)) {
+            hash = hash_mix(hash, frame->id);
+            depth++;
+        }
+        if (anchor && depth && !stack->frames[depth - 1].anchor) {
+            stack->frames[depth - 1].anchor = anchor;
+            hash++;
+        }
+        if (cut && (walk.carefully || stack->frames[depth - 1].anchor))
+            break;
+        address = word_at(head, layout->frame_previous);
+    }
+    stack->depth = depth;
+    stack->cut = cut;
+    stack->is_unsteady = walk.carefully;
+    return stack->hash = depth ? hash_mix(hash, cut) | 1 : 0;
+}
+
+COLD uint64_t python_walk_other(struct python_stack *stack, uintptr_t thread_state, size_t limit,
+                                struct watch *watch)
+{
+    return walk_frames((struct walk){.carefully = true, .watch = watch, .stack = stack},
+                       thread_state, limit);
+}
+
+uint64_t python_walk_under(struct thread *thread, uint64_t native_hash)
+{
+    struct python_stack *stack = &thread->python.stack;
+    uintptr_t state = 0;
+
+    python_report(thread);
+    if (python_is_readable() && !python.is_finalizing())
+        state = python.own_thread_state();
+    if (unlikely(native_hash & NATIVE_HASH_IN_HANDLER))
+        return python_walk_other(stack, state, STACK_MAX_PYTHON, NULL);
+    return walk_frames((struct walk){.stack = stack}, state, STACK_MAX_PYTHON);
+}
+
+uint64_t python_walk(struct thread *thread)
+{
+    uint64_t hash = libunwind_is_loaded() ? native_hash(thread, __builtin_frame_address(0)) : 0;
+    return python_walk_under(thread, hash);
+}

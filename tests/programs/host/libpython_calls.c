@@ -1,0 +1,157 @@
+/* Stands for a framework's extension: Python loads it with ctypes, and it calls the CUDA runtime.
+ * Each call is a memset whose size is the tag by which a test finds it in the trace. */
+#include <cuda_runtime_api.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+typedef void callback(void);
+
+/* It returns something, so that no caller's frame is lost to a tail call. */
+__attribute__((noinline)) bool launch(long tag)
+{
+    return cudaMemsetAsync(NULL, 0, tag, NULL) == cudaSuccess;
+}
+
+int launch_many(long tag, int count)
+{
+    int succeeded = 0;
+
+    while (count--)
+        succeeded += launch(tag);
+    return succeeded;
+}
+
+bool call_back(callback *function)
+{
+    function();
+    return true;
+}
+
+struct job {
+    long tag;
+    int count;
+    callback *function;
+};
+
+/* One worker, which lives on between jobs as autograd's does. */
+static struct job job;
+static bool has_job;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+
+static void await_job(bool wanted)
+{
+    pthread_mutex_lock(&lock);
+    while (has_job != wanted)
+        pthread_cond_wait(&changed, &lock);
+    pthread_mutex_unlock(&lock);
+}
+
+static void announce_job(bool present)
+{
+    pthread_mutex_lock(&lock);
+    has_job = present;
+    pthread_cond_broadcast(&changed);
+    pthread_mutex_unlock(&lock);
+}
+
+static void *work(void *unused)
+{
+    for (;;) {
+        await_job(true);
+        launch_many(job.tag, job.count);
+        if (job.function)
+            job.function();
+        announce_job(false);
+    }
+    return unused;
+}
+
+static void start_small_thread(void *(*function)(void *))
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 256 << 10);
+    pthread_create(&thread, &attributes, function, NULL);
+    pthread_attr_destroy(&attributes);
+}
+
+static void submit(struct job next)
+{
+    static bool started;
+
+    if (!started)
+        start_small_thread(work);
+    started = true;
+    job = next;
+    announce_job(true);
+}
+
+/* `function` may be NULL. */
+void run_on_worker(long tag, int count, callback *function)
+{
+    submit((struct job){tag, count, function});
+    await_job(false);
+}
+
+void run_on_worker_and_poll(long tag, int count)
+{
+    submit((struct job){tag, count, NULL});
+    for (bool busy = true; busy; pthread_mutex_unlock(&lock)) {
+        usleep(1000);
+        pthread_mutex_lock(&lock);
+        busy = has_job;
+    }
+}
+
+static void *launch_until_exit(void *unused)
+{
+    for (;;)
+        launch(1);
+    return unused;
+}
+
+void launch_for_ever(bool on_new_thread)
+{
+    if (on_new_thread)
+        start_small_thread(launch_until_exit);
+    else
+        launch_until_exit(NULL);
+}
+
+void block_for_ever(void)
+{
+    static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+
+    pthread_mutex_lock(&lock);
+    for (;;)
+        pthread_cond_wait(&never, &lock);
+}
+
+static atomic_int alarms;
+
+static void on_alarm(int number)
+{
+    launch(number);
+    alarms++;
+}
+
+/* A period of 0 stops them. */
+void launch_from_signals(int period_us)
+{
+    struct timeval period = {.tv_usec = period_us};
+
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){period, period}, NULL);
+}
+
+int signals_handled(void)
+{
+    return alarms;
+}
