@@ -1,0 +1,60 @@
+"""Timing commands, and printing figures as rows of a Markdown table."""
+
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from harness import BUILD
+
+BENCH = BUILD / "tests" / "bench"
+LAUNCH_BENCH = BENCH / "launch_bench"
+
+
+def show(what, value, unit, at_most=None, at_least=None):
+    def text(number):
+        return f"{number:,.{0 if number >= 100 else 1 if number >= 10 else 2}f} {unit}"
+
+    if at_most is None and at_least is None:
+        print(f"| {what} | {text(value)} | | |", flush=True)
+        return
+    target = f"≤ {text(at_most)}" if at_least is None else f"≥ {text(at_least)}"
+    met = value <= at_most if at_least is None else value >= at_least
+    print(f"| {what} | {text(value)} | {target} | {'met' if met else 'MISSED'} |", flush=True)
+
+
+def not_measured(what, why):
+    print(f"| {what} | not measured: {why} | | |", flush=True)
+
+
+def output_of(*command, env=None):
+    words = list(map(str, command))
+    return subprocess.run(words, env=env, input="", stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def median_of(runs, measure):
+    return statistics.median(measure() for _ in range(runs))
+
+
+def seconds(*command, env=None):
+    start = time.perf_counter()
+    subprocess.run(list(map(str, command)), env=env, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    return time.perf_counter() - start
+
+
+def seconds_and_megabytes(*command):
+    """GNU time does the measuring, since a child's peak memory starts at its parent's size."""
+    with tempfile.NamedTemporaryFile("r") as figures:
+        elapsed = seconds("time", "-f", "%M", "-o", figures.name, *command)
+        return elapsed, int(figures.read()) * 1024 / 1e6
+
+
+def status_megabytes(pid, field):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
+
+
+def bytes_in(directory):
+    return sum(os.path.getsize(path) for path in Path(directory).rglob("*") if path.is_file())
