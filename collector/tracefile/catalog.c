@@ -24,9 +24,8 @@ enum {
     BOOKKEEPING_BYTES = 14
 };
 
-static uint32_t hash_bytes(const void *data, size_t size)
+static uint32_t hash_text(const char *bytes, size_t size)
 {
-    const uint8_t *bytes = data;
     uint64_t hash = size, word;
 
     for (; size >= sizeof word; size -= sizeof word, bytes += sizeof word) {
@@ -36,6 +35,18 @@ static uint32_t hash_bytes(const void *data, size_t size)
     word = 0;
     memcpy(&word, bytes, size);
     return ((hash ^ word ^ (hash >> 29)) * UINT64_C(0x9e3779b97f4a7c15)) >> 32;
+}
+
+/* The collector interns two rows for every event, so here no multiplication waits for another. */
+static uint32_t hash_row(const uint64_t *words, size_t size)
+{
+    uint64_t sum = 0, factor = UINT64_C(0x9e3779b97f4a7c15);
+
+    for (size_t i = 0; i < size / sizeof *words; i++, factor += UINT64_C(0xc2b2ae3d27d4eb4e)) {
+        uint64_t product = words[i] * factor;
+        sum += product ^ product >> 29;
+    }
+    return sum * factor >> 32;
 }
 
 static uint32_t index_mask(const struct shelf *shelf)
@@ -113,7 +124,7 @@ static string_id intern_valid_text(struct catalog *catalog, const char *text, si
                                    size_t limit)
 {
     struct shelf *shelf = &catalog->shelves[TABLE_STRING];
-    uint32_t hash = hash_bytes(text, length), mask = index_mask(shelf), id;
+    uint32_t hash = hash_text(text, length), mask = index_mask(shelf), id;
 
     for (uint32_t slot = hash & mask; (id = shelf->index[slot]); slot = (slot + 1) & mask) {
         const char *known = catalog_text(catalog, id);
@@ -162,7 +173,7 @@ static unsigned depth_of(const struct shelf *shelf, enum table table, const int6
 int64_t catalog_intern(struct catalog *catalog, enum table table, const void *row)
 {
     struct shelf *shelf = &catalog->shelves[table];
-    uint32_t hash = hash_bytes(row, shelf->entry_size), mask = index_mask(shelf), id;
+    uint32_t hash = hash_row(row, shelf->entry_size), mask = index_mask(shelf), id;
 
     for (uint32_t slot = hash & mask; (id = shelf->index[slot]); slot = (slot + 1) & mask)
         if (shelf->hashes[id] == hash &&
