@@ -2,14 +2,40 @@
 
 import shutil
 
+from measuring import (
+    BENCH,
+    median_of,
+    not_measured,
+    output_of,
+    seconds,
+    seconds_and_megabytes,
+    show,
+)
+
 import environments
 from harness import CUTRACE, ROOT, cutrace
-from measuring import BENCH, median_of, not_measured, output_of, seconds, seconds_and_megabytes, show
 
 SAMPLES = ROOT.parent / "shared" / "traces"
-REPORTS = """cuda_api_sum cuda_gpu_kern_sum cuda_gpu_kern_gb_sum cuda_gpu_mem_time_sum
-cuda_gpu_mem_size_sum cuda_gpu_sum cuda_kern_exec_sum nvtx_sum nvtx_gpu_proj_sum nvtx_kern_sum
-breakdown gaps memory steps collectives ranks errors ops""".split()
+REPORTS = [
+    "cuda_api_sum",
+    "cuda_gpu_kern_sum",
+    "cuda_gpu_kern_gb_sum",
+    "cuda_gpu_mem_time_sum",
+    "cuda_gpu_mem_size_sum",
+    "cuda_gpu_sum",
+    "cuda_kern_exec_sum",
+    "nvtx_sum",
+    "nvtx_gpu_proj_sum",
+    "nvtx_kern_sum",
+    "breakdown",
+    "gaps",
+    "memory",
+    "steps",
+    "collectives",
+    "ranks",
+    "errors",
+    "ops",
+]
 COMMANDS = [
     "summary {run}",
     "flame {run} --format svg",
@@ -40,7 +66,9 @@ def measure_synthetic(scratch, events, runs):
     for command in "summary", "flame":
         elapsed = median_of(runs, lambda command=command: seconds(CUTRACE, command, large))
         show(f"`{command}`", events / elapsed / 1e6, "million/s", at_least=20)
-    one_second = median_of(runs, lambda: seconds(CUTRACE, "summary", large, "--from=20s", "--to=21s"))
+    one_second = median_of(
+        runs, lambda: seconds(CUTRACE, "summary", large, "--from=20s", "--to=21s")
+    )
     show(f"One second out of {events // 10**6} million events", one_second, "s", at_most=0.2)
 
     def cost(command, run):
@@ -53,7 +81,12 @@ def measure_synthetic(scratch, events, runs):
         ratios[name] = elapsed / median_of(runs, lambda command=command: cost(command, small)[0])
     hungriest, steepest = max(peaks, key=peaks.get), max(ratios, key=ratios.get)
     show(f"Most memory of any command: `{hungriest}`", peaks[hungriest], "MB", at_most=256)
-    show("Time for ten times the events, median command", sorted(ratios.values())[len(ratios) // 2], "×", 11)
+    show(
+        "Time for ten times the events, median command",
+        sorted(ratios.values())[len(ratios) // 2],
+        "×",
+        11,
+    )
     show(f"… worst command: `{steepest}`", ratios[steepest], "×", at_most=11)
 
 
@@ -66,7 +99,12 @@ def measure_real(scratch, runs):
     shutil.copy(sample, scratch / "hta")
     cutrace("import", sample, "-o", scratch / "imported")
 
-    hta = median_of(runs, lambda: float(output_of(environments.heavy_python(), "-c", HTA, scratch / "hta").split()[-1]))
+    hta = median_of(
+        runs,
+        lambda: float(
+            output_of(environments.heavy_python(), "-c", HTA, scratch / "hta").split()[-1]
+        ),
+    )
     show("HTA's breakdowns of a real 216,092-event trace", hta, "s")
     for what, run, target in ("directly", sample, 10), ("once imported", scratch / "imported", 200):
         ours = median_of(3 * runs, lambda run=run: seconds(CUTRACE, "report", "breakdown", run))

@@ -4,11 +4,12 @@ import itertools
 import shutil
 import statistics
 
-import environments
 import peers
+from measuring import BENCH, LAUNCH_BENCH, median_of, not_measured, output_of, seconds, show
+
+import environments
 import recording
 from harness import LIBTRACE
-from measuring import BENCH, LAUNCH_BENCH, median_of, not_measured, output_of, seconds, show
 
 FROM_PYTHON = """
 import ctypes, sys
@@ -28,11 +29,12 @@ def measure(scratch, quick):
     def untraced(*command):
         return median_of(runs, lambda: float(output_of(*command)))
 
-    def traced(*command, **options):
+    def traced(*command, has_frame="", **options):
         def once():
             run = scratch / f"run{next(numbers)}"
             each = float(output_of(*command, env=recording.environment(run, **options)))
             assert recording.summary(run)["totals"]["dropped_count"] == 0
+            assert not has_frame or has_frame in str(recording.folded(run, "--all-frames"))
             return each
 
         return median_of(runs, once)
@@ -67,7 +69,7 @@ def measure(scratch, quick):
 
     for version, interpreter in environments.pythons().items():
         command = interpreter, "-c", FROM_PYTHON, BENCH / "liblaunch_loop.so"
-        more = traced(*command) - traced(*command, stacks="native")
+        more = traced(*command, has_frame="level28") - traced(*command, stacks="native")
         show(f"30 frames of Python {version} on top", more, "ns", at_most=unwind)
 
     through_cupti = added("cupti", 32)
@@ -77,5 +79,7 @@ def measure(scratch, quick):
     show("A launch outside a window", added("launch", 0, paused=1), "ns", at_most=10)
 
     preloaded = {"LD_PRELOAD": str(LIBTRACE)}
-    start_up = median_of(100 * runs, lambda: seconds("/bin/true", env=preloaded) - seconds("/bin/true", env={}))
+    start_up = median_of(
+        100 * runs, lambda: seconds("/bin/true", env=preloaded) - seconds("/bin/true", env={})
+    )
     show("Start-up of a process that never uses CUDA", 1000 * start_up, "ms", at_most=0.5)

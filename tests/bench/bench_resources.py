@@ -2,9 +2,10 @@
 
 import time
 
+from measuring import LAUNCH_BENCH, bytes_in, show, status_megabytes
+
 import recording
 from harness import PROGRAMS
-from measuring import LAUNCH_BENCH, bytes_in, show, status_megabytes
 
 
 def run_flat_out(run, operation, duration, threads=1):
@@ -30,7 +31,12 @@ def measure(scratch, quick):
     duration = 3 if quick else 60
     launches, program, *_ = run_flat_out(scratch / "calls", "launch", duration)
     totals = recording.summary(scratch / "calls")["totals"]
-    show(f"One thread for {duration} s, with 32 frames", launches / duration / 1e6, "million/s", at_least=3)
+    show(
+        f"One thread for {duration} s, with 32 frames",
+        launches / duration / 1e6,
+        "million/s",
+        at_least=3,
+    )
     show("… calls not in the trace", launches - totals["cuda_api_count"], "calls", at_most=0)
     show("The whole traced program, one thread", program, "MB", at_most=18)
     _, eight_threads, *_ = run_flat_out(scratch / "threads", "launch", 3, threads=8)
@@ -41,6 +47,16 @@ def measure(scratch, quick):
     show(f"The collector's peak over {events / 1e6:.0f} million events", peak, "MB", at_most=100)
     show("… its growth over the last two thirds of them", late - early, "MB")
 
-    recording.record(scratch / "train", PROGRAMS / "train", 300 if quick else 3000, simulated={"host_costs": True})
+    recording.record(
+        scratch / "train",
+        PROGRAMS / "train",
+        300 if quick else 3000,
+        simulated={"host_costs": True},
+    )
     events = event_count(recording.summary(scratch / "train")["totals"])
-    show("File size an event, `train` on the simulator", bytes_in(scratch / "train") / events, "bytes", 6)
+    show(
+        "File size an event, `train` on the simulator",
+        bytes_in(scratch / "train") / events,
+        "bytes",
+        6,
+    )

@@ -9,7 +9,8 @@
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters,readability-inconsistent-declaration-parameter-name) */
 
-static void ignore_call(void *user, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
+static void ignore_call(void *user, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                        const void *data)
 {
 }
 
@@ -18,7 +19,8 @@ static void own_buffer(uint8_t **buffer, size_t *size, size_t *max_records)
     *buffer = malloc(*size = 256 << 10);
 }
 
-static void ignore_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size, size_t used)
+static void ignore_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
+                          size_t used)
 {
     free(buffer);
 }
@@ -27,19 +29,21 @@ static CUpti_CallbackFunc on_call = ignore_call;
 static CUpti_BuffersCallbackRequestFunc on_request = own_buffer;
 static CUpti_BuffersCallbackCompleteFunc on_complete = ignore_buffer;
 
-#define DOES(action, name, ...)                                                                    \
-    CUptiResult name(__VA_ARGS__)                                                                  \
-    {                                                                                              \
-        action;                                                                                    \
-        return CUPTI_SUCCESS;                                                                      \
+#define DOES(action, name, ...)   \
+    CUptiResult name(__VA_ARGS__) \
+    {                             \
+        action;                   \
+        return CUPTI_SUCCESS;     \
     }
 
 DOES(*version = CUPTI_API_VERSION, cuptiGetVersion, uint32_t *version)
-DOES(on_call = callback, cuptiSubscribe, CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *user)
+DOES(on_call = callback, cuptiSubscribe, CUpti_SubscriberHandle *handle,
+     CUpti_CallbackFunc callback, void *user)
 DOES((on_request = request, on_complete = complete), cuptiActivityRegisterCallbacks,
      CUpti_BuffersCallbackRequestFunc request, CUpti_BuffersCallbackCompleteFunc complete)
 DOES(, cuptiGetResultString, CUptiResult result, const char **text)
-DOES(, cuptiEnableCallback, uint32_t on, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain, CUpti_CallbackId id)
+DOES(, cuptiEnableCallback, uint32_t on, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain,
+     CUpti_CallbackId id)
 DOES(, cuptiActivityRegisterTimestampCallback, CUpti_TimestampCallbackFunc clock)
 DOES(, cuptiActivityEnable, CUpti_ActivityKind kind)
 DOES(, cuptiActivityDisable, CUpti_ActivityKind kind)
@@ -71,9 +75,14 @@ static void add_record(uint32_t correlation)
         used = 0;
         time = now_ns() + 1000000;
     }
-    *(CUpti_ActivityKernel10 *)(buffer + used) = (CUpti_ActivityKernel10){
-        .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .start = time, .end = time + 20,
-        .correlationId = correlation, .gridX = 64, .blockX = 128, .name = KERNEL_NAME};
+    *(CUpti_ActivityKernel10 *)(buffer + used) =
+        (CUpti_ActivityKernel10){.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                 .start = time,
+                                 .end = time + 20,
+                                 .correlationId = correlation,
+                                 .gridX = 64,
+                                 .blockX = 128,
+                                 .name = KERNEL_NAME};
     time += 30;
     used += sizeof(CUpti_ActivityKernel10);
 }

@@ -1,8 +1,8 @@
 /* launch_bench OPERATION FRAMES THREADS [SECONDS]
  *
- * Prints the nanoseconds that an operation takes with FRAMES frames on the stack, or 0 for as few as
- * can be. With SECONDS it runs flat out for that long instead, prints how many it did, and waits for
- * its input to end. */
+ * Prints the nanoseconds that an operation takes with FRAMES frames on the stack, or 0 for as few
+ * as can be. With SECONDS it runs flat out for that long instead, prints how many it did, and waits
+ * for its input to end. */
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <nvtx3/nvToolsExt.h>
@@ -48,12 +48,13 @@ static void *measure(void *result)
         *(double *)result = time_bursts(operation, extra_frames);
         return NULL;
     }
-    for (uint64_t end = now_ns() + seconds * 1000000000; now_ns() < end; *(double *)result += 1000) {
+    for (uint64_t end = now_ns() + seconds * 1000000000; now_ns() < end;) {
         char name[32];
         snprintf(name, sizeof name, "step %.0f", *(double *)result);
         nvtxRangePushA(name);
         repeat(operation, extra_frames + 1, 1000);
         nvtxRangePop();
+        *(double *)result += 1000;
     }
     return NULL;
 }
@@ -76,7 +77,9 @@ static void (*choose(const char *name))(void)
 
 int main(int argc, char **argv)
 {
-    enum { MAX_THREADS = 8 };
+    enum {
+        MAX_THREADS = 8
+    };
     long threads = argc > 3 ? strtol(argv[3], NULL, 10) : 0;
     pthread_t workers[MAX_THREADS];
     double results[MAX_THREADS] = {0}, sum = 0;

@@ -4,12 +4,17 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { BURST = 5000, BURSTS = 101, PAUSE_US = 3000 };
+enum {
+    BURST = 5000,
+    BURSTS = 101,
+    PAUSE_US = 3000
+};
 
 static const char kernel;
 
 void __cudaRegisterFunction(void **binary, const char *function, char *device_function,
-                            const char *name, int limit, void *a, void *b, void *c, void *d, int *e);
+                            const char *name, int limit, void *a, void *b, void *c, void *d,
+                            int *e);
 
 void register_kernel(void)
 {
@@ -34,8 +39,9 @@ static __attribute__((noinline)) void descend(void (*operation)(void), int frame
     KEEP_FRAME();
 }
 
-#define TEN_TIMES(statement)                                                                       \
-    statement statement statement statement statement statement statement statement statement statement
+#define TEN_TIMES(statement)                                                                  \
+    statement statement statement statement statement statement statement statement statement \
+        statement
 
 void repeat(void (*operation)(void), int extra_frames, long count)
 {

@@ -5,8 +5,9 @@
 #include <time.h>
 
 /* As long as a typical one of PyTorch's. */
-#define KERNEL_NAME                                                                                \
-    "_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_15CUDAFunctor_addIfEESt5arrayIPcLm3EEEEviT0_T1_"
+#define KERNEL_NAME                                                       \
+    "_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_15CUDAFunctor_" \
+    "addIfEESt5arrayIPcLm3EEEEviT0_T1_"
 
 static inline uint64_t now_ns(void)
 {
@@ -20,7 +21,8 @@ void register_kernel(void);
 void launch_through_runtime(void);
 void launch_through_cupti(void);
 
-/* Does `operation` `count` times from 100 call sites in turn, each `extra_frames` frames above it. */
+/* Does `operation` `count` times from 100 call sites in turn, each `extra_frames` frames above it.
+ */
 void repeat(void (*operation)(void), int extra_frames, long count);
 
 /* The median time of one, in nanoseconds, over bursts that each fit a tracer's buffer. */

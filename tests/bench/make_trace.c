@@ -7,7 +7,13 @@
 #include "tracefile/range_name.h"
 #include "tracefile/writer.h"
 
-enum { KERNELS = 200, DEPTH = 30, LAUNCHES_PER_RANGE = 100, RANGES_PER_STEP = 10, THREAD = 1 };
+enum {
+    KERNELS = 200,
+    DEPTH = 30,
+    LAUNCHES_PER_RANGE = 100,
+    RANGES_PER_STEP = 10,
+    THREAD = 1
+};
 
 static struct catalog *catalog;
 static struct writer *writer;
@@ -55,8 +61,13 @@ static void define(void)
 static void add_launch(void)
 {
     int64_t kernel = launches++ % KERNELS, stream = kernel % 5 == 0;
-    struct call_row call = {host_time, 3000 + jitter(10), THREAD, launch_name, sites[kernel],
-                            .correlation = launches, .kernel = kernel_names[kernel]};
+    struct call_row call = {host_time,
+                            3000 + jitter(10),
+                            THREAD,
+                            launch_name,
+                            sites[kernel],
+                            .correlation = launches,
+                            .kernel = kernel_names[kernel]};
     struct gpu_row work = {
         .start = MAX(stream_times[stream], host_time + call.duration + 2000) + jitter(9),
         .duration = 2000 + 30 * kernel + jitter(8),
@@ -117,12 +128,14 @@ int main(int argc, char **argv)
         if (step == 0 || writer_segment_is_full(writer)) {
             writer_begin_segment(writer, fd, catalog);
             writer_add(writer, TABLE_PROCESS,
-                       &(struct process_row){name, name, name, .pid = 1, .rank = -1, .source = SOURCE_RECORDED});
+                       &(struct process_row){name, name, name, .pid = 1, .rank = -1,
+                                             .source = SOURCE_RECORDED});
             writer_add(writer, TABLE_DEVICE, &(struct device_row){.name = name});
         }
         add_step(step);
     }
-    writer_add(writer, TABLE_END, &(struct end_row){MAX(stream_times[0], stream_times[1]), ENDING_EXIT});
+    writer_add(writer, TABLE_END,
+               &(struct end_row){MAX(stream_times[0], stream_times[1]), ENDING_EXIT});
     writer_flush(writer);
     return writer_error(writer) != 0;
 }

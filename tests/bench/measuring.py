@@ -31,7 +31,9 @@ def not_measured(what, why):
 
 def output_of(*command, env=None):
     words = list(map(str, command))
-    return subprocess.run(words, env=env, input="", stdout=subprocess.PIPE, text=True, check=True).stdout
+    return subprocess.run(
+        words, env=env, input="", stdout=subprocess.PIPE, text=True, check=True
+    ).stdout
 
 
 def median_of(runs, measure):
@@ -40,7 +42,13 @@ def median_of(runs, measure):
 
 def seconds(*command, env=None):
     start = time.perf_counter()
-    subprocess.run(list(map(str, command)), env=env, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    subprocess.run(
+        list(map(str, command)),
+        env=env,
+        check=True,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
     return time.perf_counter() - start
 
 

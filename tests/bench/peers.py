@@ -4,8 +4,9 @@ import os
 import subprocess
 import time
 
-import environments
 from measuring import LAUNCH_BENCH, bytes_in, output_of
+
+import environments
 
 CALLS = 101 * 5000
 LOOP = LAUNCH_BENCH, "launch", 0, 1
@@ -13,7 +14,9 @@ LOOP = LAUNCH_BENCH, "launch", 0, 1
 
 def uftrace(scratch):
     data = scratch / "uftrace.data"
-    each = float(output_of("uftrace", "record", "--force", "-F", "cudaLaunchKernel", "-d", data, *LOOP))
+    each = float(
+        output_of("uftrace", "record", "--force", "-F", "cudaLaunchKernel", "-d", data, *LOOP)
+    )
     return each, bytes_in(data) / CALLS
 
 
