@@ -16,8 +16,8 @@
 
 #define SHORTEST_NAP (MILLISECONDS / 2)
 #define LONGEST_NAP (16 * MILLISECONDS)
-#define SYMBOL_WAIT_AT_EXIT (3 * SECONDS) /* while the program waits for us */
-#define SYMBOL_WAIT_AFTER_EXIT (20 * SECONDS)
+#define WAIT_AT_EXIT (3 * SECONDS) /* while the program waits for us */
+#define WAIT_AFTER_EXIT (20 * SECONDS)
 
 struct watch {
     struct collector *collector;
@@ -87,16 +87,19 @@ static void nap(struct channel *channel, int64_t ns)
     channel->doorbell = 0;
 }
 
-/* Drains all that was sent before now, and gives the symbolizer a while to catch up. */
-static void catch_up(struct collector *collector, int64_t symbol_wait)
+/* Drains all that was sent before now, and gives the symbolizer a while to catch up. Threads that
+ * still run can keep us behind for ever, so while there may be some, the deadline ends that too. */
+static void catch_up(struct collector *collector, bool program_has_ended)
 {
-    int64_t deadline = clock_ns(CLOCK_MONOTONIC) + symbol_wait;
+    int64_t deadline = clock_ns(CLOCK_MONOTONIC) + (program_has_ended ? WAIT_AFTER_EXIT : WAIT_AT_EXIT);
 
     for (int caught_up = 0; !collector_failure(collector); collector->channel->heartbeat++) {
         caught_up += collector_pass(collector) != PASS_BEHIND;
-        if ((caught_up >= 2 && symbols_are_idle(collector->symbols)) || collector->now > deadline)
+
+        bool is_drained = caught_up >= 2, is_late = collector->now > deadline;
+        if (is_drained ? is_late || symbols_are_idle(collector->symbols) : is_late && !program_has_ended)
             return;
-        if (caught_up >= 2)
+        if (is_drained)
             nap(collector->channel, SHORTEST_NAP);
     }
 }
@@ -108,7 +111,7 @@ static void collect(struct collector *collector, const struct watch *watch)
 
     while (!watch->program_ended && !collector_failure(collector)) {
         if (channel->exiting && !collector->ending) {
-            catch_up(collector, SYMBOL_WAIT_AT_EXIT);
+            catch_up(collector, false);
             collector_checkpoint(collector, collector->ending = ENDING_EXIT);
             if (!collector_failure(collector))
                 futex_post(&channel->exit_saved, true);
@@ -120,7 +123,7 @@ static void collect(struct collector *collector, const struct watch *watch)
         if (result != PASS_BEHIND && !watch->program_ended)
             nap(channel, nap_ns);
     }
-    catch_up(collector, SYMBOL_WAIT_AFTER_EXIT);
+    catch_up(collector, true);
     collector_checkpoint(collector, channel->exiting ? ENDING_EXIT : ENDING_ABRUPT);
 }
 

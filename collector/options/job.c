@@ -48,13 +48,15 @@ static bool name_for_job(char *id, size_t size, char *const *environment)
     const char *pmix = environment_value(environment, "PMIX_NAMESPACE");
     const char *pmi = environment_value(environment, "PMI_JOBID");
     const char *torchrun = environment_value(environment, "TORCHELASTIC_RUN_ID");
+    /* Open MPI names a job for mpirun's pid, which repeats in containers. This key is random. */
+    const char *key = environment_value(environment, "OMPI_MCA_orte_precondition_transports");
     bool is_one_task = number_in(environment, "SLURM_STEP_NUM_TASKS") == 1;
     bool is_from_mpirun = environment_value(environment, "OMPI_COMM_WORLD_RANK");
 
     if (slurm_job && slurm_step && !is_one_task && !is_from_mpirun)
         snprintf(id, size, "slurm-%.40s.%.40s", slurm_job, slurm_step);
     else if ((pmix || pmi) && (is_from_mpirun || !is_one_task))
-        snprintf(id, size, "mpi-%.100s", pmix ? pmix : pmi);
+        snprintf(id, size, "mpi-%.100s%s%.8s", pmix ? pmix : pmi, key ? "-" : "", key ? key : "");
     else if (torchrun && strlen(torchrun) == 36)
         snprintf(id, size, "torchrun-%s", torchrun);
     else

@@ -95,6 +95,18 @@ def calls_by_rank(run):
     return [(p["rank"], p["cuda_api_count"]) for p in summary(run)["processes"]]
 
 
+def test_ranks_launched_apart_are_one_job_until_a_rank_repeats(tmp_path):
+    def record_rank(rank):
+        env = os.environ | {"RANK": str(rank), "WORLD_SIZE": "2"}
+        cutrace("record", "-o", tmp_path, PROCESSES, "launches", 10 + rank, env=env)
+
+    record_rank(1)
+    record_rank(0)
+    assert calls_by_rank(tmp_path) == [(0, 10), (1, 11)]
+    record_rank(1)
+    assert "3 unrelated runs" in cutrace("summary", tmp_path, status=1).stderr
+
+
 def test_slurms_tasks_meet_in_a_directory_named_for_the_job(tmp_path):
     for rank in range(6):
         slurm = {"JOB_ID": 81, "STEP_ID": 2, "PROCID": rank, "STEP_NUM_TASKS": 6}

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -161,23 +160,34 @@ static int run_program(char **argv, char **environment)
     return failed ? -1 : status;
 }
 
-/* Whether any trace in the directory was written since `since`, in seconds. */
-static bool await_traces(const char *directory, time_t since)
+/* The paths of the traces in a directory, as a set. */
+static GHashTable *list_traces(const char *directory)
 {
     g_autoptr(GDir) listing = g_dir_open(directory, 0, NULL);
-    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    GHashTable *paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
-    for (const char *name; listing && (name = g_dir_read_name(listing));) {
-        g_autofree char *path = g_build_filename(directory, name, NULL);
-        struct stat status;
-        /* A file server's clock may be behind ours. */
-        if (g_str_has_suffix(name, TRACE_SUFFIX) && stat(path, &status) == 0 &&
-            status.st_mtime + 60 >= since)
-            g_ptr_array_add(paths, g_steal_pointer(&path));
-    }
-    g_ptr_array_add(paths, NULL);
-    trace_await_collectors((char **)paths->pdata);
-    return paths->len > 1;
+    for (const char *name; listing && (name = g_dir_read_name(listing));)
+        if (g_str_has_suffix(name, TRACE_SUFFIX))
+            g_hash_table_add(paths, g_build_filename(directory, name, NULL));
+    return paths;
+}
+
+static gboolean is_among(void *path, void *value, void *paths)
+{
+    (void)value;
+    return g_hash_table_contains(paths, path);
+}
+
+/* Returns whether there are any but the `earlier` ones. */
+static bool await_new_traces(const char *directory, GHashTable *earlier)
+{
+    g_autoptr(GHashTable) fresh = list_traces(directory);
+
+    g_hash_table_foreach_remove(fresh, is_among, earlier);
+
+    g_autofree char **paths = (char **)g_hash_table_get_keys_as_array(fresh, NULL);
+    trace_await_collectors(paths);
+    return paths[0];
 }
 
 /* The program's stdout may be its data, so the report goes to stderr. */
@@ -194,13 +204,13 @@ static void run_viewer(const char *const *arguments, char **environment)
         fprintf(stderr, "cutrace: %s\n", error->message);
 }
 
-static void report(const struct options *options, const char *program, time_t started,
+static void report(const struct options *options, const char *program, GHashTable *earlier,
                    char **environment)
 {
     g_autofree char *here = g_get_current_dir(), *quoted = g_shell_quote(options->output);
     const char *shown = options->output;
 
-    if (!await_traces(options->output, started)) {
+    if (!await_new_traces(options->output, earlier)) {
         if (!options->quiet && options_include_rank(options, job_rank(environment).rank))
             fprintf(
                 stderr,
@@ -239,7 +249,6 @@ static int record(char **arguments, GError **error)
 {
     static struct options options;
     g_auto(GStrv) own_environment = g_get_environ();
-    time_t started = time(NULL);
 
     if (!arguments[0])
         return usage_error(error, "name the program to record: cutrace record -- ./app");
@@ -247,13 +256,14 @@ static int record(char **arguments, GError **error)
         !prepare_environment(&options, error))
         return STATUS_FAILED;
 
+    g_autoptr(GHashTable) earlier = list_traces(options.output);
     int status = run_program(arguments, environ);
     if (status < 0) {
         int cause = errno;
         fprintf(stderr, "cutrace: cannot run %s: %s\n", arguments[0], g_strerror(cause));
         return cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
     }
-    report(&options, arguments[0], started, own_environment);
+    report(&options, arguments[0], earlier, own_environment);
     return end_as(status);
 }
 

@@ -159,6 +159,29 @@ static size_t list_runs(const struct run *run, GString *list)
     return g_hash_table_size(seen);
 }
 
+static double wall_start(const struct process_row *row)
+{
+    return (double)row->start + (double)row->wall_offset;
+}
+
+/* A launcher that is started on each host, as torchrun is, gives each its own run id. They are one
+ * job if they share out the ranks of one program, and began at about the same time. */
+static bool are_one_job(const struct run *run)
+{
+    const double start_spread_ns = 600e9;
+    const struct process_row *first = &run_process(run, 0)->row;
+
+    for (guint i = 0; i < run->processes->len; i++) { /* by rank */
+        const struct process_row *row = &run_process(run, i)->row;
+        const struct process_row *previous = i ? &run_process(run, i - 1)->row : row;
+        if (row->rank < 0 || row->world_size <= 1 || row->world_size != first->world_size ||
+            row->command != first->command || (row->rank == previous->rank && row->run != previous->run) ||
+            (row->rank != previous->rank && ABS(wall_start(row) - wall_start(first)) > start_spread_ns))
+            return false;
+    }
+    return true;
+}
+
 static bool choose_run(struct run *run, const struct selection *selection, GError **error)
 {
     g_autoptr(GString) list = g_string_new(NULL);
@@ -173,7 +196,7 @@ static bool choose_run(struct run *run, const struct selection *selection, GErro
                         count ? ", only " : "", list->str);
         return run->processes->len;
     }
-    if (count <= 1 || selection->merge_runs)
+    if (count <= 1 || selection->merge_runs || are_one_job(run))
         return true;
     g_set_error(error, RUN_ERROR, 0,
                 "%s holds %zu unrelated runs: %s. Pick one with --run ID, or add them up with "
