@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "analysis/stats.h"
+#include "analysis/steps.h"
 #include "run/events.h"
 
 enum {
@@ -39,7 +40,8 @@ struct ledger {
 
 struct books {
     GPtrArray *ledgers;
-    int64_t step_end; /* of the step in progress, or 0 */
+    const struct process_steps *steps;
+    size_t next_step;
 };
 
 struct audit {
@@ -266,22 +268,18 @@ static void note_step_end(struct memory_steps *steps, int64_t level)
     steps->last = level;
 }
 
-static void end_step_before(struct books *books, int64_t time)
+static void end_steps_before(struct books *books, int64_t time)
 {
-    if (!books->step_end || time < books->step_end)
-        return;
-    books->step_end = 0;
-    for (guint i = 0; i < books->ledgers->len; i++) {
-        struct ledger *ledger = books->ledgers->pdata[i];
-        note_step_end(&ledger->account.steps, ledger->now.allocated);
-    }
-}
+    for (; books->next_step < books->steps->steps->len; books->next_step++) {
+        const struct step *step = step_at(books->steps, books->next_step);
 
-static bool is_whole_step(const struct run *run, const struct range_row *range)
-{
-    return (range->style == RANGE_STEP ||
-            g_str_has_prefix(run_text(run, range->name), "ProfilerStep#")) &&
-           !(range->flags & RANGE_UNFINISHED) && range->start + range->duration <= run->end;
+        if (time < step->start + step->host_ns)
+            return;
+        for (guint i = 0; step->kind != STEP_PARTIAL && i < books->ledgers->len; i++) {
+            struct ledger *ledger = books->ledgers->pdata[i];
+            note_step_end(&ledger->account.steps, ledger->now.allocated);
+        }
+    }
 }
 
 /* What was released unseen had been there from the start. */
@@ -361,7 +359,7 @@ static int compare_ledgers(const void *left, const void *right)
 
 static void close_books(const struct audit *audit, struct books *books, GPtrArray *accounts)
 {
-    end_step_before(books, INT64_MAX);
+    end_steps_before(books, INT64_MAX);
     g_ptr_array_sort(books->ledgers, compare_ledgers);
     for (guint i = 0; i < books->ledgers->len; i++) {
         struct ledger *ledger = books->ledgers->pdata[i];
@@ -380,21 +378,16 @@ GPtrArray *memory_accounts(struct run *run, size_t slices)
     g_autofree struct books *by_process = g_new0(struct books, run->processes->len);
     struct audit audit = {run, MAX(run->end - run->start, 0) / (int64_t)MAX(slices, 1) + 1,
                           .by_process = by_process};
-    struct query query = {
-        .events = RANGE_EVENTS, .context = MEMORY_EVENTS, .context_from_origin = true};
+    struct query query = {.context = MEMORY_EVENTS, .context_from_origin = true};
     GPtrArray *accounts = g_ptr_array_new_with_free_func(free_account);
+    g_autoptr(Steps) steps = steps_find(run, NULL, NULL);
     g_autoptr(Cursor) cursor = cursor_open(run, &query);
 
     for (guint i = 0; i < run->processes->len; i++)
-        by_process[i].ledgers = g_ptr_array_new();
+        by_process[i] = (struct books){g_ptr_array_new(), .steps = &steps->by_process[i]};
     for (const struct item *item; (item = cursor_next(cursor));) {
-        struct books *books = &by_process[item->process->index];
-
-        end_step_before(books, item->time);
-        if (item->table == TABLE_MEMORY)
-            enter(&audit, item);
-        else if (!books->step_end && is_whole_step(run, item->range))
-            books->step_end = item->range->start + item->range->duration;
+        end_steps_before(&by_process[item->process->index], item->time);
+        enter(&audit, item);
     }
     for (guint i = 0; i < run->processes->len; i++)
         close_books(&audit, &by_process[i], accounts);

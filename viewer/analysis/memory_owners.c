@@ -38,6 +38,13 @@ static bool is_of_cache(const struct shown_frame *frame)
     return false;
 }
 
+/* The operator that called one of these says more about what the memory is for. */
+static bool only_allocates(const char *name)
+{
+    return g_str_has_prefix(name, "aten::empty") || g_str_has_prefix(name, "aten::new_empty") ||
+           g_str_has_prefix(name, "aten::resize_");
+}
+
 static void describe(struct memory_share *share, struct attribution *attribution)
 {
     const struct user_line *line = attribution_line(attribution, share->site);
@@ -48,7 +55,8 @@ static void describe(struct memory_share *share, struct attribution *attribution
     for (guint i = 0; i < frames->len; i++) {
         const struct shown_frame *frame = &g_array_index(frames, struct shown_frame, i);
 
-        if (frame->kind == SHOWN_OPERATOR || frame->kind == SHOWN_RANGE)
+        if ((frame->kind == SHOWN_OPERATOR || frame->kind == SHOWN_RANGE) &&
+            !(share->inside && only_allocates(frame->name)))
             share->inside = frame->name;
         if (frame->origin != ORIGIN_OWN)
             continue;

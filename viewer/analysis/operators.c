@@ -180,6 +180,15 @@ static void add_call(const struct summing *summing, const struct item *item)
     visit->calls_end = end;
 }
 
+/* As in PyTorch, a range inside an operator does not take the operator's GPU work from it. */
+static struct range_instance *launcher_in(struct range_instance *innermost)
+{
+    for (struct range_instance *outer = innermost; outer; outer = visit_of(outer)->parent)
+        if (is_operator(&outer->row))
+            return outer;
+    return innermost;
+}
+
 static void add_work(const struct summing *summing, const struct item *item)
 {
     const struct gpu_row *work = item->gpu;
@@ -190,7 +199,7 @@ static void add_work(const struct summing *summing, const struct item *item)
 
     add_saturating(&summing->totals->gpu_ns, work->duration);
     if (holder) {
-        add_saturating(&visit_of(holder)->self_gpu_ns, work->duration);
+        add_saturating(&visit_of(launcher_in(holder))->self_gpu_ns, work->duration);
         add_saturating(&visit_of(holder)->total_gpu_ns, work->duration);
     } else {
         add_saturating(&summing->totals->outside_gpu_ns, work->duration);

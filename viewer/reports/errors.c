@@ -117,9 +117,8 @@ static bool write_errors(const struct report_request *request, GError **error G_
     write_sheet(request->document, attribution, rows);
     for (guint i = 0; i < MIN(rows->len, PRINTED_STACKS); i++) {
         const struct listed *row = listed_at(rows, i);
-        g_autofree char *heading =
-            g_strdup_printf("The stack of %s, which failed at %s", row->key.part[CALL].text,
-                            human_time(failures_in(row)->first).text);
+        g_autofree char *heading = g_strdup_printf("The stack of the failure at %s",
+                                                   human_time(failures_in(row)->first).text);
         stack_print(request->document, attribution, row->key.part[SITE].number, heading);
     }
     if (lacks_results(run))

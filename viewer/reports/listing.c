@@ -61,7 +61,8 @@ double listing_total(const GArray *rows)
     return total;
 }
 
-/* "range/kernel" is no C++ name: shortened as one, it would lose its range. */
+/* "range/kernel" is no C++ name: shortened as one, it would lose its range. It also needs the
+ * room of the optional columns. */
 static const struct column *columns_for(const struct report_request *request)
 {
     static struct column plain[LISTING_MAX_COLUMNS + 1];
@@ -72,6 +73,7 @@ static const struct column *columns_for(const struct report_request *request)
     for (size_t i = 0; i < LISTING_MAX_COLUMNS && columns[i].key; i++) {
         plain[i] = columns[i];
         plain[i].type = columns[i].type == COLUMN_SYMBOL ? COLUMN_TEXT : columns[i].type;
+        plain[i].showing = columns[i].showing == SHOW_IF_ROOM ? SHOW_NEVER : columns[i].showing;
         plain[i + 1] = (struct column){0};
     }
     return plain;

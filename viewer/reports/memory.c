@@ -249,7 +249,11 @@ static void remark_on_steps(const struct page *page)
 
     if (steps->count < 2)
         return;
-    if (steps->lowest == steps->highest)
+    if (steps->lowest == steps->highest && page->main->is_lower_bound)
+        report_remark(page->document,
+                      "Each of the %s steps ended at the same level: nothing piles up.",
+                      human_count(steps->count).text);
+    else if (steps->lowest == steps->highest)
         report_remark(
             page->document,
             "Each of the %s steps ended with exactly %s bytes allocated: nothing piles up.",

@@ -1,6 +1,14 @@
+#include <string.h>
+
 #include "analysis/operators.h"
+#include "output/terminal.h"
 #include "output/units.h"
 #include "reports/listing.h"
+
+enum {
+    NUMBERS_WIDTH = 70, /* of the columns before the name */
+    NARROWEST_SHAPES = 12
+};
 
 static gboolean merge_shapes;
 
@@ -15,7 +23,7 @@ static const struct column columns[] = {
     {"tflops_per_second", "TFLOP/s", COLUMN_REAL, SHOW_ALWAYS},
     {"kind", "Kind", COLUMN_TEXT, SHOW_NEVER},
     {"name", "Name", COLUMN_TEXT, SHOW_ALWAYS},
-    {"input_shapes", "Input Shapes", COLUMN_TEXT, SHOW_ALWAYS},
+    {"input_shapes", "Input Shapes", COLUMN_TEXT, SHOW_NEVER},
     {0},
 };
 
@@ -38,12 +46,30 @@ static char *brief_shapes(const char *shapes)
     return g_string_free(brief, !brief->len);
 }
 
-static void add_row(struct sheet *sheet, const struct listed *row, int64_t gpu_ns, bool on_terminal)
+/* "aten::mm(8x3, 3x4)", where the shapes give way before the name does. NULL if there are none. */
+static char *name_with_shapes(const char *name, const char *shapes, FILE *stream)
+{
+    g_autofree char *brief = brief_shapes(shapes);
+
+    if (!brief)
+        return NULL;
+
+    g_autofree char *safe = terminal_safe(brief);
+    size_t width = terminal_width(stream), taken = NUMBERS_WIDTH + strlen(name);
+    g_autofree char *fitted = terminal_elide(safe, MAX(width, taken + NARROWEST_SHAPES) - taken);
+    return g_strdup_printf("%s(%s)", name, fitted);
+}
+
+static void add_row(struct sheet *sheet, const struct listed *row, int64_t gpu_ns,
+                    const struct document *document)
 {
     const struct operator_sums *sums = row->value;
     const char *shapes = row->key.part[OPERATOR_SHAPES].text;
     const char *kind = row->key.part[OPERATOR_IS_RANGE].number ? "range" : "operator";
-    g_autofree char *brief = shapes && on_terminal ? brief_shapes(shapes) : NULL;
+    const char *name = row->key.part[OPERATOR_NAME].text;
+    g_autofree char *brief = shapes && document->format == FORMAT_TABLE
+                                 ? name_with_shapes(name, shapes, document->stream)
+                                 : NULL;
 
     sheet_add(sheet, (struct cell[]){
                          cell_real(100.0 * sums->self_gpu_ns / gpu_ns),
@@ -55,8 +81,8 @@ static void add_row(struct sheet *sheet, const struct listed *row, int64_t gpu_n
                          sums->flops ? cell_real(sums->flops) : cell_none(),
                          cell_real(sums->rated_flops / sums->rated_ns / 1e3),
                          cell_text(row->is_other ? NULL : kind),
-                         cell_text(row->key.part[OPERATOR_NAME].text),
-                         cell_text(on_terminal ? brief : shapes),
+                         cell_text(brief ? brief : name),
+                         cell_text(shapes),
                      });
 }
 
@@ -88,8 +114,7 @@ static bool write_operators(const struct report_request *request, GError **error
         request, totals.gpu_ns > totals.outside_gpu_ns ? "self_gpu_ns" : "self_cpu_ns");
 
     for (guint i = 0; i < rows->len; i++)
-        add_row(sheet, listed_at(rows, i), totals.gpu_ns,
-                request->document->format == FORMAT_TABLE);
+        add_row(sheet, listed_at(rows, i), totals.gpu_ns, request->document);
     listing_end(request, sheet, rows->len, "operators or ranges");
     explain(request, &totals);
     return true;
