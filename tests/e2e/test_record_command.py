@@ -103,6 +103,7 @@ def test_ranks_launched_apart_are_one_job_until_a_rank_repeats(tmp_path):
     record_rank(1)
     record_rank(0)
     assert calls_by_rank(tmp_path) == [(0, 10), (1, 11)]
+    assert "read as one job" in summary(tmp_path)["warnings"][0]
     record_rank(1)
     assert "3 unrelated runs" in cutrace("summary", tmp_path, status=1).stderr
 

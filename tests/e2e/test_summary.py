@@ -210,4 +210,5 @@ def test_a_busy_run_fits_one_screen_and_says_what_it_left_out(tmp_path):
             trace.launch(f"kernel{i}", i * 100, i * 100, 5, call=f"call{i}")
             trace.copy(8, i * 100 + 20, i * 100 + 20, 5, direction=i % 5)
     screen = cutrace("summary", trace.write(tmp_path / "t.cutrace").name, cwd=tmp_path).stdout
-    assert len(screen.splitlines()) <= 27 and "Kernel (6 of 20)" in screen
+    assert len(screen.splitlines()) <= 36 and "Kernel (6 of 20)" in screen
+    assert screen.startswith("Verdict") and "\n1. " in screen.split("Findings")[1]

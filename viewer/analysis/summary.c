@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/advice.h"
 #include "analysis/stats.h"
 #include "analysis/summary_lines.h"
 #include "analysis/tally.h"
@@ -267,10 +268,10 @@ static void explain_missing_gpu_times(struct run *run, const struct summary *sum
 
 struct summary *summarise(struct run *run)
 {
-    return summarise_with_lines(run, NULL);
+    return summarise_and_advise(run, NULL);
 }
 
-struct summary *summarise_with_lines(struct run *run, struct attribution *attribution)
+struct summary *summarise_and_advise(struct run *run, struct attribution *attribution)
 {
     static const struct tally_type sums = {.size = sizeof(struct summary_sums)};
     struct summary *summary = g_new0(struct summary, 1);
@@ -284,7 +285,11 @@ struct summary *summarise_with_lines(struct run *run, struct attribution *attrib
     for (enum summary_list list = 0; list < SUMMARY_LISTS; list++)
         summing.tallies[list] = tally_new(&sums, TALLY_CAP, run->workers);
     g_mutex_init(&summing.lock);
-    run_scan(run, &query, sum_batch, &summing);
+    if (attribution)
+        summary->advice = advise_as(
+            run, &(struct advice_request){attribution, query.events, sum_batch, &summing});
+    else
+        run_scan(run, &query, sum_batch, &summing);
     g_mutex_clear(&summing.lock);
 
     for (enum summary_list list = 0; list < SUMMARY_LISTS; list++) {
@@ -310,6 +315,7 @@ void summary_free(struct summary *summary)
         return;
     for (enum summary_list list = 0; list < SUMMARY_LISTS; list++)
         g_array_unref(summary->lists[list]);
+    advice_free(summary->advice);
     g_free(summary->by_process);
     g_free(summary->by_device);
     g_free(summary);

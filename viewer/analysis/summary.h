@@ -19,7 +19,7 @@ struct summary_row {
     int64_t code;       /* a failure's */
     struct summary_sums sums;
 
-    /* From summarise_with_lines(): the line that launched most of a kernel, or NULL. */
+    /* From summarise_and_advise(): the line that launched most of a kernel, or NULL. */
     const struct user_line *line;
     double line_percent; /* of the kernel's time, or of its count if it has none */
 };
@@ -52,6 +52,7 @@ struct gpu_use {
 };
 
 struct summary {
+    struct advice *advice; /* NULL unless it was asked for */
     struct summary_totals totals;
     struct summary_totals *by_process;
     struct gpu_use gpu; /* all devices pooled */
@@ -61,7 +62,8 @@ struct summary {
 
 struct summary *summarise(struct run *run);
 
-/* Also finds the line behind each kernel. The lines belong to the attribution. */
-struct summary *summarise_with_lines(struct run *run, struct attribution *attribution);
+/* Also finds the advice, and the line behind each kernel, in the same reading. The lines belong to
+ * the attribution. */
+struct summary *summarise_and_advise(struct run *run, struct attribution *attribution);
 
 void summary_free(struct summary *summary);

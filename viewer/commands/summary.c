@@ -2,6 +2,7 @@
 
 #include "commands/options.h"
 #include "commands/user_code.h"
+#include "output/advice.h"
 #include "output/outfile.h"
 
 static int run_summary(char **arguments, GError **error)
@@ -18,10 +19,12 @@ static int run_summary(char **arguments, GError **error)
         return STATUS_FAILED;
 
     g_autoptr(Attribution) attribution = selected_attribution(run);
-    struct summary *summary = summarise_with_lines(run, attribution);
+    struct summary *summary = summarise_and_advise(run, attribution);
     document_begin(&document, out->stream);
+    advice_write_verdict(&document, summary->advice);
     summary_write_overview(&document, run, summary);
     summary_write_lists(&document, summary);
+    advice_write_top_findings(&document, summary->advice);
     summary_free(summary);
     return document_end(&document, run, error) && outfile_commit(out, error) ? STATUS_DONE
                                                                              : STATUS_FAILED;
@@ -32,7 +35,8 @@ static const struct command summary_command = {
     .summary = "Show on one screen where the time went",
     .usage = "[OPTION...] [RUN]",
     .description =
-        "Shows what ran and for how long, how busy each GPU was, the top kernels with the lines "
+        "Opens with a verdict, and ends with the top three findings of `advise`. In between it "
+        "shows what ran and for how long, how busy each GPU was, the top kernels with the lines "
         "that launch them, and the top copies, CUDA "
         "calls and NVTX ranges. JSON and CSV have every row, with exact nanoseconds and whole "
         "names.\n\n"

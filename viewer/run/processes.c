@@ -175,8 +175,10 @@ static bool are_one_job(const struct run *run)
         const struct process_row *row = &run_process(run, i)->row;
         const struct process_row *previous = i ? &run_process(run, i - 1)->row : row;
         if (row->rank < 0 || row->world_size <= 1 || row->world_size != first->world_size ||
-            row->command != first->command || (row->rank == previous->rank && row->run != previous->run) ||
-            (row->rank != previous->rank && ABS(wall_start(row) - wall_start(first)) > start_spread_ns))
+            row->command != first->command ||
+            (row->rank == previous->rank && row->run != previous->run) ||
+            (row->rank != previous->rank &&
+             ABS(wall_start(row) - wall_start(first)) > start_spread_ns))
             return false;
     }
     return true;
@@ -196,8 +198,15 @@ static bool choose_run(struct run *run, const struct selection *selection, GErro
                         count ? ", only " : "", list->str);
         return run->processes->len;
     }
-    if (count <= 1 || selection->merge_runs || are_one_job(run))
+    if (count <= 1 || selection->merge_runs)
         return true;
+    if (are_one_job(run)) {
+        run_warn(run,
+                 "ranks that were launched apart are read as one job: %s. Give them one --run-id "
+                 "if they are, or pick one with --run",
+                 list->str);
+        return true;
+    }
     g_set_error(error, RUN_ERROR, 0,
                 "%s holds %zu unrelated runs: %s. Pick one with --run ID, or add them up with "
                 "--merge-runs",
