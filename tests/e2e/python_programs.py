@@ -1,4 +1,4 @@
-"""Runs Python programs that call the real libcudart, and finds each call in the trace by its tag."""
+"""Runs Python programs that call the real libcudart, and finds each call by its tag."""
 
 import json
 import os

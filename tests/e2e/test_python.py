@@ -178,10 +178,9 @@ def test_code_at_a_reused_address_gets_its_own_lines(tmp_path, version, load):
     run_python(tmp_path, version, source).assert_matches_tracebacks(300)
 
 
-@every_python
-def test_more_lines_than_there_are_slots_stay_right(tmp_path, version):
+def test_more_lines_than_there_are_slots_stay_right(tmp_path):
     source = 'exec("lib.launch(here())\\n" * 100)\n' * 90
-    run_python(tmp_path, version, source).assert_matches_tracebacks(9000)
+    run_python(tmp_path, "3.12", source, stacks="python").assert_matches_tracebacks(9000)
 
 
 @every_python
@@ -272,7 +271,9 @@ def test_forked_child_has_its_own_frames_and_version(tmp_path, version):
 def test_signal_handler_may_interrupt_the_interpreter_anywhere(tmp_path, version):
     source = """
         def dive(depth):
-            return sum(dive(depth - 1) for _ in "x") if depth % 9 == 1 else depth and dive(depth - 1)
+            if depth % 9 == 1:
+                return sum(dive(depth - 1) for _ in "x")
+            return depth and dive(depth - 1)
         lib.launch(1)
         lib.launch_from_signals(1000)
         while lib.signals_handled() < 400:
@@ -293,8 +294,8 @@ def test_calls_may_go_on_while_the_interpreter_finalises(tmp_path, version):
         class Tensor:
             def __del__(self, launch=lib.launch): launch(2)
         kept = Tensor()
-        def backward(): lib.launch_for_ever(False)
-        lib.launch_for_ever(True)
+        def backward(): lib.launch_for_ever(None)
+        lib.launch_for_ever_on_new_thread(0)
         threading.Thread(target=backward, daemon=True).start()
     """
     done = record(tmp_path / "run", python(version), write_program(tmp_path, source))

@@ -190,7 +190,7 @@ static struct census take_patient_census(struct thread *thread, bool may_be_unna
         struct census census = take_census(thread, may_be_unnamed);
         uint64_t line = census.about_to_block.last.line;
 
-        if (census.named.count || census.blocked.count || !line || !search->naps_left)
+        if (census.named.count || census.blocked.count > 1 || !line || !search->naps_left)
             return census;
         if (naps == NAPS_PER_LINE) {
             LINE_ENTRY(search->busy_lines, line) = line;

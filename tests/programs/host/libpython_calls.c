@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -71,15 +72,11 @@ static void *work(void *unused)
     return unused;
 }
 
-static void start_small_thread(void *(*function)(void *))
+static void start_thread(void *(*function)(void *), void *argument)
 {
-    pthread_attr_t attributes;
     pthread_t thread;
 
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, 256 << 10);
-    pthread_create(&thread, &attributes, function, NULL);
-    pthread_attr_destroy(&attributes);
+    pthread_create(&thread, NULL, function, argument);
 }
 
 static void submit(struct job next)
@@ -87,7 +84,7 @@ static void submit(struct job next)
     static bool started;
 
     if (!started)
-        start_small_thread(work);
+        start_thread(work, NULL);
     started = true;
     job = next;
     announce_job(true);
@@ -110,19 +107,18 @@ void run_on_worker_and_poll(long tag, int count)
     }
 }
 
-static void *launch_until_exit(void *unused)
+void *launch_for_ever(void *pause_us)
 {
-    for (;;)
+    for (;;) {
         launch(1);
-    return unused;
+        if (pause_us)
+            usleep((uintptr_t)pause_us);
+    }
 }
 
-void launch_for_ever(bool on_new_thread)
+void launch_for_ever_on_new_thread(long pause_us)
 {
-    if (on_new_thread)
-        start_small_thread(launch_until_exit);
-    else
-        launch_until_exit(NULL);
+    start_thread(launch_for_ever, (void *)pause_us);
 }
 
 void block_for_ever(void)
