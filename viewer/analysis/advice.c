@@ -14,7 +14,7 @@ struct adviser {
     struct verdict_facts facts;
     struct ledger ledgers[MAX_RULES];
     struct audience of_class[KERNEL_CLASSES], of_lapses;
-    GMutex failures_lock;
+    GMutex batch_lock; /* for what visit_batch() changes */
 };
 
 static void work_ran(const struct work *work, int64_t alone_ns, void *data)
@@ -26,10 +26,14 @@ static void work_ran(const struct work *work, int64_t alone_ns, void *data)
         size_t rule = audience->rules[i];
         alone_ns -= advice_rules[rule]->ran(&adviser->ledgers[rule], work, alone_ns);
     }
+
+    struct device_state *device = &adviser->devices[work->device];
     if (work->kind == GPU_KERNEL) {
-        adviser->devices[work->device].kernels++;
-        adviser->devices[work->device].stall.unspent_ns = 0;
+        device->kernels++;
+        device->stall.unspent_ns = 0;
     }
+    if (!kernel_computes(work->class) || !kernel_computes(device->previous.class))
+        device->previous = *work;
 }
 
 static void offer_lapse(struct adviser *adviser, const struct lapse *lapse, int64_t length)
@@ -69,10 +73,8 @@ static void gpu_starved(const struct starved_piece *piece, void *data)
         adviser->facts.longest_starvation = whole->time;
     if (whole->blocked_in && piece->time.first == whole->time.first)
         note_stall(adviser->run, stall, whole);
-    if (piece->open[HOST_PROFILER]) {
-        add_saturating(&adviser->facts.overhead_ns, interval_length(piece->time));
+    if (piece->open[HOST_PROFILER])
         return;
-    }
     offer_lapse(adviser,
                 &(struct lapse){whole->before, whole->after,
                                 whole->after->start - whole->before->end, piece->open[HOST_RANGE],
@@ -98,11 +100,18 @@ static void collective_exposed(const struct exposure *exposure, void *data)
 
 static void report_failure(struct adviser *adviser, const struct call_row *call)
 {
-    g_mutex_lock(&adviser->failures_lock);
+    g_mutex_lock(&adviser->batch_lock);
     for (size_t i = 0; advice_rules[i]; i++)
         if (advice_rules[i]->failed)
             advice_rules[i]->failed(&adviser->ledgers[i], call);
-    g_mutex_unlock(&adviser->failures_lock);
+    g_mutex_unlock(&adviser->batch_lock);
+}
+
+static void note_overhead(struct adviser *adviser, const struct range_row *range)
+{
+    g_mutex_lock(&adviser->batch_lock);
+    add_saturating(&adviser->facts.overhead_ns, range->duration);
+    g_mutex_unlock(&adviser->batch_lock);
 }
 
 static void visit_batch(const struct batch *batch, void *data)
@@ -113,7 +122,10 @@ static void visit_batch(const struct batch *batch, void *data)
     for (size_t i = 0; batch->table == TABLE_CALL && i < batch->count; i++)
         if (call_failed(&batch->call[i]))
             report_failure(adviser, &batch->call[i]);
-    if (batch->table != TABLE_CALL || request->events & CALL_EVENTS)
+    for (size_t i = 0; batch->table == TABLE_RANGE && i < batch->count; i++)
+        if (batch->range[i].style == RANGE_OVERHEAD)
+            note_overhead(adviser, &batch->range[i]);
+    if (request->events & batch_event_set(batch))
         request->visit(batch, request->data);
 }
 
@@ -145,14 +157,14 @@ struct advice *advise_as(struct run *run, const struct advice_request *request)
         .paced = gpu_paced,
         .exposed = collective_exposed,
         .batch = visit_batch,
-        .batch_events = request->events | CALL_EVENTS,
+        .batch_events = request->events | CALL_EVENTS | RANGE_EVENTS,
     };
     struct advice *advice = g_new0(struct advice, 1);
 
     open_ledgers(&adviser);
-    g_mutex_init(&adviser.failures_lock);
+    g_mutex_init(&adviser.batch_lock);
     advice->breakdown = sweep_run(run, &observer);
-    g_mutex_clear(&adviser.failures_lock);
+    g_mutex_clear(&adviser.batch_lock);
 
     advice->verdict = verdict_of(run, advice->breakdown, &adviser.facts);
     advice->texts = g_string_chunk_new(1024);

@@ -44,9 +44,10 @@ struct finding {
     const char *rule;  /* "layout-conversion" */
     const char *title; /* "Tensor layout conversions" */
     struct cost cost;
-    double percent; /* at stake, of the GPUs' span */
-    bool timeless;  /* a fault, not a cost: nothing is at stake, and it is never minor */
-    bool minor;     /* under ADVICE_MINOR_PERCENT: shown only when asked for */
+    double percent;    /* at stake, of the GPUs' span */
+    bool timeless;     /* a fault, not a cost: nothing is at stake, and it is never minor */
+    bool minor;        /* under ADVICE_MINOR_PERCENT: shown only when asked for */
+    const char *range; /* if all of it is about one range, which the title then names */
     char *evidence;
     char *remedy;
     GArray *culprits; /* struct culprit, the costliest first; at most ADVICE_MAX_CULPRITS */
@@ -60,7 +61,7 @@ enum {
 struct advice {
     struct verdict verdict;
     struct breakdown *breakdown;
-    GArray *findings;    /* struct finding: one for each rule that fired, most at stake first */
+    GArray *findings;    /* struct finding: most at stake first */
     GStringChunk *texts; /* for advice.c alone */
 };
 

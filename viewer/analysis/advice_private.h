@@ -10,7 +10,7 @@ void advice_add_findings(struct advice *advice, struct ledger *ledgers,
 
 /* What the verdict needs beyond the breakdown. */
 struct verdict_facts {
-    int64_t overhead_ns; /* starved while the profiler did its own work */
+    int64_t overhead_ns; /* what the profiler says that its own work took */
     struct interval longest_starvation;
 };
 

@@ -7,6 +7,8 @@ enum {
     FEW_OPERATIONS = 10,
 };
 
+#define NEAR_TIE 0.8
+
 static const struct {
     const char *name, *title;
 } bounds[] = {
@@ -36,7 +38,8 @@ static enum bound bound_of(const struct gpu_time *time)
         return BOUND_UNKNOWN;
     if (percent_of(MAX(host, communication), host + (double)time->busy_ns) < BOUND_PERCENT)
         return BOUND_GPU;
-    return host >= communication ? BOUND_HOST : BOUND_COMMUNICATION;
+    /* Profiling slows the host and not the network, so a near tie goes to communication. */
+    return communication >= NEAR_TIE * host ? BOUND_COMMUNICATION : BOUND_HOST;
 }
 
 static void append_share(GString *text, const char *what, double part, const struct gpu_time *time)
@@ -119,8 +122,8 @@ static void doubt_the_host(GPtrArray *doubts, const struct run *run, const struc
               "--from %.6fs.",
               TIME(interval_length(longest)), (double)longest.last / 1e9);
     if (facts->overhead_ns)
-        DOUBT("Profiling slows the host, so this may be overstated. The profiler itself accounts "
-              "for at least %s of the starvation.",
+        DOUBT("Profiling slows the host, so this may be overstated. The profiler's own overhead "
+              "records add up to %s.",
               TIME(facts->overhead_ns));
     else if (run_process(run, 0)->row.source == SOURCE_PYTORCH)
         DOUBT("PyTorch's profiler slows the host, so this may be overstated: compare with a step's "
@@ -162,6 +165,9 @@ struct verdict verdict_of(struct run *run, const struct breakdown *breakdown,
     doubt_the_records(doubts, run, time);
     if (bound == BOUND_HOST)
         doubt_the_host(doubts, run, time, facts);
+    if (bound == BOUND_COMMUNICATION &&
+        lost_to_host(time) >= NEAR_TIE * (double)time->exposed_collective_ns)
+        DOUBT("It is a close call: waiting for the host costs about as much.");
     doubt_the_pooling(doubts, run, breakdown, bound);
     return (struct verdict){bound, bounds[bound].title, evidence_of(breakdown), doubts};
 }

@@ -6,8 +6,8 @@
 enum idle_cause {
     IDLE_STARVED,   /* the host had not begun to launch the next operation */
     IDLE_LAUNCHING, /* that launch was on its way */
-    IDLE_QUEUED,    /* it was waiting in a queue when the GPU fell idle */
-    IDLE_IN_GRAPH,  /* between two operations of one graph replay */
+    IDLE_QUEUED,    /* it had been launched, and yet did not start */
+    IDLE_IN_GRAPH,  /* like those on either side, but in the midst of a graph replay */
     IDLE_UNKNOWN,   /* its launch is not in the trace */
     IDLE_CAUSES
 };

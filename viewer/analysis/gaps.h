@@ -5,7 +5,7 @@
 
 enum gap_list {
     GAPS_BY_RANGE,    /* the innermost that the program named */
-    GAPS_BY_ACTIVITY, /* the innermost call or operator, or the profiler's overhead */
+    GAPS_BY_ACTIVITY, /* the profiler's overhead, or else the call, or else the operator */
     GAPS_BY_LAUNCH,   /* the site of the launch that ended the wait */
     GAP_LISTS
 };

@@ -48,6 +48,7 @@ static const struct {
     {KERNEL_FP32_MATMUL, "*_sgemm_[0-9]*x[0-9]*"},
     {KERNEL_FP32_MATMUL, "sgemm_[0-9]*x[0-9]*"},
     {KERNEL_FP32_MATMUL, "sgemm_largek_*"},
+    {KERNEL_FP32_MATMUL, "magma_sgemmEx_kernel"},
     {KERNEL_FP32_MATMUL, "sm*_xmma_gemm_f32f32_f32f32_f32_*ffma*"},
 };
 

@@ -165,14 +165,14 @@ static struct chunk *chunk_of(struct sweep *sweep, const struct batch *batch)
     return chunk;
 }
 
-static unsigned event_set_of(enum table table)
+unsigned batch_event_set(const struct batch *batch)
 {
     static const unsigned sets[TABLES_END] = {[TABLE_CALL] = CALL_EVENTS,
                                               [TABLE_GPU] = GPU_EVENTS,
                                               [TABLE_RANGE] = RANGE_EVENTS,
                                               [TABLE_MEMORY] = MEMORY_EVENTS,
                                               [TABLE_POLL] = POLL_EVENTS};
-    return sets[table];
+    return sets[batch->table];
 }
 
 static unsigned swept_events(const struct sweep *sweep)
@@ -186,9 +186,9 @@ static void sweep_batch(const struct batch *batch, void *data)
 {
     struct sweep *sweep = data;
 
-    if (sweep->shares_scan && sweep->observer->batch_events & event_set_of(batch->table))
+    if (sweep->shares_scan && sweep->observer->batch_events & batch_event_set(batch))
         sweep->observer->batch(batch, sweep->observer->data);
-    if (!(swept_events(sweep) & event_set_of(batch->table)))
+    if (!(swept_events(sweep) & batch_event_set(batch)))
         return;
 
     struct chunk *chunk = chunk_of(sweep, batch);

@@ -59,7 +59,7 @@ struct starvation {
 struct starved_piece {
     const struct starvation *whole;
     struct interval time;
-    const struct host_span *open[HOST_LAYERS]; /* the innermost of each layer, or NULL */
+    const struct host_span *open[HOST_LAYERS]; /* innermost, but the outermost operator; or NULL */
 };
 
 /* A stretch during which a collective ran and nothing computed. No two overlap on one device. */
@@ -67,6 +67,7 @@ struct exposure {
     struct work collective;
     struct interval time;
     int64_t delaying_ns; /* the part after the next other work had been launched */
+    int64_t awaited_ns;  /* that, or the part that the host spent waiting before it launched more */
 };
 
 enum host_detail {
@@ -113,3 +114,6 @@ static inline int64_t interval_length(struct interval interval)
 
 /* As names_gpu_work(). */
 const char *work_name(const struct run *run, const struct work *work);
+
+/* Which of enum event_set its rows are. */
+unsigned batch_event_set(const struct batch *batch);

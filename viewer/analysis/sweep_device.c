@@ -36,6 +36,9 @@ struct device_sweep {
     int64_t unselected_until;
     struct work last_ended;
 
+    struct work last_replayed;              /* the latest operation of a graph */
+    int64_t idle_since_replay[IDLE_CAUSES]; /* which is the replay's, should that go on */
+
     struct running *running; /* the last is the first to end */
     size_t running_count, running_capacity;
     unsigned activities;
@@ -75,6 +78,8 @@ static void settle_exposures(struct device_sweep *device, guint count, int64_t l
         exposure->delaying_ns =
             MAX(exposure->time.last - MAX(exposure->time.first, launch_start), 0);
         device->sums.delaying_collective_ns += exposure->delaying_ns;
+        exposure->awaited_ns =
+            launch_start == INT64_MAX ? 0 : MAX(exposure->awaited_ns, exposure->delaying_ns);
         if (device->observer->exposed)
             device->observer->exposed(exposure, device->observer->data);
     }
@@ -89,8 +94,10 @@ static void add_exposure(struct device_sweep *device, int64_t until)
         owner++;
     if (device->exposures->len == MAX_EXPOSURES)
         settle_exposures(device, MAX_EXPOSURES / 2, INT64_MAX);
-    g_array_append_vals(device->exposures, &(struct exposure){owner->work, {device->now, until}, 0},
-                        1);
+
+    struct exposure exposure = {owner->work, .time = {device->now, until}};
+    exposure.awaited_ns = span_list_waiting_time(&device->host, &owner->work, exposure.time);
+    g_array_append_val(device->exposures, exposure);
 }
 
 /* Something runs, and nothing starts or ends before `until`. */
@@ -160,20 +167,38 @@ static bool crosses_windows(const GArray *windows, struct interval gap)
     return low < windows->len && window[low - 1].last < gap.last;
 }
 
-static enum idle_cause cause_after_launch(const struct work *before, const struct work *after)
+/* When the launch of `after` ceased to be what the GPU was waiting for. */
+static int64_t launch_arrival(const struct work *after, struct interval gap)
 {
-    if (after->launch_start == LAUNCH_UNKNOWN)
-        return IDLE_UNKNOWN;
-    if (after->launch_class == CALL_CLASS_GRAPH_LAUNCH &&
-        after->launch_start == before->launch_start && after->process == before->process &&
-        after->launch_thread == before->launch_thread)
-        return IDLE_IN_GRAPH;
-
     /* A copy's call may be open only because it waits for the copy. */
-    int64_t queued_at = after->kind == GPU_KERNEL ? after->launch_end : after->launch_start;
-    return queued_at >= before->end || after->start - after->launch_start <= PROMPT_START_NS
-               ? IDLE_LAUNCHING
-               : IDLE_QUEUED;
+    bool blocked = after->kind != GPU_KERNEL && after->launch_start < gap.first;
+    int64_t sent = blocked ? after->launch_start : after->launch_end;
+
+    if (after->launch_start == LAUNCH_UNKNOWN ||
+        (sent < gap.first && after->start - after->launch_start > PROMPT_START_NS))
+        return gap.first;
+    return CLAMP(sent + PROMPT_START_NS, gap.first, gap.last);
+}
+
+static bool continues_replay(const struct device_sweep *device, const struct work *work)
+{
+    const struct work *last = &device->last_replayed;
+
+    return work->launch_class == CALL_CLASS_GRAPH_LAUNCH && last->launch_call &&
+           work->launch_start == last->launch_start && work->process == last->process &&
+           work->launch_thread == last->launch_thread;
+}
+
+static void note_replayed(struct device_sweep *device, const struct work *work)
+{
+    for (enum idle_cause cause = 0; cause < IDLE_CAUSES; cause++) {
+        int64_t moved = continues_replay(device, work) ? device->idle_since_replay[cause] : 0;
+
+        device->sums.idle_by_cause[cause] -= moved;
+        device->sums.idle_by_cause[IDLE_IN_GRAPH] += moved;
+        device->idle_since_replay[cause] = 0;
+    }
+    device->last_replayed = *work;
 }
 
 static void explain_starvation(struct device_sweep *device, struct starvation *starvation)
@@ -195,15 +220,21 @@ static void add_gap(struct device_sweep *device, const struct work *after)
         crosses_windows(run_process(device->run, after->process)->windows, gap))
         return;
 
+    int64_t *idle = device->sums.idle_by_cause;
     int64_t launched = CLAMP(after->launch_start, gap.first, gap.last);
-    enum idle_cause cause = cause_after_launch(before, after);
+    int64_t arrived = continues_replay(device, after) ? launched : launch_arrival(after, gap);
+    enum idle_cause rest = after->launch_start == LAUNCH_UNKNOWN ? IDLE_UNKNOWN : IDLE_QUEUED;
+
     device->sums.idle_ns += interval_length(gap);
-    device->sums.idle_by_cause[IDLE_STARVED] += launched - gap.first;
-    device->sums.idle_by_cause[cause] += gap.last - launched;
+    idle[IDLE_STARVED] += launched - gap.first;
+    idle[IDLE_LAUNCHING] += arrived - launched;
+    idle[rest] += gap.last - arrived;
+    device->idle_since_replay[rest] += gap.last - arrived;
+
     if (launched > gap.first && device->observer->starved)
         explain_starvation(device,
                            &(struct starvation){{gap.first, launched}, before, after, NULL});
-    if (launched == gap.first && cause == IDLE_LAUNCHING && device->observer->paced)
+    if (launched == gap.first && arrived == gap.last && device->observer->paced)
         device->observer->paced(before, after, device->observer->data);
 }
 
@@ -218,6 +249,8 @@ void device_sweep_add_work(struct device_sweep *device, const struct work *work)
         add_gap(device, work);
     if (device->exposures->len && !kernel_communicates(work->class))
         settle_exposures(device, device->exposures->len, work->launch_start);
+    if (work->launch_class == CALL_CLASS_GRAPH_LAUNCH)
+        note_replayed(device, work);
     start_work(device, work);
 }
 

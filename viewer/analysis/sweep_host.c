@@ -46,6 +46,21 @@ void span_list_clear(struct span_list *list)
     *list = (struct span_list){0};
 }
 
+int64_t span_list_waiting_time(const struct span_list *list, const struct work *work,
+                               struct interval time)
+{
+    /* A waiting thread starts nothing else, so its call is among the latest. */
+    for (size_t i = list->count; i-- > 0 && list->count - i <= MAX_NESTING;) {
+        const struct host_span *span = &list->spans[i];
+
+        if (span->call_class == CALL_CLASS_SYNCHRONISE && span->end >= work->end &&
+            span->start < time.last && span->thread == work->launch_thread &&
+            span->process == work->process)
+            return time.last - MAX(span->start, time.first);
+    }
+    return 0;
+}
+
 /* The threads that feed the GPU here: a data loader's or a watchdog's doings explain nothing. */
 static bool is_feeding(const struct run *run, const struct starvation *starvation,
                        const struct host_span *span)
@@ -89,6 +104,15 @@ static const struct host_span *innermost_at(struct nesting *nesting, int64_t tim
     return nesting->depth ? nesting->spans[nesting->depth - 1] : NULL;
 }
 
+/* The program called this one; those inside it are the framework's affair. */
+static const struct host_span *outermost_at(const struct nesting *nesting, int64_t time)
+{
+    for (size_t i = 0; i < nesting->depth; i++)
+        if (nesting->spans[i]->end > time)
+            return nesting->spans[i];
+    return NULL;
+}
+
 /* Gives out the pieces from where the last one ended up to `time`. */
 static void cut_until(struct starved_piece *piece, struct nesting *layers, int64_t time,
                       const struct sweep_observer *observer)
@@ -96,7 +120,9 @@ static void cut_until(struct starved_piece *piece, struct nesting *layers, int64
     while (piece->time.last < time) {
         piece->time = (struct interval){piece->time.last, time};
         for (enum host_layer layer = 0; layer < HOST_LAYERS; layer++) {
-            piece->open[layer] = innermost_at(&layers[layer], piece->time.first);
+            piece->open[layer] = layer == HOST_OPERATOR
+                                     ? outermost_at(&layers[layer], piece->time.first)
+                                     : innermost_at(&layers[layer], piece->time.first);
             if (piece->open[layer])
                 piece->time.last = MIN(piece->time.last, piece->open[layer]->end);
         }

@@ -46,6 +46,10 @@ void span_list_clear(struct span_list *list);
 void span_list_explain(struct span_list *list, const struct run *run, struct starvation *starvation,
                        const struct sweep_observer *observer);
 
+/* How much of `time` the thread that launched `work` spent in one call that outlasted the work. */
+int64_t span_list_waiting_time(const struct span_list *list, const struct work *work,
+                               struct interval time);
+
 struct device_sweep;
 
 struct device_sweep *device_sweep_new(struct run *run, const struct sweep_observer *observer);

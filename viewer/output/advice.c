@@ -146,8 +146,9 @@ static void append_part(GString *text, const char *joint, const char *part)
 }
 
 /* "cudaFree at train.cu:145 in backward, in range 'step {n}'". */
-static char *describe_culprit(const struct culprit *culprit, bool with_name)
+static char *describe_culprit(const struct finding *finding, guint i, bool with_name)
 {
+    const struct culprit *culprit = culprit_at(finding, i);
     GString *text = g_string_new(NULL);
 
     if (culprit->name && (with_name || !(culprit->source || culprit->operation))) {
@@ -156,13 +157,13 @@ static char *describe_culprit(const struct culprit *culprit, bool with_name)
     }
     append_part(text, " from ", culprit->operation);
     append_part(text, " at ", culprit->source);
-    if (culprit->range) {
+    if (culprit->range && !(finding->range && text->len)) {
         g_string_append(text, text->len ? ", in range '" : "range '");
         append_part(text, "", culprit->range);
         g_string_append_c(text, '\'');
     }
     if (!text->len)
-        g_string_append(text, "outside any range, with no stack");
+        g_string_append(text, "(no range or stack was recorded)");
     return g_string_free(text, FALSE);
 }
 
@@ -189,7 +190,7 @@ static void print_finding(FILE *stream, guint number, const struct finding *find
     print_labelled(stream, INDENT, "What", INK_DIM, finding->evidence);
     for (guint i = 0; i < MIN(finding->culprits->len, CULPRITS_SHOWN); i++) {
         const struct culprit *culprit = culprit_at(finding, i);
-        g_autofree char *place = describe_culprit(culprit, true);
+        g_autofree char *place = describe_culprit(finding, i, true);
         g_autofree char *text = g_strdup_printf(
             "%s%s%s×  %s", finding->timeless ? "" : human_duration(culprit->cost.at_stake_ns).text,
             finding->timeless ? "" : ", ", human_count(culprit->cost.count).text, place);
@@ -259,7 +260,7 @@ void advice_write_top_findings(struct document *document, const struct advice *a
     fprintf(stream, "%s%sFindings%s (more from 'cutrace advise')\n", document->has_text ? "\n" : "",
             ink(stream, INK_BOLD), ink(stream, INK_PLAIN));
     for (guint i = 0; i < shown->len; i++) {
-        g_autofree char *place = describe_culprit(culprit_at(shown->pdata[i], 0), false);
+        g_autofree char *place = describe_culprit(shown->pdata[i], 0, false);
         g_autofree char *line = terminal_elide(place, terminal_width(stream) - INDENT);
 
         print_heading(stream, i + 1, shown->pdata[i]);

@@ -29,6 +29,7 @@ static const struct column activity_columns[] = {WAIT_COLUMNS,
 static const struct column launch_columns[] = {WAIT_COLUMNS,
                                                {"name", "Call", COLUMN_TEXT, SHOW_ALWAYS},
                                                {"source", "From", COLUMN_TEXT, SHOW_ALWAYS},
+                                               {"range", "Range", COLUMN_TEXT, SHOW_ALWAYS},
                                                {"stack", "Stack", COLUMN_TEXT, SHOW_NEVER},
                                                {0}};
 
@@ -48,9 +49,8 @@ static const struct {
 };
 
 /* Outermost first, as in a folded flame graph. NULL if there is none. */
-static char *stack_text(struct attribution *attribution, site_id site)
+static char *stack_text(const GArray *frames)
 {
-    const GArray *frames = attribution_frames(attribution, &(struct launch_place){.site = site});
     GString *text = g_string_new(NULL);
 
     for (guint i = 0; i < frames->len; i++) {
@@ -61,25 +61,35 @@ static char *stack_text(struct attribution *attribution, site_id site)
     return g_string_free(text, !frames->len);
 }
 
+static const char *innermost_range(const GArray *frames)
+{
+    for (guint i = frames->len; i-- > 0;)
+        if (g_array_index(frames, struct shown_frame, i).kind == SHOWN_RANGE)
+            return g_array_index(frames, struct shown_frame, i).name;
+    return NULL;
+}
+
 static void write_list(struct document *document, const struct gaps *gaps, enum gap_list list,
                        struct attribution *attribution)
 {
     int64_t starved_ns = gaps->breakdown->total.idle_by_cause[IDLE_STARVED];
     struct sheet *sheet = sheet_begin(document, &sheets[list].layout);
-    bool wants_more = true;
 
-    for (guint i = 0; i < gaps->lists[list]->len && wants_more; i++) {
+    for (guint i = 0; i < gaps->lists[list]->len; i++) {
         const struct gap_row *row = &g_array_index(gaps->lists[list], struct gap_row, i);
         const struct user_line *line = attribution_line(attribution, row->site);
-        g_autofree char *stack =
-            document->format == FORMAT_TABLE ? NULL : stack_text(attribution, row->site);
+        const GArray *frames =
+            attribution_frames(attribution, &(struct launch_place){.site = row->site});
+        g_autofree char *stack = document->format == FORMAT_TABLE ? NULL : stack_text(frames);
 
-        wants_more = sheet_add(
-            sheet, (struct cell[]){
-                       cell_int(row->total_ns), cell_real(percent_of(row->total_ns, starved_ns)),
-                       cell_int(row->count), cell_int(row->max_ns), cell_int(row->max_start),
-                       cell_text(row->name ?: sheets[list].nothing_open),
-                       cell_text(line ? line->text : row->kind), cell_text(stack)});
+        /* Each sheet takes as many of these as it has columns. */
+        sheet_add(sheet, (struct cell[]){cell_int(row->total_ns),
+                                         cell_real(percent_of(row->total_ns, starved_ns)),
+                                         cell_int(row->count), cell_int(row->max_ns),
+                                         cell_int(row->max_start),
+                                         cell_text(row->name ?: sheets[list].nothing_open),
+                                         cell_text(line ? line->text : row->kind),
+                                         cell_text(innermost_range(frames)), cell_text(stack)});
     }
     sheet_end(sheet);
 }

@@ -3,11 +3,10 @@
 static bool exposed(struct ledger *ledger, const struct exposure *exposure)
 {
     const struct work *work = &exposure->collective;
-    struct entry *entry =
-        ledger_entry(ledger, work->site, work_name(ledger->run, work), NULL, work->device);
+    struct entry *entry = ledger_entry_of(ledger, work);
 
     ledger_count(ledger, entry, work->start, work_duration(work));
-    claim_busy_time(entry, exposure->delaying_ns);
+    claim_busy_time(entry, exposure->awaited_ns);
     return true;
 }
 
@@ -16,9 +15,9 @@ static void explain(const struct dossier *dossier, struct finding *finding)
     const struct gpu_time *time = &dossier->breakdown->total;
 
     finding->evidence = g_strdup_printf(
-        "Collectives ran for %s with no compute beside them. For %s of that the next work was "
-        "already launched and waiting; for the rest the host was late anyway.",
-        TIME(time->exposed_collective_ns), TIME(time->delaying_collective_ns));
+        "Collectives ran for %s with no compute beside them. What is at stake is the part during "
+        "which the next work, or the host, was already waiting for them.",
+        TIME(time->exposed_collective_ns));
     finding->remedy = g_strdup(
         "Start them earlier and wait for them later (async_op=True, prefetching), or send less "
         "(BF16). A collective also waits for the slowest rank: 'cutrace report ranks' compares "

@@ -13,6 +13,11 @@ struct entry *ledger_entry(struct ledger *ledger, site_id site, const char *name
     return entry;
 }
 
+struct entry *ledger_entry_of(struct ledger *ledger, const struct work *work)
+{
+    return ledger_entry(ledger, work->site, work_name(ledger->run, work), NULL, work->device);
+}
+
 bool ledger_count(struct ledger *ledger, struct entry *entry, int64_t start, int64_t duration)
 {
     int64_t kernel = ledger->devices[entry->device].kernels + 1;
@@ -29,8 +34,7 @@ bool ledger_count(struct ledger *ledger, struct entry *entry, int64_t start, int
 
 struct entry *ledger_work(struct ledger *ledger, const struct work *work)
 {
-    struct entry *entry =
-        ledger_entry(ledger, work->site, work_name(ledger->run, work), NULL, work->device);
+    struct entry *entry = ledger_entry_of(ledger, work);
 
     /* Work is shown once, and two pieces may well start together. */
     entry->last_event = 0;
@@ -56,11 +60,8 @@ int64_t claim_busy_time(struct entry *entry, int64_t claimed_ns)
 
 int64_t claim_lapse(struct entry *entry, const struct lapse *lapse, int64_t claimed_ns)
 {
-    if (lapse->starved) {
-        entry->bequest.count = MAX(entry->cost.count, 1);
-        add_saturating(&entry->bequest.total_ns, claimed_ns);
-        add_saturating(&entry->bequest.at_stake_ns, claimed_ns);
-    }
+    if (lapse->starved)
+        add_saturating(&entry->bequest_ns, claimed_ns);
     return claim_busy_time(entry, claimed_ns);
 }
 
@@ -75,7 +76,11 @@ int64_t claim_stall(struct ledger *ledger, const struct lapse *lapse, int64_t of
 
 bool entry_recurs(const struct entry *entry, const struct dossier *dossier)
 {
-    return entry->occasions >= 2 && dossier->sum.occasions >= 3;
+    if (entry->occasions >= 2)
+        return dossier->sum.occasions >= 3;
+    /* Each layer of a model may have a stack of its own, and so come just once in a short trace. */
+    return entry->last_kernel > 1 &&
+           dossier->sum.occasions >= 16 * (int64_t)dossier->breakdown->active_devices;
 }
 
 bool work_is_pageable_copy(const struct run *run, const struct work *work)

@@ -13,9 +13,10 @@
 /* What a rule has seen of one name, at one site, on one device. */
 struct entry {
     struct cost cost;
-    struct cost bequest; /* for the heir */
-    int64_t size;        /* bytes, or whatever the rule sums */
-    int64_t occasions;   /* its events, counting as one those with no kernel between them */
+    struct cost aside;  /* what the rule mentions, and does not claim */
+    int64_t bequest_ns; /* the part of the stake that the heir would take */
+    int64_t size;       /* bytes, or whatever the rule sums */
+    int64_t occasions;  /* its events, counting as one those with no kernel between them */
 
     site_id site;
     const char *name, *range;
@@ -33,7 +34,8 @@ struct stall {
 };
 
 struct device_state {
-    int64_t kernels; /* that have ended */
+    int64_t kernels;      /* that have ended */
+    struct work previous; /* to end; of a run of compute kernels, only the first */
     struct stall stall;
 };
 
@@ -69,7 +71,9 @@ struct rule {
     const char *name; /* a promise: scripts match on it */
     const char *title;
     bool timeless;
-    bool by_place; /* its culprits are ranges and lines, whatever ran there */
+    bool by_place;     /* its culprits are ranges and lines, whatever ran there */
+    bool by_range;     /* each range that matters gets a finding of its own */
+    bool counts_waits; /* and not work or calls: its total is its stake */
 
     /* Any of these four may be NULL. The first two return how much of `offered_ns` they claim. */
     unsigned classes; /* of the work that ran() is shown, with the time that it ran alone */
@@ -98,6 +102,8 @@ enum {
 /* The entry is valid until the next call. `name` and `range` are texts of the run, or NULL. */
 struct entry *ledger_entry(struct ledger *ledger, site_id site, const char *name, const char *range,
                            uint32_t device);
+
+struct entry *ledger_entry_of(struct ledger *ledger, const struct work *work);
 
 /* Counts an event in an entry, unless it is the one that was counted last. */
 bool ledger_count(struct ledger *ledger, struct entry *entry, int64_t start, int64_t duration);

@@ -13,10 +13,35 @@ static bool may_be_small(const struct run *run, const struct work *work)
     return catalog_collective(run->catalog, work->collective)->elements_in <= SMALL_ELEMENTS;
 }
 
+static bool is_device_copy(const struct run *run, const struct work *work)
+{
+    return work->kind == GPU_MEMCPY &&
+           catalog_shape(run->catalog, work->shape)->copy_kind == COPY_DTOD;
+}
+
+/* A custom collective works on a buffer of its own, which is often filled just before it and
+ * emptied just after. */
+static void note_staging(struct ledger *ledger, const struct work *collective,
+                         const struct work *copy)
+{
+    if (collective->class != KERNEL_CUSTOM_COLLECTIVE || !is_device_copy(ledger->run, copy))
+        return;
+
+    struct entry *entry = ledger_entry_of(ledger, collective);
+    entry->aside.count++;
+    add_saturating(&entry->aside.total_ns, work_duration(copy));
+}
+
 static int64_t ran(struct ledger *ledger, const struct work *work, int64_t offered_ns G_GNUC_UNUSED)
 {
-    if (may_be_small(ledger->run, work))
+    const struct work *previous = &ledger->devices[work->device].previous;
+
+    if (work->class == KERNEL_COPY) {
+        note_staging(ledger, previous, work);
+    } else if (may_be_small(ledger->run, work)) {
         ledger_work(ledger, work);
+        note_staging(ledger, work, previous);
+    }
     return 0;
 }
 
@@ -29,18 +54,16 @@ static bool exposed(struct ledger *ledger, const struct exposure *exposure)
     if (!may_be_small(ledger->run, work))
         return false;
 
-    struct entry *entry =
-        ledger_entry(ledger, work->site, work_name(ledger->run, work), NULL, work->device);
+    struct entry *entry = ledger_entry_of(ledger, work);
     claim_busy_time(entry, interval_length(exposure->time));
-    entry->bequest.count = entry->cost.count;
-    entry->bequest.total_ns = entry->cost.total_ns;
-    add_saturating(&entry->bequest.at_stake_ns, exposure->delaying_ns);
+    add_saturating(&entry->bequest_ns, exposure->awaited_ns);
     return true;
 }
 
 static bool holds(const struct entry *entry, const struct dossier *dossier)
 {
-    return entry->cost.count >= MANY && entry->cost.total_ns / entry->cost.count <= SHORT_MEAN_NS &&
+    return dossier->sum.cost.count >= MANY && entry->cost.count &&
+           entry->cost.total_ns / entry->cost.count <= SHORT_MEAN_NS &&
            dossier->breakdown->total.span_ns / dossier->sum.cost.count <= OFTEN_NS;
 }
 
@@ -49,10 +72,14 @@ static void explain(const struct dossier *dossier, struct finding *finding)
     const struct cost *cost = &finding->cost;
     bool is_custom = kernel_class_of_name(dossier->heaviest->name) == KERNEL_CUSTOM_COLLECTIVE;
 
-    finding->evidence =
-        g_strdup_printf("%s collectives took %s, or %s each, and for %s of that nothing computed.",
-                        COUNT(cost->count), TIME(cost->total_ns),
-                        TIME(cost->total_ns / cost->count), TIME(cost->at_stake_ns));
+    const struct cost *staging = &dossier->sum.aside;
+    g_autofree char *copies = g_strdup_printf(" The %s copies around them took another %s.",
+                                              COUNT(staging->count), TIME(staging->total_ns));
+
+    finding->evidence = g_strdup_printf(
+        "%s collectives took %s, or %s each, and for %s of that nothing computed.%s",
+        COUNT(cost->count), TIME(cost->total_ns), TIME(cost->total_ns / cost->count),
+        TIME(cost->at_stake_ns), staging->count ? copies : "");
     finding->remedy = g_strdup(
         is_custom ? "Each layer waits for these, so they cannot be merged. Fuse them with the next "
                     "kernel (all-reduce with RMSNorm), write straight into their buffer to spare "
@@ -65,7 +92,8 @@ static void explain(const struct dossier *dossier, struct finding *finding)
 const struct rule rule_small_collectives = {
     .name = "small-collectives",
     .title = "Many small collectives",
-    .classes = CLASS_BIT(KERNEL_NCCL) | CLASS_BIT(KERNEL_CUSTOM_COLLECTIVE),
+    .classes =
+        CLASS_BIT(KERNEL_NCCL) | CLASS_BIT(KERNEL_CUSTOM_COLLECTIVE) | CLASS_BIT(KERNEL_COPY),
     .ran = ran,
     .exposed = exposed,
     .holds = holds,

@@ -24,9 +24,7 @@ static int64_t lapsed(struct ledger *ledger, const struct lapse *lapse, int64_t 
     if (!is_tiny_copy(copy) || !is_tiny_copy(lapse->before) || lapse->gap_ns > BRIEF_GAP_NS ||
         copy->site != lapse->before->site)
         return 0;
-    return claim_lapse(
-        ledger_entry(ledger, copy->site, work_name(ledger->run, copy), NULL, copy->device), lapse,
-        offered_ns);
+    return claim_lapse(ledger_entry_of(ledger, copy), lapse, offered_ns);
 }
 
 static bool holds(const struct entry *entry, const struct dossier *dossier G_GNUC_UNUSED)
