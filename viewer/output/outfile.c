@@ -52,11 +52,15 @@ static FILE *open_temporary(struct outfile *file, mode_t mode)
 
     g_autofree char *directory = g_path_get_dirname(file->target);
     g_autofree char *temporary = g_build_filename(directory, ".cutrace-XXXXXX", NULL);
+
+    /* Listed before it exists, so that no signal can come between: its name is made in place. */
+    set_unfinished(temporary, true);
     int fd = g_mkstemp_full(temporary, O_RDWR | O_CLOEXEC, (int)mode);
-    if (fd < 0)
+    if (fd < 0) {
+        set_unfinished(temporary, false);
         return NULL;
+    }
     file->temporary = g_steal_pointer(&temporary);
-    set_unfinished(file->temporary, true);
     signal(SIGXFSZ, SIG_IGN); /* a file-size limit is then an error like any other */
     return fdopen(fd, "w");
 }
