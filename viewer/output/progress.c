@@ -14,10 +14,12 @@ static bool silenced;
 
 struct progress progress_begin(const char *title, uint64_t total)
 {
+    static int64_t first_began; /* several short stages can add up to a long wait */
     bool wanted = total && isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
 
-    return (struct progress){title, total,
-                             wanted ? g_get_monotonic_time() + PATIENCE_US : INT64_MAX, false};
+    if (!first_began)
+        first_began = g_get_monotonic_time();
+    return (struct progress){title, total, wanted ? first_began + PATIENCE_US : INT64_MAX, false};
 }
 
 void progress_update(struct progress *progress, uint64_t done)

@@ -1,4 +1,4 @@
-/* A bar on stderr, if that is a terminal and the work has taken a second. One thread at a time. */
+/* A bar on stderr, if that is a terminal and the command has taken a second. One thread at once. */
 #pragma once
 
 #include <stdbool.h>
