@@ -5,6 +5,7 @@
 enum {
     CATALOG_TABLE_BYTES = 64 << 20,
     SORTER_BYTES = 48 << 20,
+    MAX_RELAYED_WARNINGS = 256,
 };
 
 static void process_free(void *data)
@@ -122,6 +123,12 @@ void capture_note(struct capture *capture, enum note_kind kind, const char *form
 
     struct note_row note = {.kind = kind, .text = catalog_string(capture->catalog, text, -1)};
     g_array_append_val(capture->notes, note);
+}
+
+void capture_relay_warning(struct capture *capture, bool is_loss, const char *text)
+{
+    if (capture->notes->len < MAX_RELAYED_WARNINGS)
+        capture_note(capture, is_loss ? NOTE_LOSS : NOTE_WARNING, "%s", text);
 }
 
 static bool is_call_suffix(const char *suffix, size_t length)

@@ -46,6 +46,9 @@ void capture_describe_device(struct capture_process *process, const struct devic
 void capture_note(struct capture *capture, enum note_kind kind, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 
+/* Keeps what `cutrace export` said was wrong with the run that it exported. */
+void capture_relay_warning(struct capture *capture, bool is_loss, const char *text);
+
 /* Interns a CUDA call's name without its version and per-thread-stream suffixes. */
 string_id capture_call_name(struct capture *capture, const char *name);
 

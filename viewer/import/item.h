@@ -11,6 +11,7 @@ enum item_type {
     ITEM_BACKWARD_FLOW, /* and this one as its end */
     ITEM_CALL,
     ITEM_MEMORY,
+    ITEM_POLL,
     ITEM_GPU,
 };
 
@@ -35,6 +36,7 @@ struct item {
         struct flow flow;
         struct call_row call;
         struct memory_row memory;
+        struct poll_row poll;
         struct gpu_row gpu;
     };
 };

@@ -43,6 +43,9 @@ static const struct event_kind {
     {'i', "user_annotation", NULL, kineto_mark},
     {'s', "fwdbwd", NULL, kineto_forward_flow},
     {'f', "fwdbwd", NULL, kineto_backward_flow},
+    /* From `cutrace export`. */
+    {'b', "nvtx_range", NULL, kineto_annotation},
+    {'i', "cuda_poll", NULL, kineto_poll},
     /* Until 2022. */
     {'X', "Operator", NULL, kineto_operator_or_annotation},
     {'X', "Runtime", NULL, kineto_runtime_call},
@@ -124,9 +127,15 @@ static void learn_pid(struct kineto *kineto, const struct record *record, const 
 static void read_event(struct kineto *kineto, const struct record *record)
 {
     char phase = *record_text(record, FIELD_PHASE);
+    const char *category = record_text(record, FIELD_CATEGORY);
 
     if (phase == 'M') {
         read_metadata(kineto, record);
+        return;
+    }
+    if (phase == 'i' && g_str_has_prefix(category, "cutrace_")) {
+        capture_relay_warning(kineto->capture, g_str_equal(category, "cutrace_loss"),
+                              record_text(record, FIELD_NAME));
         return;
     }
     event_converter *convert = find_converter(kineto, phase == 'I' ? 'i' : phase, record);
@@ -136,7 +145,7 @@ static void read_event(struct kineto *kineto, const struct record *record)
     struct item item;
     memset(&item, 0, sizeof item);
     if (!record_number(record, FIELD_START, MICROSECOND_DIGITS, &item.event.start) ||
-        (phase == 'X' &&
+        ((phase == 'X' || phase == 'b') &&
          !record_number(record, FIELD_DURATION, MICROSECOND_DIGITS, &item.event.duration))) {
         kineto->capture->unusable_count++;
         return;

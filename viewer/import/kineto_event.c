@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "kineto_collective.h"
+#include "run/range_style.h"
 #include "tracefile/range_name.h"
 
 enum {
@@ -43,6 +44,15 @@ void kineto_runtime_call(struct capture *capture, const struct record *record, s
     item->call.thread = kineto_id(record, FIELD_TID);
     item->call.name = capture_call_name(capture, record_text(record, FIELD_NAME));
     item->call.correlation = record_integer(record, FIELD_CORRELATION, 0);
+    item->call.result = record_integer(record, FIELD_RESULT, 0);
+}
+
+void kineto_poll(struct capture *capture, const struct record *record, struct item *item)
+{
+    item->type = ITEM_POLL;
+    item->poll.thread = kineto_id(record, FIELD_TID);
+    item->poll.name = capture_call_name(capture, record_text(record, FIELD_NAME));
+    item->poll.count = kineto_amount(record, FIELD_COUNT);
 }
 
 void kineto_driver_call(struct capture *capture, const struct record *record, struct item *item)
@@ -63,6 +73,7 @@ static void convert_gpu_work(struct capture *capture, const struct record *recor
     work->context = record_integer(record, FIELD_CONTEXT, 0);
     work->correlation = record_integer(record, FIELD_CORRELATION, 0);
     work->bytes = kineto_amount(record, FIELD_BYTES);
+    work->flags = record_integer(record, FIELD_UNTIMED, 0) ? GPU_UNTIMED : 0;
     work->graph = record_integer(record, FIELD_GRAPH, 0);
     work->graph_node = record_integer(record, FIELD_GRAPH_NODE, 0);
     work->shape = catalog_intern(capture->catalog, TABLE_SHAPE, shape);
@@ -181,8 +192,12 @@ static void convert_scope(struct capture *capture, const struct record *record,
         .types = kineto_string(capture, record, FIELD_INPUT_TYPES),
         .values = kineto_string(capture, record, FIELD_INPUT_VALUES),
     };
+    enum range_style stated = range_style_named(record_text(record, FIELD_STYLE));
 
-    begin_range(record, style, item);
+    begin_range(record, stated ? stated : style, item);
+    item->range.domain = kineto_string(capture, record, FIELD_DOMAIN);
+    if (style == RANGE_OPERATOR && stated == RANGE_PUSH_POP)
+        item->range.flags = RANGE_IS_OPERATOR;
     if (strpbrk(name, "0123456789"))
         range_name_parse(capture->catalog, name, &item->range);
     else

@@ -7,7 +7,7 @@
 typedef void event_converter(struct capture *capture, const struct record *record,
                              struct item *item);
 
-event_converter kineto_runtime_call, kineto_driver_call;
+event_converter kineto_runtime_call, kineto_driver_call, kineto_poll;
 event_converter kineto_kernel, kineto_memcpy, kineto_memset;
 event_converter kineto_annotation, kineto_operator, kineto_operator_or_annotation;
 event_converter kineto_python_call, kineto_overhead, kineto_mark;

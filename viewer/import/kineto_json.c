@@ -2,11 +2,13 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <yajl/yajl_gen.h>
 #include <yajl/yajl_parse.h>
 
 #include "capture.h"
 #include "kineto_mend.h"
+#include "output/progress.h"
 #include "unpacker.h"
 
 #define JSON_MAX_DEPTH 64
@@ -15,6 +17,7 @@
 struct parser {
     record_handler *handler;
     void *data;
+    struct progress progress;
     struct record root, element; /* the element is an event or a device */
 
     enum place places[JSON_MAX_DEPTH + 1];
@@ -249,6 +252,7 @@ static bool parse_file(struct parser *parser, yajl_handle yajl, struct unpacker 
         size_t skip =
             !offset && chunk->size >= 3 && !memcmp(chunk->bytes, BYTE_ORDER_MARK, 3) ? 3 : 0;
 
+        progress_update(&parser->progress, chunk->position);
         parser->progressed = false;
         if (!parse_bytes(yajl, chunk->bytes + skip, chunk->size - skip, offset + skip, error))
             return false;
@@ -285,7 +289,10 @@ bool kineto_json_read(const char *path, record_handler *handler, void *data, cha
     yajl_handle yajl = yajl_alloc(&callbacks, NULL, &parser);
     yajl_config(yajl, yajl_dont_validate_strings, true); /* the catalog repairs those we keep */
 
+    struct stat status;
+    parser.progress = progress_begin("Importing", stat(path, &status) ? 0 : status.st_size);
     bool parsed = parse_file(&parser, yajl, unpacker, cut, error);
+    progress_end(&parser.progress);
     if (parsed)
         handler(data, PLACE_ROOT, &parser.root);
 

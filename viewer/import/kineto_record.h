@@ -78,7 +78,13 @@ enum place {
     X(ELEMENTS_OUT, ARGS, "Out msg nelems")        \
     X(GROUP, ARGS, "Process Group Name")           \
     X(GROUP_SIZE, ARGS, "Group size")              \
-    X(GROUP_RANKS, ARGS, "Process Group Ranks")
+    X(GROUP_RANKS, ARGS, "Process Group Ranks")    \
+    /* Only `cutrace export` writes these. */      \
+    X(RESULT, ARGS, "result")                      \
+    X(COUNT, ARGS, "count")                        \
+    X(DOMAIN, ARGS, "domain")                      \
+    X(STYLE, ARGS, "style")                        \
+    X(UNTIMED, ARGS, "untimed")
 
 #define AS_FIELD(field, place, key) FIELD_##field,
 enum field {

@@ -2,7 +2,10 @@
  * the tables named here and in nsys_events.c are read, and only for the traced processes. */
 #include "nsys.h"
 
+#include <string.h>
+
 #include "nsys_events.h"
+#include "nsys_numbers.h"
 
 static struct capture_process *process_in(const struct nsys *nsys, sqlite3_stmt *row)
 {
@@ -122,6 +125,12 @@ static void note_lost_events(void *data, G_GNUC_UNUSED sqlite3_stmt *row)
                  "Nsight Systems warned that it may not have collected every CUDA event");
 }
 
+static void relay_warning(void *data, sqlite3_stmt *row)
+{
+    capture_relay_warning(data, sqlite3_column_int(row, 1) == NSYS_SEVERITY_ERROR,
+                          column_text(row, 0) + strlen(NSYS_OUR_DIAGNOSTIC));
+}
+
 static void read_facts(struct nsys *nsys)
 {
     struct database *database = &nsys->database;
@@ -136,6 +145,8 @@ static void read_facts(struct nsys *nsys)
                   note_whole_graphs, nsys->capture);
     database_each(database, "DIAGNOSTIC_EVENT", "text",
                   "WHERE c0 LIKE 'Not all CUDA events%' LIMIT 1", note_lost_events, nsys->capture);
+    database_each(database, "DIAGNOSTIC_EVENT", "text severity",
+                  "WHERE c0 GLOB '" NSYS_OUR_DIAGNOSTIC "*'", relay_warning, nsys->capture);
 }
 
 static bool conclude(const struct nsys *nsys, bool is_export, GError **error)

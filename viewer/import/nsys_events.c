@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#include "nsys_numbers.h"
+#include "output/progress.h"
+#include "run/range_style.h"
 #include "tracefile/range_name.h"
 
 /* Every event's query begins with these, and GPU work goes on with the rest. */
@@ -16,23 +19,12 @@ enum {
     CORRELATION,
     GRAPH,
     GRAPH_NODE,
+    UNTIMED,
     OWN_GPU_COLUMNS
 };
 #define HOST_COLUMNS "start end globalTid "
 #define GPU_COLUMNS \
-    "start end globalPid deviceId contextId streamId correlationId graphId graphNodeId "
-
-/* NVTX_EVENTS.eventType. The NVTXT kinds are the same, read from a text file. */
-#define NVTX_DOMAIN_CREATE 75
-enum {
-    NVTX_MARK = 34,
-    NVTX_THREAD_NAME = 39,
-    NVTX_PUSH_POP = 59,
-    NVTX_START_END = 60,
-    NVTXT_MARK = 65,
-    NVTXT_PUSH_POP = 70,
-    NVTXT_START_END = 71,
-};
+    "start end globalPid deviceId contextId streamId correlationId graphId graphNodeId untimed "
 
 static int64_t integer(sqlite3_stmt *row, int column)
 {
@@ -90,7 +82,7 @@ static void begin_item(struct item *item, enum item_type type)
 }
 
 /* Frames come outermost first. */
-#define FRAME_COLUMNS "id stackDepth $symbol $module"
+#define FRAME_COLUMNS "id stackDepth $symbol $module $file line"
 static void read_frame(void *data, sqlite3_stmt *row)
 {
     struct nsys *nsys = data;
@@ -101,10 +93,13 @@ static void read_frame(void *data, sqlite3_stmt *row)
     if (strstr(path, "libToolsInjection") || strstr(path, "libcupti"))
         return; /* the profiler's own frames */
 
-    struct module_row module = {.path = catalog_string(catalog, path, -1)};
-    struct frame_row frame = {.kind = FRAME_NAMED,
+    bool is_python = strcmp(path, NSYS_PYTHON_MODULE) == 0;
+    struct module_row module = {.path = is_python ? 0 : catalog_string(catalog, path, -1)};
+    struct frame_row frame = {.kind = is_python ? FRAME_PYTHON : FRAME_NAMED,
                               .module = catalog_intern(catalog, TABLE_MODULE, &module),
-                              .function = nsys_string(nsys, row, 2)};
+                              .function = nsys_string(nsys, row, 2),
+                              .file = nsys_string(nsys, row, 4),
+                              .line = (int32_t)integer(row, 5)};
     stack_id caller = GPOINTER_TO_INT(g_hash_table_lookup(nsys->stacks, chain));
     g_hash_table_insert(nsys->stacks, chain,
                         GINT_TO_POINTER(catalog_push_frame(catalog, caller, &frame)));
@@ -147,6 +142,7 @@ static void add_gpu_work(struct nsys *nsys, sqlite3_stmt *row, struct gpu_row wo
     work.correlation = integer(row, CORRELATION);
     work.graph = integer(row, GRAPH);
     work.graph_node = integer(row, GRAPH_NODE);
+    work.flags = integer(row, UNTIMED) ? GPU_UNTIMED : 0;
     work.shape = catalog_intern(nsys->capture->catalog, TABLE_SHAPE, shape);
     begin_item(&item, ITEM_GPU);
     item.gpu = work;
@@ -350,6 +346,33 @@ static void read_overhead(void *data, sqlite3_stmt *row)
     add(data, row, &item);
 }
 
+#define SPAN_COLUMNS HOST_COLUMNS "text style"
+static void read_span(void *data, sqlite3_stmt *row)
+{
+    struct nsys *nsys = data;
+    struct item item;
+
+    begin_item(&item, ITEM_RANGE);
+    item.range.style = range_style_named(column_text(row, OWN_COLUMNS + 1));
+    item.range.thread = nsys_thread(integer(row, GLOBAL_ID));
+    range_name_parse(nsys->capture->catalog, column_text(row, OWN_COLUMNS), &item.range);
+    if (item.range.style == RANGE_OPERATOR || item.range.style == RANGE_STEP)
+        add(nsys, row, &item);
+}
+
+#define POLL_COLUMNS HOST_COLUMNS "$nameId count"
+static void read_poll(void *data, sqlite3_stmt *row)
+{
+    struct nsys *nsys = data;
+    struct item item;
+
+    begin_item(&item, ITEM_POLL);
+    item.poll.thread = nsys_thread(integer(row, GLOBAL_ID));
+    item.poll.name = capture_call_name(nsys->capture, column_text(row, OWN_COLUMNS));
+    item.poll.count = amount(row, OWN_COLUMNS + 1);
+    add(nsys, row, &item);
+}
+
 /* In order: stacks and domains before their use, and unfinished ranges once the end is known. */
 static const struct query {
     const char *table, *columns, *clauses;
@@ -361,6 +384,8 @@ static const struct query {
     {"CUPTI_ACTIVITY_KIND_MEMCPY", MEMCPY_COLUMNS, "", read_memcpy},
     {"CUPTI_ACTIVITY_KIND_MEMSET", MEMSET_COLUMNS, "", read_memset},
     {"CUDA_GPU_MEMORY_USAGE_EVENTS", MEMORY_COLUMNS, "", read_memory},
+    {"CUTRACE_SPANS", SPAN_COLUMNS, "", read_span},
+    {"CUTRACE_POLLS", POLL_COLUMNS, "", read_poll},
     {"NVTX_EVENTS", NVTX_COLUMNS, "WHERE c3 = " G_STRINGIFY(NVTX_DOMAIN_CREATE), read_domain},
     {"NVTX_EVENTS", NVTX_COLUMNS, "WHERE c1 IS NOT NULL", read_nvtx},
     {"NVTX_EVENTS", NVTX_COLUMNS, "WHERE c1 IS NULL ORDER BY c0 DESC", read_nvtx},
@@ -369,7 +394,12 @@ static const struct query {
 
 void nsys_read_events(struct nsys *nsys)
 {
-    for (const struct query *query = queries; query < queries + G_N_ELEMENTS(queries); query++)
+    struct progress progress = progress_begin("Importing", G_N_ELEMENTS(queries));
+
+    for (const struct query *query = queries; query < queries + G_N_ELEMENTS(queries); query++) {
         database_each(&nsys->database, query->table, query->columns, query->clauses, query->handler,
                       nsys);
+        progress_update(&progress, query - queries + 1);
+    }
+    progress_end(&progress);
 }

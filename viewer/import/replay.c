@@ -241,6 +241,9 @@ enum table replay_item(struct replay *replay, struct item *item)
         return TABLE_GPU;
     }
 
+    if (item->type == ITEM_POLL)
+        return TABLE_POLL;
+
     struct thread *thread = advance(find_thread(replay, item->call.thread), &item->event);
     switch (item->type) {
     case ITEM_RANGE:

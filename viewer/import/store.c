@@ -5,13 +5,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "output/progress.h"
 #include "replay.h"
+#include "run/live_allocations.h"
 #include "tracefile/writer.h"
 
 enum {
-    /* So that a great many threads, restated in each segment, cannot fill every one by themselves.
-     */
-    MIN_SEGMENT_ITEMS = 1 << 16
+    /* So that what each segment restates cannot fill every one by itself. */
+    MIN_SEGMENT_ITEMS = 1 << 16,
+    PROGRESS_ITEMS = 1 << 14,
 };
 
 struct store {
@@ -21,6 +23,7 @@ struct store {
     struct writer *writer;
     int fd;
     uint64_t segment_items;
+    struct live_allocations *live;
     struct item item; /* the next to be written */
     bool has_item;
 };
@@ -36,6 +39,17 @@ static string_id derive_id(struct catalog *catalog, const struct capture_process
         g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)identity, sizeof identity);
 
     return catalog_string(catalog, digest, 32);
+}
+
+static void restate(const struct memory_row *allocation, void *data)
+{
+    struct store *store = data;
+    struct memory_row row = *allocation;
+
+    row.start = store->item.event.start;
+    row.flags = (row.flags & ~MEMORY_HAS_TOTALS) | MEMORY_RESTATED;
+    row.total_allocated = row.total_reserved = 0;
+    writer_add(store->writer, TABLE_MEMORY, &row);
 }
 
 static void begin_segment(struct store *store)
@@ -59,6 +73,7 @@ static void begin_segment(struct store *store)
                        &(struct thread_row){GPOINTER_TO_INT(key), GPOINTER_TO_INT(value)});
     for (guint i = 0; i < notes->len; i++)
         writer_add(store->writer, TABLE_NOTE, &g_array_index(notes, struct note_row, i));
+    live_allocations_each(store->live, restate, store);
 }
 
 static void warn(const struct store *store, const struct note_row *note)
@@ -89,20 +104,30 @@ static void write_events(struct store *store)
 {
     struct catalog *catalog = store->capture->catalog;
     struct replay *replay = replay_new(catalog, store->process->row.pid);
+    struct progress progress = progress_begin("Converting", store->process->item_count);
     bool launched_in_vain = false;
+    uint64_t done = 0;
 
+    store->live = live_allocations_new();
     begin_segment(store);
     while (store->has_item && store->item.process == store->process->index &&
            !writer_error(store->writer)) {
         enum table table = replay_item(replay, &store->item);
 
-        if (++store->segment_items > MIN_SEGMENT_ITEMS && writer_segment_is_full(store->writer))
+        if (++store->segment_items > MIN_SEGMENT_ITEMS + live_allocations_count(store->live) &&
+            writer_segment_is_full(store->writer))
             begin_segment(store);
         if (table != TABLE_NONE)
             writer_add(store->writer, table, &store->item.event);
+        if (table == TABLE_MEMORY)
+            live_allocations_apply(store->live, &store->item.memory);
+        if (++done % PROGRESS_ITEMS == 0)
+            progress_update(&progress, done);
         launched_in_vain |= !store->process->gpu_count && is_launch(catalog, &store->item);
         store->has_item = sorter_next(store->capture->sorter, &store->item);
     }
+    progress_end(&progress);
+    live_allocations_free(store->live);
     replay_free(replay);
 
     if (launched_in_vain)

@@ -26,6 +26,7 @@ static void fill(gzFile file, struct chunk *chunk)
     gzerror(file, &status);
     chunk->size = MAX(size, 0);
     chunk->bytes[chunk->size] = '\0';
+    chunk->position = gzoffset(file);
     chunk->cut = status == Z_BUF_ERROR;
     chunk->failure = size >= 0           ? NULL
                      : status == Z_ERRNO ? g_strerror(errno)

@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 enum {
     CHUNK_BYTES = 256 << 10,
@@ -12,6 +13,7 @@ enum {
 /* A chunk ends with a closing brace if one is near, so that the filter sees whole members. */
 struct chunk {
     size_t size;         /* 0 at the end */
+    uint64_t position;   /* how much of the file, as stored, has been read */
     bool cut;            /* at the end: the gzip stream stops short */
     const char *failure; /* at the end: why the rest cannot be read, or NULL */
     unsigned char bytes[CHUNK_BYTES + CHUNK_SLACK + 1]; /* and a NUL */
