@@ -7,6 +7,7 @@ inside a test or fixture. Only pythons() and PYTHON_VERSIONS are for use at impo
 import os
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -78,3 +79,24 @@ def chromium():
     if not found:
         pytest.skip("no Chromium: scripts/test installs it")
     return Path(found)
+
+
+def sqlite3():
+    """SQLite's own shell."""
+    return shutil.which("sqlite3") or pytest.skip("no sqlite3: scripts/test installs it")
+
+
+def pprof():
+    """Google's pprof, built at first use from the source that Debian and Ubuntu ship."""
+    program, sources = CACHE / "pprof", Path("/usr/share/gocode")
+    if not program.exists():
+        _existing(sources / "src/github.com/google/pprof", "pprof source")
+        go = shutil.which("go") or pytest.skip("no Go: scripts/test installs it")
+        unfinished = CACHE / f"pprof.{os.getpid()}"
+        subprocess.run(
+            [go, "build", "-o", unfinished, "github.com/google/pprof"],
+            env=os.environ | {"GOPATH": str(sources), "GO111MODULE": "off"},
+            check=True,
+        )
+        unfinished.replace(program)
+    return program

@@ -1,0 +1,17 @@
+/* Slices on one Perfetto track must nest. Lanes are a track, and as many more below it as it takes
+ * to hold the slices that would not. */
+#pragma once
+
+#include "output/export/perfetto_packets.h"
+#include "tracefile/schema.h"
+
+struct lanes;
+
+/* Without `nests`, no two slices on a track overlap at all, as befits GPU work. */
+struct lanes *lanes_new(struct packets *packets, const struct track *track, bool nests);
+void lanes_free(void *lanes);
+
+uint64_t lanes_first(const struct lanes *lanes);
+
+/* The track for a slice. Slices come in order of their starts, outer ones first. */
+uint64_t lanes_place(struct lanes *lanes, const struct event *slice);
