@@ -287,6 +287,16 @@ def test_a_directory_gets_a_file_for_each_rank(tmp_path):
     }
 
 
+def test_launches_of_two_processes_in_one_file_stay_with_their_kernels(tmp_path):
+    for rank in 0, 1:
+        trace = Trace(pid=100 + rank, rank=rank)
+        trace.launch(f"k{rank}", 10 + rank, 20, 5, call=f"launch{rank}", thread=rank)
+        trace.write(tmp_path / "run")
+    path = export(tmp_path / "run", tmp_path / "out.json")
+    folded = cutrace("flame", path, "--format", "folded").stdout
+    assert sorted(folded.splitlines()) == ["launch0;k0 5", "launch1;k1 5"]
+
+
 def test_processes_with_one_pid_stay_apart(tmp_path):
     for rank in 0, 1:
         trace = Trace(pid=1, rank=rank, host=f"node{rank}")

@@ -13,6 +13,7 @@ from trace_rows import function_names, read_rows, scope_names
 MAIN, AUTOGRAD = 100, 101
 WARNING, LOSS, NO_GPU_TIMES = 2, 3, 4
 ANNOTATION, OPERATOR, PYTHON, OVERHEAD = 4, 5, 6, 8
+RESTATED = 4
 
 
 def event(cat, name, ts, dur, args=None, tid=MAIN, pid=MAIN):
@@ -346,3 +347,18 @@ def test_a_large_file_with_nowhere_to_sort_names_the_remedy(attempt, tmp_path):
     content = b"[" + b",".join([call] * 700_000) + b"]"
     done = attempt(content, status=1, env=os.environ | {"TMPDIR": str(tmp_path / "absent")})
     assert "TMPDIR" in done.stderr
+
+
+def test_a_later_segment_restates_the_allocations_that_are_still_live(tmp_path):
+    def memory(ts, address, size):
+        args = {"Device Type": 1, "Device Id": 0, "Addr": address, "Bytes": size}
+        return {"ph": "i", "name": "[memory]", "pid": MAIN, "tid": MAIN, "ts": ts, "args": args}
+
+    # A segment ends once it has this many events and 8 MiB of names.
+    events = [memory(1, 16, 100), memory(2, 32, 200), memory(3, 16, -100)]
+    events += [event("cpu_op", "x" * (110_000 + n), 10 + n, 1) for n in range(80)]
+    events += [event("cpu_op", "op", 100 + n, 1) for n in range(70_000)]
+    (tmp_path / "trace.json").write_text(json.dumps(events))
+    path = cutrace("import", tmp_path / "trace.json", "-o", tmp_path / "run").stdout.strip()
+    restated = [(row.address, row.bytes) for row in read_rows(path).memory if row.flags & RESTATED]
+    assert restated == [(32, 200)]

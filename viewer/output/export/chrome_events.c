@@ -63,10 +63,14 @@ static void begin_on_host(struct chrome *chrome, const char *phase, const char *
                  &(struct chrome_event){phase, category, name, chrome->pid, thread, time});
 }
 
-/* Every process counts from 1, and a file has one space for them all. */
+/* Every process counts from 1, so each gets a leading digit. The first needs one too: HTA fails if
+ * all ids fit a narrower integer than the number of events does. */
 static int64_t correlation_in_file(const struct chrome *chrome, int64_t correlation)
 {
-    return (int64_t)((uint64_t)(chrome->process->index - chrome->job->first) << 32) ^ correlation;
+    const int64_t per_process = INT64_C(10000000000);
+
+    return (int64_t)(chrome->process->index - chrome->job->first + 1) * per_process +
+           correlation % per_process;
 }
 
 static int64_t *external_id(struct range_instance *range)
