@@ -2,6 +2,7 @@
 #include "analysis/steps.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum {
     FEWEST_FOR_OUTLIERS = 3
@@ -103,16 +104,22 @@ static void time_steps(struct process_steps *own, const struct gpu_extent *exten
     }
 }
 
+static int by_time(const void *left, const void *right)
+{
+    int64_t a = (*(struct step *const *)left)->step_ns, b = (*(struct step *const *)right)->step_ns;
+
+    return (a > b) - (a < b);
+}
+
+/* Exact, since a threshold of 1% may hang on it. */
 static double median_of(struct step *const *steps, size_t count)
 {
-    struct stats stats = {0};
+    if (!count)
+        return 0;
 
-    for (size_t i = 0; i < count; i++)
-        stats_add(&stats, steps[i]->step_ns);
-
-    double median = stats_quantile(&stats, 0.5);
-    stats_clear(&stats);
-    return median;
+    g_autofree struct step **sorted = g_memdup2(steps, count * sizeof *steps);
+    qsort(sorted, count, sizeof *sorted, by_time);
+    return (sorted[(count - 1) / 2]->step_ns + sorted[count / 2]->step_ns) / 2.0;
 }
 
 /* The first steps that are notably slower than the later half. */
@@ -163,8 +170,8 @@ static void judge(struct process_steps *own, int64_t warmup)
         else
             stats_add(&own->steady, whole[i]->step_ns);
     own->warmup_count = first;
-    own->outlier_count =
-        mark_outliers(whole + first, count - first, stats_quantile(&own->steady, 0.5));
+    own->median_ns = median_of(whole + first, count - first);
+    own->outlier_count = mark_outliers(whole + first, count - first, own->median_ns);
 }
 
 void steps_measure(struct steps *steps, struct run *run, int64_t warmup)

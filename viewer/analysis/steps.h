@@ -35,6 +35,7 @@ struct process_steps {
 
     /* Set by steps_measure(). */
     struct stats steady; /* step_ns of those that are neither warm-up nor partial */
+    double median_ns;    /* of those, exact */
     int64_t warmup_count, outlier_count;
 };
 

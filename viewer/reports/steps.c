@@ -46,8 +46,10 @@ static struct cell process_cell(const struct report_request *request, size_t ind
 
 static void write_processes(const struct report_request *request, const struct steps *steps)
 {
-    static const struct sheet_layout layout = {"processes", "Step time after warm-up",
-                                               process_columns, NULL, PROCESSES_ON_SCREEN};
+    static const struct sheet_layout layout = {.key = "processes",
+                                               .title = "Step time after warm-up",
+                                               .columns = process_columns,
+                                               .screen_rows = PROCESSES_ON_SCREEN};
     struct sheet *sheet = sheet_begin(request->document, &layout);
 
     for (size_t i = 0; i < steps->process_count; i++) {
@@ -59,7 +61,7 @@ static void write_processes(const struct report_request *request, const struct s
             cell_int(own->warmup_count),
             cell_int(own->steps->len - steps_whole_count(own)),
             cell_int(own->outlier_count),
-            cell_real(stats_quantile(steady, 0.5)),
+            cell_real(own->median_ns),
             cell_real(stats_mean(steady)),
             cell_int(steady->min),
             cell_real(stats_quantile(steady, 0.95)),
@@ -89,7 +91,6 @@ static void write_steps(const struct report_request *request, const struct steps
 
     for (size_t i = 0; i < steps->process_count; i++) {
         const struct process_steps *own = &steps->by_process[i];
-        double median = stats_quantile(&own->steady, 0.5);
 
         for (guint j = 0; j < own->steps->len; j++) {
             const struct step *step = step_at(own, j);
@@ -100,7 +101,7 @@ static void write_steps(const struct report_request *request, const struct steps
                                  cell_int(step->number),
                                  cell_int(step->start),
                                  cell_int(step->step_ns),
-                                 cell_real(step->step_ns / median),
+                                 cell_real(step->step_ns / own->median_ns),
                                  cell_int(step->host_ns),
                                  cell_int(step->gpu_busy_ns),
                                  cell_int(step->gpu_count),
@@ -114,9 +115,13 @@ static void write_steps(const struct report_request *request, const struct steps
 
 static bool write_report(const struct report_request *request, GError **error)
 {
-    static const struct sheet_layout all = {"rows", "Steps", step_columns, NULL, STEPS_ON_SCREEN};
-    static const struct sheet_layout outliers = {"outliers", "Outliers", step_columns, "ratio",
-                                                 OUTLIERS_ON_SCREEN};
+    static const struct sheet_layout all = {
+        .key = "rows", .title = "Steps", .columns = step_columns, .screen_rows = STEPS_ON_SCREEN};
+    static const struct sheet_layout outliers = {.key = "outliers",
+                                                 .title = "Outliers",
+                                                 .columns = step_columns,
+                                                 .sort = "ratio",
+                                                 .screen_rows = OUTLIERS_ON_SCREEN};
     struct document *document = request->document;
     g_autoptr(Steps) steps = given_steps(request->run, error);
 
