@@ -122,11 +122,12 @@ static void check_continuity(struct run *run, struct process *process)
 {
     uint64_t expected = file_segment_number(process->files->pdata[0], 0);
 
-    if (expected) {
+    if (expected && !run->tail) {
         add_loss(run, process->label,
                  "the earlier part of the trace is gone, as --keep-last discards it; totals cover "
                  "only what remains");
         start_at_first_call(process);
+        process->lost_its_start = true;
     }
     for (guint i = 0; i < process->files->len; i++) {
         const struct trace_file *file = process->files->pdata[i];
@@ -135,7 +136,7 @@ static void check_continuity(struct run *run, struct process *process)
                      "cut short, and read up to the last whole block; the collector was killed, "
                      "ran out of space or is still writing on another host");
         for (guint j = 0; j < file->segments->len; j++) {
-            if (file_segment_number(file, j) > expected)
+            if (file_segment_number(file, j) > expected && !run->tail)
                 add_loss(run, process->label, "part of the middle of the trace is missing");
             expected = file_segment_number(file, j) + UINT64_C(1);
         }

@@ -5,6 +5,7 @@
 
 #include "import/import.h"
 #include "run/private.h"
+#include "run/tail.h"
 #include "tracefile/liveness.h"
 #include "tracefile/writer.h"
 
@@ -98,8 +99,12 @@ char *run_find_newest(GError **error)
 static bool add_own(struct locator *locator, const char *path, GError **error)
 {
     g_autoptr(GError) failure = NULL;
-    struct trace_file *file = trace_file_open(path, &failure);
+    struct tail *tail = locator->run->tail;
+    struct trace_file *file =
+        tail ? tail_open_file(tail, path, &failure) : trace_file_open(path, &failure);
 
+    if (!file && !failure)
+        return true;
     if (file)
         g_ptr_array_add(locator->files, file);
     else if (g_error_matches(failure, TRACE_ERROR, TRACE_ERROR_FOREIGN))

@@ -22,6 +22,7 @@ struct selection {
     char *run;
     gboolean merge_runs;
     gboolean keep_counters;
+    struct tail *tail; /* set by tail_open_run() */
 };
 
 enum process_state {
@@ -39,6 +40,7 @@ struct process {
     enum process_state state;
     GArray *windows; /* struct interval, in order and apart; empty if recorded throughout */
     int64_t dropped_count;
+    bool lost_its_start; /* as --keep-last discards it */
 
     /* What was in progress when its trace stops; all empty or zero if that is not known. The open
      * ranges also come as ordinary range rows, flagged RANGE_UNFINISHED. */
@@ -80,6 +82,7 @@ struct run {
     GHashTable *symbols;
     struct filter *filter;
     struct concerns *concerns;
+    struct tail *tail;
 };
 
 /* `paths` ends with NULL, and names directories and files, ours or another profiler's. With none,
