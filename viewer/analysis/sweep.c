@@ -7,7 +7,9 @@
 
 enum {
     /* Each process in a scan has a block or two waiting in the merge. */
-    MAX_PROCESSES_AT_ONCE = 32
+    MAX_PROCESSES_AT_ONCE = 32,
+
+    MAX_ARRIVALS = 16, /* chunks that may wait for the merge before their workers do too */
 };
 
 struct process_sweep {
@@ -23,6 +25,8 @@ struct sweep {
     atomic_uchar *call_classes;      /* by name: the class plus one, or 0 until it is asked for */
     _Atomic int64_t *untimed_counts; /* by device */
 
+    GAsyncQueue *arrivals; /* struct chunk: not yet in the merge */
+
     GMutex lock; /* for the rest, and the observer */
     struct merge merge;
     struct device_sweep **devices;
@@ -36,11 +40,11 @@ const char *work_name(const struct run *run, const struct work *work)
         &(struct gpu_row){.kind = work->kind, .name = work->name, .shape = work->shape});
 }
 
-static enum call_class class_of_call(struct sweep *sweep, string_id name)
+static inline enum call_class class_of_call(struct sweep *sweep, string_id name)
 {
     unsigned char known = atomic_load_explicit(&sweep->call_classes[name], memory_order_relaxed);
 
-    if (!known) {
+    if (G_UNLIKELY(!known)) {
         known = call_class_of_name(run_text(sweep->run, name)) + 1;
         atomic_store_explicit(&sweep->call_classes[name], known, memory_order_relaxed);
     }
@@ -182,6 +186,13 @@ static unsigned swept_events(const struct sweep *sweep)
     return GPU_EVENTS | (wants_host ? CALL_EVENTS | RANGE_EVENTS : 0);
 }
 
+static void merge_arrivals(struct sweep *sweep, int64_t settled)
+{
+    for (struct chunk *chunk; (chunk = g_async_queue_try_pop(sweep->arrivals));)
+        merge_add(&sweep->merge, chunk);
+    merge_until(&sweep->merge, settled);
+}
+
 static void sweep_batch(const struct batch *batch, void *data)
 {
     struct sweep *sweep = data;
@@ -196,9 +207,14 @@ static void sweep_batch(const struct batch *batch, void *data)
         g_free(chunk);
         return;
     }
-    g_mutex_lock(&sweep->lock);
-    merge_add(&sweep->merge, chunk);
-    merge_until(&sweep->merge, batch->settled);
+    g_async_queue_push(sweep->arrivals, chunk);
+
+    /* One worker merges while the others go on decoding. */
+    if (g_async_queue_length(sweep->arrivals) > MAX_ARRIVALS)
+        g_mutex_lock(&sweep->lock);
+    else if (!g_mutex_trylock(&sweep->lock))
+        return;
+    merge_arrivals(sweep, batch->settled);
     g_mutex_unlock(&sweep->lock);
 }
 
@@ -243,7 +259,7 @@ static void sweep_process(struct sweep *sweep, const struct process *process)
     if (sweep->shares_scan)
         query.events |= sweep->observer->batch_events;
     run_scan(sweep->run, &query, sweep_batch, sweep);
-    merge_until(&sweep->merge, INT64_MAX);
+    merge_arrivals(sweep, INT64_MAX);
 }
 
 static void note_users(const struct batch *batch, void *data)
@@ -312,11 +328,13 @@ struct breakdown *sweep_run(struct run *run, const struct sweep_observer *observ
     g_autofree struct device_sweep **devices = g_new0(struct device_sweep *, run->devices->len);
     g_autofree struct process_sweep *processes = g_new0(struct process_sweep, run->processes->len);
     g_autoptr(GPtrArray) heap = g_ptr_array_new();
+    g_autoptr(GAsyncQueue) arrivals = g_async_queue_new();
     struct sweep sweep = {run,
                           observer,
                           .kernel_classes = kernel_classes,
                           .call_classes = call_classes,
                           .untimed_counts = untimed_counts,
+                          .arrivals = arrivals,
                           .merge = {heap, take_work, take_span, &sweep},
                           .devices = devices,
                           .processes = processes};

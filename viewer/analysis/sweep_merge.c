@@ -81,10 +81,6 @@ void merge_add(struct merge *merge, struct chunk *chunk)
 {
     GPtrArray *heap = merge->heap;
 
-    if (chunk->next == chunk->end) {
-        g_free(chunk);
-        return;
-    }
     g_ptr_array_add(heap, chunk);
     for (guint at = heap->len - 1; at && precedes(chunk, heap->pdata[(at - 1) / 2]);
          at = (at - 1) / 2)

@@ -25,7 +25,7 @@ struct chunk *chunk_new(bool is_work, size_t capacity);
  */
 void chunk_order_ties(struct chunk *chunk);
 
-/* Takes ownership. */
+/* Takes ownership of a chunk that is not empty. */
 void merge_add(struct merge *merge, struct chunk *chunk);
 
 /* Hands on every item that starts before `time`. */
