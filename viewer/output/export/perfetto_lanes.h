@@ -9,7 +9,7 @@ struct lanes;
 
 /* Without `nests`, no two slices on a track overlap at all, as befits GPU work. */
 struct lanes *lanes_new(struct packets *packets, const struct track *track, bool nests);
-void lanes_free(void *lanes);
+void lanes_free(void *data); /* a GDestroyNotify */
 
 uint64_t lanes_first(const struct lanes *lanes);
 
