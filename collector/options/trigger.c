@@ -19,12 +19,18 @@ static bool is_only_a_counter(const char *text)
     return number_length(text) && !text[strspn(text, "0123456789{n}/ ])")];
 }
 
+/* "step 1" must not take the 2 of "step 12" for a counter. */
+static bool is_inside_a_number(const char *start, const char *at)
+{
+    return at > start && strspn(at - 1, "0123456789") > 1;
+}
+
 static bool glob_matches(const char *pattern, const char *end, const char *name)
 {
-    const char *after_star = NULL, *star_took = NULL;
+    const char *start = name, *after_star = NULL, *star_took = NULL;
 
     for (;;) {
-        if (pattern == end && is_only_a_counter(name))
+        if (pattern == end && !is_inside_a_number(start, name) && is_only_a_counter(name))
             return true;
         if (pattern < end && *pattern == '*') {
             after_star = ++pattern;
