@@ -11,5 +11,7 @@ add_library(sanitized INTERFACE)
 if(CUTRACE_SANITIZE)
     target_compile_options(sanitized INTERFACE
         -fsanitize=${CUTRACE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
-    target_link_options(sanitized INTERFACE -fsanitize=${CUTRACE_SANITIZE})
+    # As shared libraries, GCC's UBSan ignores log_path, and its ASan objects to any preload.
+    target_link_options(sanitized INTERFACE -fsanitize=${CUTRACE_SANITIZE}
+        "$<$<C_COMPILER_ID:GNU>:-static-libasan;-static-libubsan>")
 endif()

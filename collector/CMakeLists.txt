@@ -1,5 +1,6 @@
 add_subdirectory(options)
 add_subdirectory(channel)
+add_subdirectory(libraries)
 add_subdirectory(tracefile)
 if(NOT CUDA_FOUND)
     return()

@@ -1,2 +1,1 @@
-add_contract(channel)
-target_link_libraries(channel PUBLIC options)
+add_preloaded_contract(channel options)

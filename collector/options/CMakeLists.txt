@@ -1,1 +1,1 @@
-add_contract(options)
+add_preloaded_contract(options)

@@ -6,6 +6,7 @@
 #include <libunwind.h>
 
 #include "environment.h"
+#include "libraries/unwind_names.h"
 #include "peek.h"
 #include "thread.h"
 
@@ -49,8 +50,8 @@ static void *open_library(void)
 {
     char bundled[PATH_MAX];
 
-    environment_sibling(bundled, "libcutrace-unwind.so");
-    return dlopen(access(bundled, R_OK) == 0 ? bundled : "libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+    environment_sibling(bundled, BUNDLED_LIBUNWIND);
+    return dlopen(access(bundled, R_OK) == 0 ? bundled : SYSTEM_LIBUNWIND, RTLD_NOW | RTLD_LOCAL);
 }
 
 void libunwind_load(void)

@@ -5,19 +5,7 @@
 #include <cupti.h>
 #include <stdbool.h>
 
-#define CUPTI_FUNCTIONS(X)                    \
-    X(cuptiGetVersion)                        \
-    X(cuptiGetResultString)                   \
-    X(cuptiSubscribe)                         \
-    X(cuptiEnableCallback)                    \
-    X(cuptiActivityRegisterCallbacks)         \
-    X(cuptiActivityRegisterTimestampCallback) \
-    X(cuptiActivityEnable)                    \
-    X(cuptiActivityDisable)                   \
-    X(cuptiActivityFlushAll)                  \
-    X(cuptiActivityGetNextRecord)             \
-    X(cuptiActivityGetNumDroppedRecords)      \
-    X(cuptiGetGraphNodeId)
+#include "libraries/cupti_search.h"
 
 #define AS_CUPTI_POINTER(name) __typeof__(name) *name;
 
