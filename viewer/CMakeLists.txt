@@ -1,5 +1,6 @@
 pkg_check_modules(YAJL REQUIRED IMPORTED_TARGET yajl)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+pkg_check_modules(LIBELF REQUIRED IMPORTED_TARGET libelf)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
@@ -20,7 +21,7 @@ endforeach()
 
 add_library(viewer STATIC ${sources})
 target_include_directories(viewer PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(viewer PUBLIC tracefile $<TARGET_NAME_IF_EXISTS:options> sanitized
+target_link_libraries(viewer PUBLIC tracefile libraries options sanitized PkgConfig::LIBELF
     PkgConfig::GLIB PkgConfig::YAJL PkgConfig::SQLITE PkgConfig::ZLIB ${IBERTY_LIBRARY} m)
 
 # Nothing names a command but its own file, so the linker must be told to keep them all.
