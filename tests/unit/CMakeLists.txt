@@ -15,3 +15,12 @@ foreach(source ${sources})
         add_test(NAME ${library}_${name} COMMAND ${library}_${name})
     endif()
 endforeach()
+
+# ThreadSanitizer cannot share a program with the others, so the ring is built once more.
+if(CUTRACE_SANITIZE)
+    add_executable(channel_ring_threads channel/ring.c ${PROJECT_SOURCE_DIR}/collector/channel/ring.c)
+    target_link_libraries(channel_ring_threads channel_bare PkgConfig::CMOCKA Threads::Threads)
+    target_compile_options(channel_ring_threads PRIVATE -fsanitize=thread)
+    target_link_options(channel_ring_threads PRIVATE -fsanitize=thread)
+    add_test(NAME channel_ring_threads COMMAND channel_ring_threads)
+endif()
