@@ -6,6 +6,7 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 BUILD=${CUTRACE_TEST_BUILD:-$ROOT/build}
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/cutrace
 PACKAGES=$ROOT/scripts/packages
+WRAPPER=() # goes before a command that tests
 
 say() {
     printf '%s: %s\n' "${0##*/}" "$*" >&2
@@ -171,6 +172,14 @@ install_chromium() {
     fi
 }
 
+# GLib's own allocator would hide leaks and overruns, and older sanitizers crash at start where the
+# kernel randomises many bits of an address.
+prepare_for_sanitizers() {
+    export G_SLICE=always-malloc
+    # shellcheck disable=SC2034 # the calling script uses it
+    ! setarch -R true 2>/dev/null || WRAPPER=(setarch -R)
+}
+
 configure() {
     cmake -S "$ROOT" -B "$BUILD" --log-level=WARNING "$@" >/dev/null ||
         die "CMake could not configure the build; it needs scripts/packages/apt-build.txt"
@@ -180,8 +189,8 @@ found_cuda() {
     grep -q '^NVCC:INTERNAL=/' "$BUILD/CMakeCache.txt"
 }
 
-# Install what the product needs and build it. Arguments go to CMake.
-build() {
+# Install what the product needs and configure $BUILD. Arguments go to CMake.
+prepare_build() {
     install_package_list apt-build.txt
     configure "$@"
     if ! found_cuda; then
@@ -189,5 +198,13 @@ build() {
         install_cuda_wheels 13
         configure "$@" -UCUDA_ROOT
     fi
-    cmake --build "$BUILD" --parallel "$(nproc)" >&2
+}
+
+build_targets() {
+    cmake --build "$BUILD" --parallel "$(nproc)" --target "$@" >&2
+}
+
+build() {
+    prepare_build "$@"
+    build_targets all
 }

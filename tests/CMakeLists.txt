@@ -1,4 +1,5 @@
 add_subdirectory(unit)
+add_subdirectory(fuzz)
 if(CUDA_FOUND)
     add_subdirectory(simulator)
     add_subdirectory(programs)
