@@ -136,6 +136,16 @@ def test_modifiers_choose_how_kernels_are_named(modifiers, counts, training):
         assert by_name(rows(report + modifiers, training)) == counts
 
 
+def test_names_past_the_limit_share_a_row_and_the_total_stays_exact(tmp_path):
+    trace = Trace()
+    for number in range(25_010):
+        trace.launch(f"k{number}", number, number + 50, 3)
+    result = cutrace_json("report", "cuda_kern_exec_sum", trace.write(tmp_path), "--limit", 1)
+    [other] = result["rows"]
+    assert (other["name"], other["count"], other["pid"]) == ("(other)", 10, None)
+    assert "(other)" in result["warnings"][0]
+
+
 def test_launch_shapes_are_kept_apart(training):
     shapes = [(row["grid"], row["block"]) for row in rows("cuda_gpu_kern_gb_sum", training)]
     assert shapes == [("64 2 1", "128 1 1"), ("128 2 1", "128 1 1"), (None, None)]

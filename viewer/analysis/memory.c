@@ -236,7 +236,7 @@ static void enter(struct audit *audit, const struct item *item)
     struct ledger *ledger = ledger_for(audit, item);
     bool is_restated = row->flags & MEMORY_RESTATED;
 
-    if (!row->bytes || row->bytes == INT64_MIN || (is_restated && is_known(ledger, row)))
+    if (is_restated && is_known(ledger, row))
         return;
     if (row->start >= audit->run->start)
         begin_period(audit, ledger);
@@ -375,7 +375,8 @@ static void close_books(const struct audit *audit, struct books *books, GPtrArra
 
 GPtrArray *memory_accounts(struct run *run, size_t slices)
 {
-    g_autofree struct books *by_process = g_new0(struct books, run->processes->len);
+    guint process_count = run->processes->len;
+    g_autofree struct books *by_process = g_new0(struct books, process_count);
     struct audit audit = {run, MAX(run->end - run->start, 0) / (int64_t)MAX(slices, 1) + 1,
                           .by_process = by_process};
     struct query query = {.context = MEMORY_EVENTS, .context_from_origin = true};
@@ -383,13 +384,14 @@ GPtrArray *memory_accounts(struct run *run, size_t slices)
     g_autoptr(Steps) steps = steps_find(run, NULL, NULL);
     g_autoptr(Cursor) cursor = cursor_open(run, &query);
 
-    for (guint i = 0; i < run->processes->len; i++)
+    for (guint i = 0; i < process_count; i++)
         by_process[i] = (struct books){g_ptr_array_new(), .steps = &steps->by_process[i]};
     for (const struct item *item; (item = cursor_next(cursor));) {
         end_steps_before(&by_process[item->process->index], item->time);
-        enter(&audit, item);
+        if (item->memory->bytes && item->memory->bytes != INT64_MIN)
+            enter(&audit, item);
     }
-    for (guint i = 0; i < run->processes->len; i++)
+    for (guint i = 0; i < process_count; i++)
         close_books(&audit, &by_process[i], accounts);
     return accounts;
 }
