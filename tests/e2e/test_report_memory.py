@@ -5,8 +5,9 @@ from collections import Counter
 
 import pytest
 
-from harness import cutrace, cutrace_json
+from harness import PROGRAMS, by_name, cutrace, cutrace_json
 from raw_samples import events
+from recording import record, summary
 from samples import sample
 from tracefile import Trace
 
@@ -145,6 +146,16 @@ def test_stacks_of_one_line_can_be_kept_apart_and_devices_chosen(tmp_path):
     assert (line["bytes"], line["stack_count"]) == (300, 2)
     assert line["stack"] == "main (a.py:2);make (a.py:9)"
     assert [share["bytes"] for share in memory(run, "--by-stack")["peak"]] == [200, 100, 7]
+
+
+def test_a_recorded_program_that_frees_everything_ends_at_zero(tmp_path):
+    record(tmp_path, PROGRAMS / "train", 5, simulated=True)
+    result = memory(tmp_path)
+    gpu = result["rows"][0]
+    assert gpu["allocation_count"] == by_name(summary(tmp_path)["calls"])["cudaMalloc"]
+    assert (gpu["step_count"], gpu["rising_step_count"], gpu["end_bytes"]) == (5, 0, 0)
+    assert {share["owner"] for share in result["peak"]} == {"program"}
+    assert not result["unfreed"]
 
 
 def test_a_real_training_run_returns_to_one_level_and_its_cache_is_no_leak(tmp_path):

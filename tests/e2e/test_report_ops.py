@@ -1,6 +1,7 @@
 """cutrace report ops."""
 
 import json
+import os
 import random
 import subprocess
 from collections import Counter, defaultdict
@@ -129,7 +130,8 @@ def test_real_gpu_time_goes_to_the_operator_that_pytorch_linked_it_to():
     found = {row["name"]: row for row in found}
     assert {name: found[name]["self_gpu_ns"] for name in linked} == linked
     assert found["aten::addmm"]["flops"] == flops
-    assert "aten::addmm(640, 888x2880, 2880x640)" in cutrace("report", "ops", sample(name)).stdout
+    screen = cutrace("report", "ops", sample(name), env=os.environ | {"COLUMNS": "80"}).stdout
+    assert "aten::addmm(640, 888x2880, 2880x640)" in screen
 
 
 PROFILE = """

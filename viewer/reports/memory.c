@@ -249,15 +249,16 @@ static void remark_on_steps(const struct page *page)
 
     if (steps->count < 2)
         return;
+    /* Tensors may pile up inside a cache that stays one size. */
+    const char *verdict = page->main->of_framework ? ": nothing piles up" : " from CUDA";
     if (steps->lowest == steps->highest && page->main->is_lower_bound)
         report_remark(page->document,
-                      "Each of the %s steps ended at the same level: nothing piles up.",
-                      human_count(steps->count).text);
+                      "Each of the %s steps ended with the same amount allocated%s.",
+                      human_count(steps->count).text, verdict);
     else if (steps->lowest == steps->highest)
-        report_remark(
-            page->document,
-            "Each of the %s steps ended with exactly %s bytes allocated: nothing piles up.",
-            human_count(steps->count).text, human_count(steps->last).text);
+        report_remark(page->document,
+                      "Each of the %s steps ended with exactly %s bytes allocated%s.",
+                      human_count(steps->count).text, human_count(steps->last).text, verdict);
     else
         report_remark(
             page->document,

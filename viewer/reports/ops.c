@@ -6,18 +6,19 @@
 #include "reports/listing.h"
 
 enum {
-    NUMBERS_WIDTH = 70, /* of the columns before the name */
+    NUMBERS_WIDTH = 70,  /* of the columns before the name */
+    NARROWEST_NAME = 40, /* with its shapes; optional columns give way to it */
     NARROWEST_SHAPES = 12
 };
 
 static gboolean merge_shapes;
 
 static const struct column columns[] = {
-    {"self_gpu_percent", "GPU", COLUMN_PERCENT, SHOW_ALWAYS},
+    {"self_gpu_percent", "GPU", COLUMN_PERCENT, SHOW_IF_ROOM},
     {"self_gpu_ns", "Self GPU", COLUMN_DURATION, SHOW_IF_NONZERO},
-    {"total_gpu_ns", "Total GPU", COLUMN_DURATION, SHOW_IF_NONZERO},
+    {"total_gpu_ns", "Total GPU", COLUMN_DURATION, SHOW_IF_ROOM},
     {"self_cpu_ns", "Self CPU", COLUMN_DURATION, SHOW_ALWAYS},
-    {"total_cpu_ns", "Total CPU", COLUMN_DURATION, SHOW_ALWAYS},
+    {"total_cpu_ns", "Total CPU", COLUMN_DURATION, SHOW_IF_ROOM},
     {"count", "Calls", COLUMN_COUNT, SHOW_ALWAYS},
     {"flops", "FLOPs", COLUMN_REAL, SHOW_NEVER},
     {"tflops_per_second", "TFLOP/s", COLUMN_REAL, SHOW_ALWAYS},
@@ -55,7 +56,8 @@ static char *name_with_shapes(const char *name, const char *shapes, FILE *stream
         return NULL;
 
     g_autofree char *safe = terminal_safe(brief);
-    size_t width = terminal_width(stream), taken = NUMBERS_WIDTH + strlen(name);
+    size_t width = MAX(terminal_width(stream), NUMBERS_WIDTH + NARROWEST_NAME);
+    size_t taken = NUMBERS_WIDTH + strlen(name);
     g_autofree char *fitted = terminal_elide(safe, MAX(width, taken + NARROWEST_SHAPES) - taken);
     return g_strdup_printf("%s(%s)", name, fitted);
 }
