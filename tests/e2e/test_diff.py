@@ -112,7 +112,9 @@ def test_a_real_trace_equals_its_import(tmp_path):
     trace = sample("resnet-ddp-a100-nccl")
     cutrace("import", trace, "-o", tmp_path)
     diff = cutrace_json("diff", trace, tmp_path, "--fail-above", "0%", "--noise-floor", "0")
-    assert {row["change"] for key in ("kernels", "calls", "ranges") for row in diff[key]} == {"same"}
+    assert {row["change"] for key in ("kernels", "calls", "ranges") for row in diff[key]} == {
+        "same"
+    }
     assert sum(row["after_count"] for row in diff["kernels"]) == pytest.approx(1258)
 
 

@@ -41,7 +41,8 @@ def test_the_stuck_rank_of_four_is_named_with_its_line_alive_and_after_a_kill(tm
         assert [row["nccl_count"] for row in report["processes"]] == [5, 6, 6, 6]
         assert {row["state"] for row in report["processes"]} == {state}
         assert report["nccl_source"] == "ranges"
-        assert {"rank 0", "rank 1", "rank 3"} <= {row["process"] for row in report["unfinished"]}
+        unfinished = {row["process"]: row["last_kernel"] for row in report["unfinished"]}
+        assert all("AllReduce" in unfinished[f"rank {rank}"] for rank in (0, 1, 3))
 
     def is_stuck(report):
         return all((row["for_ns"] or 0) > 1.5 * SECOND for row in report["processes"])

@@ -119,6 +119,23 @@ def test_no_straggler_is_named_without_the_evidence(tmp_path, job, reason):
     assert reason in report["verdict"]
 
 
+def test_collectives_that_never_overlap_on_one_host_are_not_the_same_one(tmp_path):
+    for rank in range(2):
+        trace = Trace(pid=10 + rank, rank=rank, world_size=2)
+        for step in range(9):
+            trace.gpu(ALL_REDUCE, step * 2 * MS + rank * 700_000, 100_000 + rank * 200_000)
+        trace.write(tmp_path)
+    assert ranks(tmp_path)["matched_count"] == 0
+
+
+def test_the_time_between_recording_windows_is_not_idle(tmp_path):
+    trace = Trace()
+    for start in (0, 9000):
+        trace.add("window", start=start, duration=1000)
+        trace.gpu("gemm", start + 100, 900)
+    assert ranks(trace.write(tmp_path))["rows"][0]["idle_ns"] == 100
+
+
 def test_a_filter_that_leaves_out_a_rank_names_no_straggler(tmp_path):
     report = ranks(write_job(tmp_path, rank_2_is_slow), "--rank", "1-3")
     assert (report["straggler"], report["rows"][0]["wait_ns"]) == (None, None)

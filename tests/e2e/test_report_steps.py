@@ -2,6 +2,7 @@
 
 import pytest
 
+import lockstep
 import recording
 from harness import PROGRAMS, cutrace, cutrace_json
 from samples import sample
@@ -140,3 +141,15 @@ def test_steps_are_the_same_recorded_or_found_afterwards(tmp_path):
     found = steps(tmp_path / "plain", "--step", "cudaGraphLaunch")
     assert column(found, "gpu_count") == column(steps(tmp_path / "marked"), "gpu_count")
     assert column(found, "gpu_count")[:5] == [5] * 5
+
+
+@pytest.mark.parametrize("flags", [[], ["--step", "step"]])
+def test_the_steps_of_a_schedule_are_whole(tmp_path, flags):
+    schedule = "wait=2,warmup=1,active=2,repeat=2"
+    with lockstep.job(tmp_path, 12, step="step", schedule=schedule) as processes:
+        lockstep.take_steps(processes)
+        lockstep.finish(processes)
+    report = steps(tmp_path, *flags)
+    assert column(report, "step") == [3, 4, 8, 9]
+    assert "partial" not in column(report, "note")
+    assert column(report, "gpu_count") == [3] * 4

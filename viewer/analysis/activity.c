@@ -8,6 +8,9 @@
 /* A collector writes a checkpoint every five seconds, even if nothing happens. */
 #define SILENCE_OF_THE_DEAD (15000 * MILLISECOND)
 
+/* If anything does, it writes one every 250 ms. */
+#define NEWS_WITHIN (750 * MILLISECOND)
+
 /* An open window trails the checkpoint only while the collector is behind. */
 #define WINDOW_LAG (200 * MILLISECOND)
 
@@ -123,10 +126,17 @@ static const struct call_row *open_call_of(const struct process *process, int64_
     return NULL;
 }
 
+/* Any change is written at once, so after a silence the last checkpoint still holds. */
+static int64_t known_until(const struct run *run, const struct process *process)
+{
+    int64_t now = run_now(run);
+
+    return process_is_alive(run, process) && now - NEWS_WITHIN > process->end ? now : process->end;
+}
+
 static struct thread_activity describe(const struct run *run, const struct process *process,
                                        int64_t thread, const struct latest *latest)
 {
-    int64_t now = process_is_alive(run, process) ? MAX(run_now(run), process->end) : process->end;
     const struct call_row *open = open_call_of(process, thread);
     struct thread_activity activity = {
         .process = process,
@@ -136,7 +146,7 @@ static struct thread_activity describe(const struct run *run, const struct proce
     };
     int64_t since = activity.call.start + (open ? 0 : activity.call.duration);
 
-    activity.for_ns = MAX(now - since, 0);
+    activity.for_ns = MAX(known_until(run, process) - since, 0);
     if (!open && latest->poll.name && latest->poll.start >= since &&
         latest->poll.start + latest->poll.duration + POLLING_WITHIN >= process->end) {
         activity.state = THREAD_POLLING;

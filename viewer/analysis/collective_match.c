@@ -4,6 +4,10 @@
 
 #include "analysis/stats.h"
 
+/* On one host only CUPTI's conversion of GPU times can make a rank seem to end before another
+ * begins. */
+#define ONE_HOST_SLACK_NS 50000
+
 struct arrival {
     int64_t end, duration, bytes;
     size_t process;
@@ -19,6 +23,7 @@ struct collective_matcher {
     const struct run *run;
     struct ranks *ranks;
     struct collective_kinds *kinds;
+    int64_t slack_ns;   /* by how much the ranks' parts of one collective may fail to overlap */
     GHashTable *series; /* by "kind group" */
     int64_t *offered;   /* by rank */
     int64_t *durations; /* room for one for each rank */
@@ -33,6 +38,16 @@ static void series_free(void *data)
     g_free(series);
 }
 
+static bool is_on_one_host(const struct run *run)
+{
+    string_id host = run_process(run, 0)->row.host;
+
+    for (guint i = 1; i < run->processes->len; i++)
+        if (run_process(run, i)->row.host != host)
+            return false;
+    return host;
+}
+
 struct collective_matcher *collective_matcher_new(const struct run *run, struct ranks *ranks)
 {
     struct collective_matcher *matcher = g_new(struct collective_matcher, 1);
@@ -41,6 +56,7 @@ struct collective_matcher *collective_matcher_new(const struct run *run, struct 
         .run = run,
         .ranks = ranks,
         .kinds = collective_kinds_new(run),
+        .slack_ns = is_on_one_host(run) ? ONE_HOST_SLACK_NS : MATCH_TOLERANCE_NS,
         .series = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, series_free),
         .offered = g_new0(int64_t, ranks->world_size),
         .durations = g_new(int64_t, ranks->world_size),
@@ -117,15 +133,19 @@ static void take_match(struct collective_matcher *matcher, struct series *series
 static void resolve_heads(struct collective_matcher *matcher, struct series *series)
 {
     size_t earliest = 0;
-    int64_t last_end = 0;
+    int64_t last_start = 0, last_end = 0;
     bool one_size = true;
 
     for (size_t rank = 0; rank < series->rank_count; rank++) {
         earliest = head(series, rank)->end < head(series, earliest)->end ? rank : earliest;
+        last_start = MAX(last_start, head(series, rank)->end - head(series, rank)->duration);
         last_end = MAX(last_end, head(series, rank)->end);
         one_size &= head(series, rank)->bytes == head(series, 0)->bytes;
     }
-    if (one_size && last_end - head(series, earliest)->end <= MATCH_TOLERANCE_NS)
+
+    int64_t first_end = head(series, earliest)->end;
+    if (one_size && last_end - first_end <= MATCH_TOLERANCE_NS &&
+        last_start - first_end <= matcher->slack_ns)
         take_match(matcher, series);
     else
         drop_head(series, earliest);

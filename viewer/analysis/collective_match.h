@@ -1,5 +1,5 @@
 /* Finds the same collective on every rank: the next of its kind and group on each, if they have one
- * size and end together. What has no such partners is passed over. */
+ * size, overlap and end together. What has no such partners is passed over. */
 #pragma once
 
 #include "analysis/collective_kind.h"

@@ -20,9 +20,10 @@ struct hang_process {
     int64_t nccl_count;
     const char *last_nccl; /* "AllReduce", or NULL */
 
-    /* Launches that have no GPU times, and the oldest of them. */
+    /* Launches that have no GPU times, the oldest of them, and the last kernel launched. */
     int64_t unfinished_count;
     struct call_row unfinished;
+    string_id last_kernel;
 };
 
 enum hang_finding {

@@ -12,13 +12,13 @@ enum nccl_source {
     NCCL_SOURCES
 };
 
-struct nccl_count {
+struct launch_count {
     int64_t count, last_start;
     string_id last_name;
 };
 
 struct progress_sums {
-    struct nccl_count nccl[NCCL_SOURCES];
+    struct launch_count nccl[NCCL_SOURCES], kernels;
     int64_t untimed_count;
     struct call_row untimed; /* the launch of the oldest */
 };
@@ -29,7 +29,7 @@ struct counter {
     struct progress_sums *sums; /* by process, then worker */
 };
 
-static void add_nccl(struct nccl_count *into, struct nccl_count more)
+static void add_count(struct launch_count *into, struct launch_count more)
 {
     into->count += more.count;
     if (more.count && more.last_start >= into->last_start) {
@@ -63,13 +63,25 @@ static void count_work(const struct counter *counter, struct progress_sums *sums
                        const struct gpu_row *work)
 {
     if (is_nccl_kernel(counter, work->name))
-        add_nccl(&sums->nccl[NCCL_KERNELS], (struct nccl_count){1, work->start, work->name});
+        add_count(&sums->nccl[NCCL_KERNELS], (struct launch_count){1, work->start, work->name});
     if (!gpu_is_timed(work))
         add_untimed(sums, 1,
                     &(struct call_row){.start = work->launch_start,
                                        .name = work->launch_call,
                                        .site = work->site,
                                        .kernel = work->name});
+}
+
+static void count_call(const struct counter *counter, struct progress_sums *sums,
+                       const struct call_row *call)
+{
+    struct launch_count one = {1, call->start, call->kernel};
+
+    if (!call->kernel || call->flags & CALL_CAPTURED || call_failed(call))
+        return;
+    add_count(&sums->kernels, one);
+    if (is_nccl_kernel(counter, call->kernel))
+        add_count(&sums->nccl[NCCL_LAUNCHES], one);
 }
 
 static void count_batch(const struct batch *batch, void *data)
@@ -81,12 +93,11 @@ static void count_batch(const struct batch *batch, void *data)
     for (size_t i = 0; i < batch->count; i++) {
         if (batch->table == TABLE_GPU)
             count_work(counter, sums, &batch->gpu[i]);
-        else if (batch->table == TABLE_CALL && is_nccl_kernel(counter, batch->call[i].kernel))
-            add_nccl(&sums->nccl[NCCL_LAUNCHES],
-                     (struct nccl_count){1, batch->call[i].start, batch->call[i].kernel});
+        else if (batch->table == TABLE_CALL)
+            count_call(counter, sums, &batch->call[i]);
         else if (batch->table == TABLE_RANGE && is_nccl_call(counter->run, &batch->range[i]))
-            add_nccl(&sums->nccl[NCCL_RANGES],
-                     (struct nccl_count){1, batch->range[i].start, batch->range[i].name});
+            add_count(&sums->nccl[NCCL_RANGES],
+                      (struct launch_count){1, batch->range[i].start, batch->range[i].name});
     }
 }
 
@@ -95,7 +106,8 @@ static void merge_workers(struct progress_sums *sums, unsigned workers)
 {
     for (unsigned worker = 1; worker < workers; worker++) {
         for (enum nccl_source source = 0; source < NCCL_SOURCES; source++)
-            add_nccl(&sums->nccl[source], sums[worker].nccl[source]);
+            add_count(&sums->nccl[source], sums[worker].nccl[source]);
+        add_count(&sums->kernels, sums[worker].kernels);
         add_untimed(sums, sums[worker].untimed_count, &sums[worker].untimed);
     }
 }
@@ -112,6 +124,7 @@ static void fill_in(struct hang_process *own, const struct run *run, const struc
                                    .kernel = checkpoint->awaited_kernel});
     own->unfinished_count = sums->untimed_count;
     own->unfinished = sums->untimed;
+    own->last_kernel = sums->kernels.last_name;
     if (source == NCCL_SOURCES)
         return;
 

@@ -23,7 +23,7 @@ enum {
 /* Where each of a process's unions ends so far. */
 struct frontiers {
     int64_t first_start, busy, compute, collective, kernel;
-    int64_t kernel_ns;
+    int64_t kernel_ns, unrecorded_ns;
 };
 
 struct attendance ranks_attendance(const struct run *run)
@@ -78,16 +78,21 @@ static void extend(int64_t *frontier, int64_t *length, const struct gpu_row *wor
 }
 
 static void add_work(struct rank_figures *figures, struct frontiers *frontiers,
-                     const struct gpu_row *work, enum kernel_class class)
+                     const struct item *item, enum kernel_class class)
 {
+    const struct gpu_row *work = item->gpu;
+    const struct interval *window = intervals_find(item->process->windows, work->start);
+
     figures->gpu_count++;
     figures->collective_count += kernel_communicates(class);
     if (!gpu_is_timed(work))
         return;
     if (!frontiers->busy)
         frontiers->first_start = work->start;
+    else if (window && window->first > frontiers->busy)
+        frontiers->unrecorded_ns += window->first - frontiers->busy;
     extend(&frontiers->busy, &figures->busy_ns, work);
-    figures->span_ns = frontiers->busy - frontiers->first_start;
+    figures->span_ns = frontiers->busy - frontiers->first_start - frontiers->unrecorded_ns;
     if (class == KERNEL_COPY)
         return;
     if (kernel_communicates(class))
@@ -111,7 +116,7 @@ static void sweep(struct run *run, struct ranks *ranks, struct tally *kernels)
         enum kernel_class class = kernel_class_of(classes, work);
         size_t index = item->process->index;
 
-        add_work(&ranks->by_process[index], &frontiers[index], work, class);
+        add_work(&ranks->by_process[index], &frontiers[index], item, class);
         if (!kernel_communicates(class))
             add_saturating(tally_at(kernels, 0, TALLY_KEY(names_gpu_work(run->names, work), index)),
                            work->duration);
@@ -195,7 +200,8 @@ static char *why_not_judged(const struct ranks *ranks, const GArray *missing)
         return g_strdup("there is no timed collective in which every rank waits for all others");
     if (percent_of(ranks->matched_count, ranks->matchable_count) < LEAST_MATCHED_PERCENT)
         return g_strdup_printf(
-            "only %s of %s collectives end within %s on every rank; the ranks may be in separate "
+            "only %s of %s collectives overlap and end within %s on every rank; the ranks may be "
+            "in separate "
             "groups or recorded at different times, or their hosts' clocks may disagree",
             human_count(ranks->matched_count).text, human_count(ranks->matchable_count).text,
             human_duration(MATCH_TOLERANCE_NS).text);

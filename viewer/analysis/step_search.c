@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "analysis/tally.h"
 #include "options/options.h"
 #include "options/trigger.h"
 #include "output/units.h"
@@ -14,45 +13,11 @@ enum {
     NAMES_SUGGESTED = 8
 };
 
-/* The higher, the surer. Among equals the longest wins, as "step" may be just the optimizer's. */
-enum likelihood {
-    UNLIKELY,
-    LAST_RESORT,
-    USUAL,
-    CERTAIN
-};
-
-static const struct {
-    const char *pattern; /* for the name in lower case */
-    enum likelihood likelihood;
-} usual_names[] = {
-    {"profilerstep", CERTAIN},
-    {"step", USUAL},
-    {"train*step", USUAL},
-    {"time*step", USUAL},
-    {"global?step", USUAL},
-    {"decode?step", USUAL},
-    {"iter", USUAL},
-    {"iteration", USUAL},
-    {"train*iter", USUAL},
-    {"train*iteration", USUAL},
-    {"batch", USUAL},
-    {"train*batch", USUAL},
-    {"*run_training_batch", USUAL},
-    {"epoch", LAST_RESORT},
-};
-
 /* Which ranges are steps. With a style alone, all of that style. */
 struct range_choice {
     int64_t style;
     const char *pattern;
     const bool *by_name;
-};
-
-/* The names of a run's ranges. */
-struct census {
-    struct tally *total_ns; /* by name */
-    int has_recorded_steps;
 };
 
 static struct step *last_step(const struct steps *steps, const struct process *process)
@@ -174,90 +139,15 @@ static void search_calls(struct steps *steps, struct run *run, const char *patte
     }
 }
 
-static void count_ranges(const struct batch *batch, void *data)
-{
-    struct census *census = data;
-
-    for (const struct range_row *range = batch->range; range < batch->range + batch->count; range++)
-        if (range->style == RANGE_STEP)
-            g_atomic_int_set(&census->has_recorded_steps, 1);
-        else if (range_is_annotation(range))
-            add_saturating(tally_at(census->total_ns, batch->worker, TALLY_KEY(range->name)),
-                           range->duration);
-}
-
-struct range_total {
-    string_id name;
-    int64_t total_ns;
-};
-
-static int longest_first(const void *left, const void *right)
-{
-    const struct range_total *a = left, *b = right;
-
-    if (a->total_ns != b->total_ns)
-        return a->total_ns > b->total_ns ? -1 : 1;
-    return (a->name > b->name) - (a->name < b->name);
-}
-
-/* Returns struct range_total, longest first. */
-static GArray *take_census(struct run *run, bool *has_recorded_steps)
-{
-    static const struct tally_type one_sum = {.size = sizeof(int64_t)};
-    g_autoptr(Tally) tally = tally_new(&one_sum, TALLY_CAP, run->workers);
-    struct census census = {tally, 0};
-    GArray *totals = g_array_new(FALSE, FALSE, sizeof(struct range_total));
-
-    run_scan(run, &(struct query){.context = RANGE_EVENTS}, count_ranges, &census);
-    for (size_t row = tally_finish(tally); row-- > 0;) {
-        const struct tally_key *key = tally_key(tally, row);
-        struct range_total total = {key ? key->part[0].number : 0,
-                                    *(int64_t *)tally_value(tally, row)};
-        if (total.name)
-            g_array_append_val(totals, total);
-    }
-    g_array_sort(totals, longest_first);
-    *has_recorded_steps = census.has_recorded_steps;
-    return totals;
-}
-
-/* An index into usual_names, or -1. */
-static int usual_name_of(const struct run *run, string_id name)
-{
-    g_autofree char *lower = g_ascii_strdown(run_text(run, name), -1);
-
-    for (size_t i = 0; i < G_N_ELEMENTS(usual_names); i++)
-        if (trigger_matches(usual_names[i].pattern, lower, ""))
-            return (int)i;
-    return -1;
-}
-
 static void search_usual_names(struct steps *steps, struct run *run, const GArray *census)
 {
-    const struct range_total *totals = (const struct range_total *)census->data;
-    int64_t total_ns[G_N_ELEMENTS(usual_names)] = {0};
-    string_id example[G_N_ELEMENTS(usual_names)] = {0};
-    int best = -1;
+    string_id example = 0;
+    g_autofree bool *by_name = step_names_guess(run, census, &example);
 
-    for (guint i = 0; i < census->len; i++) {
-        int usual = usual_name_of(run, totals[i].name);
-        if (usual < 0)
-            continue;
-        add_saturating(&total_ns[usual], totals[i].total_ns);
-        example[usual] = example[usual] ? example[usual] : totals[i].name;
-        if (best < 0 || usual_names[usual].likelihood > usual_names[best].likelihood ||
-            (usual_names[usual].likelihood == usual_names[best].likelihood &&
-             total_ns[usual] > total_ns[best]))
-            best = usual;
-    }
-    if (best < 0)
+    if (!by_name)
         return;
-
-    g_autofree bool *by_name = g_new0(bool, catalog_size(run->catalog, TABLE_STRING));
-    for (guint i = 0; i < census->len; i++)
-        by_name[totals[i].name] = usual_name_of(run, totals[i].name) == best;
     search_ranges(steps, run, &(struct range_choice){.by_name = by_name});
-    steps->definition = g_strdup_printf("ranges named '%s'", run_text(run, example[best]));
+    steps->definition = g_strdup_printf("ranges named '%s'", run_text(run, example));
 }
 
 static void search_function(struct steps *steps, struct run *run, const char *function)
@@ -350,7 +240,7 @@ struct steps *steps_find(struct run *run, const char *pattern, GError **error)
     size_t count = run->processes->len;
     g_autoptr(Steps) steps = g_malloc0(sizeof *steps + count * sizeof *steps->by_process);
     bool names_function = pattern && g_str_has_prefix(pattern, STEP_PYTHON_PREFIX), recorded;
-    g_autoptr(GArray) census = take_census(run, &recorded);
+    g_autoptr(GArray) census = step_names_census(run, &recorded);
 
     for (; steps->process_count < count; steps->process_count++)
         steps->by_process[steps->process_count].steps =

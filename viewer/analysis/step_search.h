@@ -18,3 +18,15 @@ bool step_function_matches(const char *pattern, const char *function);
 
 /* Infers the calls of a Python function from the stacks of the CUDA calls made inside it. */
 void step_search_stacks(struct steps *steps, struct run *run, const char *pattern);
+
+struct range_total {
+    string_id name;
+    int64_t total_ns;
+};
+
+/* Reads the ranges, and returns a struct range_total for each name, longest first. */
+GArray *step_names_census(struct run *run, bool *has_recorded_steps);
+
+/* By string id, whether ranges of that name are most likely the steps; for g_free(). NULL if none
+ * is. */
+bool *step_names_guess(const struct run *run, const GArray *census, string_id *example_name);

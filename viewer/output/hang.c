@@ -1,16 +1,12 @@
 #include "output/hang.h"
 
-#include <inttypes.h>
-
+#include "output/hang_words.h"
 #include "output/terminal.h"
-#include "output/units.h"
 #include "reports/report.h"
-#include "run/intervals.h"
 
 enum {
     GROUPS_ON_SCREEN = 12,
     PROCESSES_ON_SCREEN = 32,
-    PROCESSES_NAMED = 4,
     FRAMES_ON_SCREEN = 10,
     FRAME_INDENT = 4,
 };
@@ -30,151 +26,11 @@ const struct column hang_columns[] = {
     {0},
 };
 
-struct hang_writer {
-    struct document *document;
-    const struct run *run;
-    const struct hang *hang;
-    struct attribution *attribution;
-};
-
-static const char *line_of(const struct hang_writer *writer, const struct call_row *call)
-{
-    struct launch_place place = {call->site, 0, names_demangled(writer->run->names, call->kernel)};
-    const struct user_line *line = attribution_launch_line(writer->attribution, &place);
-
-    return line ? line->text : NULL;
-}
-
 static const GArray *frames_of(const struct hang_writer *writer, const struct call_row *call)
 {
     struct launch_place place = {call->site, 0, names_demangled(writer->run->names, call->kernel)};
 
     return attribution_frames(writer->attribution, &place);
-}
-
-/* "rank 2", "ranks 0-1, 3", or labels where there are no ranks. */
-static char *name_processes(const GPtrArray *processes)
-{
-    const struct process *first = processes->pdata[0];
-    g_autoptr(GArray) ranks = intervals_new();
-    g_autoptr(GString) labels = g_string_new(NULL);
-    bool all_ranked = true;
-
-    for (guint i = 0; i < processes->len; i++) {
-        const struct process *process = processes->pdata[i];
-        int64_t rank = MIN(process->row.rank, INT64_MAX - 1);
-
-        all_ranked &= rank >= 0;
-        g_array_append_val(ranks, ((struct interval){rank, rank + 1}));
-        if (i < PROCESSES_NAMED)
-            g_string_append_printf(labels, "%s%s", i ? ", " : "", process->label);
-    }
-    if (processes->len == 1)
-        return g_strdup(first->label);
-    if (processes->len > PROCESSES_NAMED)
-        g_string_append_printf(labels, " and %u more", processes->len - PROCESSES_NAMED);
-    if (!all_ranked)
-        return g_strdup(labels->str);
-
-    intervals_unite(ranks);
-    g_autofree char *numbers = ranks_format(ranks);
-    return g_strconcat("ranks ", numbers, NULL);
-}
-
-static char *name_group(const struct hang_group *group)
-{
-    g_autoptr(GPtrArray) processes = g_ptr_array_new();
-
-    for (guint i = 0; i < group->threads->len; i++)
-        if (!i || hang_group_thread(group, i)->process != hang_group_thread(group, i - 1)->process)
-            g_ptr_array_add(processes, (void *)hang_group_thread(group, i)->process);
-    return name_processes(processes);
-}
-
-/* "in cudaStreamSynchronize for 12.0 s, at train.py:42 in step" */
-static char *describe_place(const struct hang_writer *writer, const struct hang_group *group)
-{
-    const struct thread_activity *thread = hang_group_thread(group, 0);
-    const char *call = run_text(writer->run, thread->call.name),
-               *line = line_of(writer, &thread->call);
-    struct human shortest = human_duration(group->shortest_ns),
-                 longest = human_duration(group->longest_ns);
-    g_autofree char *time = g_str_equal(shortest.text, longest.text)
-                                ? g_strdup(longest.text)
-                                : g_strconcat(shortest.text, " to ", longest.text, NULL);
-    g_autofree char *range = thread_range_name(writer->run, thread);
-    GString *text = g_string_new(NULL);
-
-    if (thread->process->state == PROCESS_EXITED && thread->state != THREAD_IN_CALL)
-        g_string_printf(text, "exited, after %s", call);
-    else if (thread->state == THREAD_IN_CALL)
-        g_string_printf(text, "in %s for %s", call, time);
-    else if (thread->state == THREAD_POLLING)
-        g_string_printf(text, "polling with %s for %s, after %s",
-                        run_text(writer->run, thread->poll), time, call);
-    else
-        g_string_printf(text, "outside CUDA for %s, after %s", time, call);
-    if (line)
-        g_string_append_printf(text, " at %s", line);
-    if (range)
-        g_string_append_printf(text, ", inside '%s'", range);
-    if (thread->process->state == PROCESS_ABRUPT)
-        g_string_append(text, ", until killed");
-    return g_string_free(text, FALSE);
-}
-
-static void describe_finding(const struct hang_writer *writer, GString *text)
-{
-    const struct hang *hang = writer->hang;
-    const struct hang_group *first = hang->groups->len ? hang->groups->pdata[0] : NULL;
-    const struct hang_group *second = hang->groups->len > 1 ? hang->groups->pdata[1] : NULL;
-    g_autofree char *odd = hang->odd->len ? name_processes(hang->odd) : NULL;
-    g_autofree char *place = first ? describe_place(writer, first) : NULL;
-    const char *intro = hang->odd->len > 1 ? "The odd ones out are" : "The odd one out is";
-
-    if (hang->finding == HANG_ALL_EXITED)
-        g_string_append(text, "Nothing is stuck: every process has exited.");
-    else if (hang->finding == HANG_STILL_ACTIVE)
-        g_string_append(text, "The job does not look stuck: every process has just made a call.");
-    else if (hang->finding == HANG_ODD_PLACE)
-        g_string_append_printf(text, "%s %s: %s.", intro, odd, place);
-    else if (hang->finding == HANG_ODD_COUNT)
-        g_string_append_printf(text, "%s %s, by the number of NCCL calls.", intro, odd);
-    else if (!first || !first->is_main)
-        g_string_append(text, "No CUDA call was recorded, so there is nothing to go by.");
-    else if (second && second->is_main)
-        g_string_append(text, "No process stands out: they are in several places.");
-    else
-        g_string_append_printf(text, "%s: %s.",
-                               first->threads->len > 1
-                                   ? "All are in one place"
-                                   : hang_group_thread(first, 0)->process->label,
-                               place);
-}
-
-static char *make_verdict(const struct hang_writer *writer)
-{
-    const struct hang *hang = writer->hang;
-    GString *text = g_string_new(NULL);
-
-    describe_finding(writer, text);
-    if (hang->odd->len == 1 && hang->usual_nccl_count >= 0) {
-        const struct process *odd = hang->odd->pdata[0];
-        int64_t count = hang->by_process[odd->index].nccl_count;
-        if (count != hang->usual_nccl_count)
-            g_string_append_printf(text, " It has made %s NCCL calls, and most ranks %s.",
-                                   human_count(count).text,
-                                   human_count(hang->usual_nccl_count).text);
-    }
-    if (hang->attendance.missing->len) {
-        g_autofree char *missing = ranks_format(hang->attendance.missing);
-        g_string_append_printf(
-            text,
-            " These ranks have no trace here, and may be the cause: %s. They "
-            "made no CUDA call, were not recorded or selected, or wrote elsewhere.",
-            missing);
-    }
-    return g_string_free(text, FALSE);
 }
 
 /* The user's frames and the ranges, innermost last; library frames only if there is no other. */
@@ -210,8 +66,8 @@ static void print_groups(const struct hang_writer *writer)
 
     for (guint i = 0; i < shown; i++) {
         const struct hang_group *group = groups->pdata[i];
-        g_autofree char *who = name_group(group);
-        g_autofree char *place = describe_place(writer, group);
+        g_autofree char *who = hang_name_group(group);
+        g_autofree char *place = hang_describe_place(writer, group);
 
         report_remark(writer->document, "%s%s: %s", group->is_main ? "" : "other threads of ", who,
                       place);
@@ -231,7 +87,7 @@ static void write_group(const struct hang_writer *writer, const struct hang_grou
     json_bool(json, "main", group->is_main);
     json_text(json, "where", thread_state_name(first->state));
     json_text(json, "call", run_text(writer->run, first->call.name));
-    json_text(json, "line", line_of(writer, &first->call));
+    json_text(json, "line", hang_line_of(writer, &first->call));
 
     const GArray *frames = frames_of(writer, &first->call);
     json_begin_array(json, "stack");
@@ -306,7 +162,7 @@ static void add_process(const struct hang_writer *writer, struct sheet *sheet,
                   cell_text(thread ? run_text(run, thread->poll ? thread->poll : thread->call.name)
                                    : NULL),
                   thread ? cell_int(thread->for_ns) : cell_none(),
-                  cell_text(thread ? line_of(writer, &thread->call) : NULL),
+                  cell_text(thread ? hang_line_of(writer, &thread->call) : NULL),
                   cell_int(process->row.pid),
                   cell_text(process->row.host ? run_text(run, process->row.host) : NULL),
               });
@@ -335,8 +191,9 @@ static void write_unfinished(const struct hang_writer *writer)
         {"process", "Process", COLUMN_TEXT, SHOW_ALWAYS},
         {"count", "Count", COLUMN_COUNT, SHOW_ALWAYS},
         {"start_ns", "Oldest Launched", COLUMN_TIME, SHOW_IF_ROOM},
-        {"line", "From", COLUMN_TEXT, SHOW_ALWAYS},
+        {"line", "Oldest From", COLUMN_TEXT, SHOW_ALWAYS},
         {"name", "Oldest", COLUMN_SYMBOL, SHOW_ALWAYS},
+        {"last_kernel", "Last Kernel Launched", COLUMN_SYMBOL, SHOW_ALWAYS},
         {0},
     };
     static const struct sheet_layout layout = {
@@ -353,13 +210,16 @@ static void write_unfinished(const struct hang_writer *writer)
         string_id name = oldest->kernel ? oldest->kernel : oldest->name;
 
         if (own->unfinished_count)
-            sheet_add(sheet, (struct cell[]){
-                                 cell_text(run_process(run, i)->label),
-                                 cell_int(own->unfinished_count),
-                                 name ? cell_int(oldest->start) : cell_none(),
-                                 cell_text(line_of(writer, oldest)),
-                                 cell_text(name ? names_demangled(run->names, name) : NULL),
-                             });
+            sheet_add(sheet,
+                      (struct cell[]){
+                          cell_text(run_process(run, i)->label),
+                          cell_int(own->unfinished_count),
+                          name ? cell_int(oldest->start) : cell_none(),
+                          cell_text(hang_line_of(writer, oldest)),
+                          cell_text(name ? names_demangled(run->names, name) : NULL),
+                          cell_text(own->last_kernel ? names_demangled(run->names, own->last_kernel)
+                                                     : NULL),
+                      });
     }
     sheet_end(sheet);
 }
@@ -368,7 +228,7 @@ void hang_write(struct document *document, const struct run *run, const struct h
                 struct attribution *attribution)
 {
     struct hang_writer writer = {document, run, hang, attribution};
-    g_autofree char *verdict = make_verdict(&writer);
+    g_autofree char *verdict = hang_verdict(&writer);
 
     report_remark(document, "%s", verdict);
     if (document->format == FORMAT_JSON)
