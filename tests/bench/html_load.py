@@ -1,0 +1,103 @@
+"""How large the HTML report of a long run is, and how soon it can be used.
+
+    python tests/bench/html_load.py [RUN]
+
+Without RUN, it records the demo program on the simulator for ten million events. It needs a build
+with the tests, and what scripts/test installs.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+
+import recording
+from environments import chromium
+from harness import CUTRACE, PROGRAMS
+from html_report import data_of
+
+STEPS = 162_000  # of 62 events each
+LOADS = 5
+
+# Until the timeline has been drawn and a key has picked a slice, from the start of navigation.
+USABLE = """async () => {
+    const frame = () => new Promise(requestAnimationFrame);
+    while (!document.getElementById("status").hidden) await frame();
+    document.getElementById("tracks").dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowRight"}));
+    await frame();
+    await frame();
+    if (!document.querySelector("#picked strong")) throw new Error("nothing was picked");
+    return performance.now();
+}"""
+
+# From the whole run, where every slice is in view, inwards.
+ZOOM_FRAMES = """async () => {
+    const times = [];
+    for (let i = 0; i < 20; i++) {
+        const start = performance.now();
+        document.getElementById("tracks").dispatchEvent(new KeyboardEvent("keydown", {key: "w"}));
+        await new Promise(requestAnimationFrame);
+        times.push(performance.now() - start);
+    }
+    return times;
+}"""
+
+
+def record_demo(run):
+    short_kernels = {"devices": 1, "kernel_ns": "sgemm=3000,adam=2000"}
+    recording.record(run, PROGRAMS / "train", STEPS, simulated=short_kernels, timeout=1800)
+    return run
+
+
+def write(run, path):
+    """The seconds and the megabytes of memory that it takes."""
+    start = time.monotonic()
+    _, status, usage = os.wait4(subprocess.Popen([CUTRACE, "html", run, "-o", path]).pid, 0)
+    if status:
+        sys.exit("cutrace html failed")
+    return time.monotonic() - start, usage.ru_maxrss * 1024 / 1e6
+
+
+def load(path):
+    """The milliseconds until it is usable, for each load, and those of each frame while zooming."""
+    usable, frames = [], []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium())
+        for _ in range(LOADS):
+            page = browser.new_page(viewport={"width": 1440, "height": 900})
+            page.goto(path.as_uri(), wait_until="domcontentloaded")
+            usable.append(page.evaluate(USABLE))
+            frames += page.evaluate(ZOOM_FRAMES)
+            page.close()
+    return usable, frames
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("run", nargs="?", type=Path)
+    run = parser.parse_args().run
+    with tempfile.TemporaryDirectory() as directory:
+        path = Path(directory) / "report.html"
+        seconds, memory = write(run or record_demo(Path(directory) / "run"), path)
+        timeline, size = data_of(path)["timeline"], path.stat().st_size / 1e6
+        usable, frames = load(path)
+
+    median = statistics.median(usable)
+    print(f"events        {timeline['event_count']:,}, as {timeline['slice_count']:,} slices")
+    print(f"written in    {seconds:.1f} s, with {memory:.0f} MB of memory")
+    print(f"size          {size:.2f} MB (target: under 20)")
+    print(f"usable after  {median:.0f} ms, at worst {max(usable):.0f} (target: under 2000)")
+    print(f"zoom frame    {statistics.median(frames):.0f} ms, at worst {max(frames):.0f}")
+    print(f"load average  {os.getloadavg()[0]:.1f}, on {os.cpu_count()} cores")
+
+
+if __name__ == "__main__":
+    main()
