@@ -38,6 +38,7 @@ def slices_of(data):
 
 
 def open_report(page, path):
+    page.set_default_timeout(15_000)
     page.goto(path.as_uri())
     page.locator("#status").wait_for(state="hidden")
 

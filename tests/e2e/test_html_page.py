@@ -7,7 +7,7 @@ import pytest
 
 import recording
 import tracefile as tf
-from harness import PROGRAMS, cutrace
+from harness import PROGRAMS, cutrace, cutrace_json
 from html_report import (
     colour_at,
     column,
@@ -68,6 +68,20 @@ def test_it_loads_with_totals_gpu_use_and_memory(opened):
     expect(opened.locator("#ranks")).to_be_hidden()
     assert colour_at(opened, point_at(opened, "Stream 7", 0.14))[3] == 255
     assert colour_at(opened, point_at(opened, "Stream 7", 0.23))[3] == 0
+
+
+def test_the_findings_are_those_of_advise(page, tmp_path):
+    trace = Trace()
+    for i in range(100):
+        trace.launch("nchwToNhwcKernel", i, MS + i * MS, MS, duration=1, stack=STACK)
+    run = trace.write(tmp_path)
+    (finding,) = cutrace_json("advise", run)["findings"]
+    open_report(page, write_report(tmp_path, run))
+    expect(page.locator("#verdict strong")).to_have_text("GPU-bound")
+    summary = page.locator("#findings summary")
+    expect(summary).to_contain_text(finding["title"] + "model.py:12 in forward")
+    summary.press("Enter")
+    expect(page.get_by_text(finding["remedy"])).to_be_visible()
 
 
 def test_the_policy_allows_no_source_but_the_page_itself(opened):

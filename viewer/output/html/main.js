@@ -29,6 +29,7 @@ function showReport(report) {
   const names = new Set(report.timeline.events.name.slice(1));
   const links = { has: (name) => names.has(name), reveal: (name) => timeline.reveal(name) };
   showOverview(report);
+  showFindings(report);
   const timeline = showTimeline(report);
   showFlames(report);
   showMemory(report);

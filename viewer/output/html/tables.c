@@ -8,6 +8,8 @@ enum {
     MOST_ROWS = 2000
 };
 
+static const char *const reports[] = {"steps", "breakdown", "collectives", "memory", "ranks"};
+
 static const char *const type_names[] = {
     [COLUMN_TEXT] = "text",       [COLUMN_SYMBOL] = "symbol", [COLUMN_ID] = "id",
     [COLUMN_COUNT] = "count",     [COLUMN_REAL] = "real",     [COLUMN_DURATION] = "duration",
@@ -71,7 +73,8 @@ static void take_sheet(struct document *document, const struct sheet_layout *lay
     struct page *page = (struct page *)document;
     struct json *json = document->json;
 
-    if (!rows->len)
+    /* A series is drawn, not listed. */
+    if (!rows->len || g_str_equal(layout->key, "series"))
         return;
     json_begin_object(json, layout->key);
     json_text(json, "title", layout->title);
@@ -88,9 +91,9 @@ static bool write_report(struct page *page, const char *name, GError **error)
 {
     struct report_request request = {.run = page->run, .document = &page->document};
 
-    request.report = report_find(name, &request.modifiers, NULL);
+    request.report = report_find(name, &request.modifiers, error);
     if (!request.report)
-        return true;
+        return false;
     json_begin_object(page->document.json, name);
     bool done = request.report->write(&request, error);
     json_end_object(page->document.json);
@@ -108,9 +111,10 @@ bool page_write_tables(struct page *page, const struct summary *summary, GError 
     summary_write_lists(&page->document, summary);
     json_end_object(json);
 
-    bool done = write_report(page, "steps", error) && write_report(page, "breakdown", error) &&
-                write_report(page, "collectives", error) && write_report(page, "memory", error) &&
-                (page->run->processes->len == 1 || write_report(page, "ranks", error));
+    bool done = true;
+    for (size_t i = 0; done && i < G_N_ELEMENTS(reports); i++)
+        if (page->run->processes->len > 1 || !g_str_equal(reports[i], "ranks"))
+            done = write_report(page, reports[i], error);
     json_end_object(json);
     return done;
 }

@@ -97,7 +97,7 @@ function tabsOf(report) {
   const tabsFor = (name) => {
     const sheets = sheetsOf(report, name);
     if (name === "summary") return sheets.map((sheet) => ({ title: sheet.title.replace(/ \(.*/, ""), sheets: [sheet] }));
-    return sheets.length ? [{ title: name[0].toUpperCase() + name.slice(1), sheets }] : [];
+    return sheets.length ? [{ title: capitalised(name), sheets }] : [];
   };
   return Object.keys(report.reports).flatMap(tabsFor);
 }

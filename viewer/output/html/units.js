@@ -30,5 +30,6 @@ const formatBytes = (bytes) => scaled(bytes, ["B", "kB", "MB", "GB", "TB", "PB"]
 const formatPercent = (percent) => (percent > 0 && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`);
 const percentOf = (part, whole) => (whole > 0 ? (100 * part) / whole : 0);
 const counted = (count, one, many = `${one}s`) => `${formatCount(count)} ${count === 1 ? one : many}`;
+const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
