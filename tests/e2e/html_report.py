@@ -38,9 +38,9 @@ def slices_of(data):
 
 
 def open_report(page, path):
-    page.set_default_timeout(15_000)
     page.goto(path.as_uri())
-    page.locator("#status").wait_for(state="hidden")
+    page.locator("#status", has_text="Opening").wait_for(state="hidden")
+    assert page.locator("#status").is_hidden(), page.locator("#status").inner_text()
 
 
 def point_at(page, label, share):

@@ -17,10 +17,8 @@ static void write_facts(struct page *page, const struct page_options *options)
     json_bool(json, "filtered", run->filtered);
 }
 
-static void write_advice(struct page *page)
+static void write_advice(struct page *page, const struct advice *advice)
 {
-    g_autoptr(Advice) advice = advise(page->run);
-
     json_begin_object(page->document.json, "advice");
     advice_write_verdict(&page->document, advice);
     advice_write_findings(&page->document, advice, false);
@@ -30,7 +28,7 @@ static void write_advice(struct page *page)
 static bool write_data(struct page *page, const struct page_options *options, GError **error)
 {
     struct json *json = page->document.json;
-    struct summary *summary = summarise_with_lines(page->run, page->attribution);
+    struct summary *summary = summarise_and_advise(page->run, page->attribution);
 
     json_begin_object(json, NULL);
     write_facts(page, options);
@@ -39,7 +37,7 @@ static bool write_data(struct page *page, const struct page_options *options, GE
     /* Tables go first, so that theirs are not the names left out of a full page. */
     bool done = page_write_tables(page, summary, error);
     if (done) {
-        write_advice(page);
+        write_advice(page, summary->advice);
         page_write_memory(page);
         page_write_flames(page);
         page_write_timeline(page, summary, options->max_slices);

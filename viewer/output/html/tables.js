@@ -87,16 +87,17 @@ class Table {
 // The file has a sheet by column, among the other keys of its report.
 function sheetsOf(report, name) {
   const command = name === "summary" ? name : `report ${name}`;
-  return Object.values(report.reports[name])
-    .filter((value) => value?.columns)
-    .map((sheet) => ({ ...sheet, command, rows: sheet.columns[0].cells.map((_, i) => sheet.columns.map(({ cells }) => cells[i])) }));
+  const rowsOf = ({ columns }) => columns[0].cells.map((_, i) => columns.map(({ cells }) => cells[i]));
+  return Object.entries(report.reports[name])
+    .filter(([, value]) => value?.columns)
+    .map(([key, sheet]) => ({ ...sheet, key, command, rows: rowsOf(sheet) }));
 }
 
 // A tab for each of the summary's sheets, and one for each other report.
 function tabsOf(report) {
   const tabsFor = (name) => {
     const sheets = sheetsOf(report, name);
-    if (name === "summary") return sheets.map((sheet) => ({ title: sheet.title.replace(/ \(.*/, ""), sheets: [sheet] }));
+    if (name === "summary") return sheets.map((sheet) => ({ title: capitalised(sheet.key), sheets: [sheet] }));
     return sheets.length ? [{ title: capitalised(name), sheets }] : [];
   };
   return Object.keys(report.reports).flatMap(tabsFor);
@@ -120,7 +121,7 @@ function showTables(report, links) {
       button.setAttribute("aria-selected", i === chosen);
       button.tabIndex = i === chosen ? 0 : -1;
     });
-    tables = sheets.map((sheet) => new Table(report, sheet, links, sheet.title !== title && sheet.title));
+    tables = sheets.map((sheet) => new Table(report, sheet, links, sheet.title?.toLowerCase() !== title.toLowerCase() && sheet.title));
     fill(byId("table-panel"), tables.map((table) => table.element)).setAttribute("aria-label", title);
     filter();
   };
