@@ -36,15 +36,27 @@ static void clear_stats(void *value)
 
 const struct tally_type tally_of_stats = {sizeof(struct stats), merge_stats, clear_stats};
 
-/* The key's slot in the index, or the free one where it belongs. */
-static uint32_t *slot_of(const struct shard *shard, const struct tally_key *key)
-{
-    uint64_t hash = 0;
-    size_t mask = 2 * shard->capacity - 1;
+enum {
+    SLOTS_PER_ROW = 4 /* a second probe is a mispredicted branch */
+};
 
-    for (size_t i = 0; i < G_N_ELEMENTS(key->part); i++)
-        hash = (hash ^ (hash >> 29) ^ key->part[i].number) * UINT64_C(0x9e3779b97f4a7c15);
-    for (size_t slot = (hash >> 32) & mask;; slot = (slot + 1) & mask) {
+/* This is most of a scan's work, so the parts are multiplied side by side and not in a chain. */
+static inline size_t hash_of(const struct tally_key *key)
+{
+    uint64_t sum = key->part[0].number * UINT64_C(0x9e3779b97f4a7c15) +
+                   key->part[1].number * UINT64_C(0xc2b2ae3d27d4eb4f) +
+                   key->part[2].number * UINT64_C(0xff51afd7ed558ccd) +
+                   key->part[3].number * UINT64_C(0xd6e8feb86659fd93);
+
+    return (sum ^ sum >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+}
+
+/* The key's slot in the index, or the free one where it belongs. */
+static inline uint32_t *slot_of(const struct shard *shard, const struct tally_key *key)
+{
+    size_t mask = SLOTS_PER_ROW * shard->capacity - 1;
+
+    for (size_t slot = hash_of(key) & mask;; slot = (slot + 1) & mask) {
         uint32_t row = shard->index[slot];
         if (!row ||
             memcmp(&shard->keys[row - 1].part->number, &key->part->number, sizeof *key) == 0)
@@ -58,7 +70,7 @@ static void shard_grow(struct shard *shard, size_t value_size)
     shard->keys = g_renew(struct tally_key, shard->keys, shard->capacity);
     shard->values = g_realloc_n(shard->values, shard->capacity, value_size);
     g_free(shard->index);
-    shard->index = g_new0(uint32_t, 2 * shard->capacity);
+    shard->index = g_new0(uint32_t, SLOTS_PER_ROW * shard->capacity);
     for (size_t row = 0; row < shard->count; row++)
         *slot_of(shard, &shard->keys[row]) = row + 1;
 }
