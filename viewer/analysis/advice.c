@@ -13,7 +13,7 @@ struct adviser {
     struct device_state *devices;
     struct verdict_facts facts;
     struct ledger ledgers[MAX_RULES];
-    struct audience of_class[KERNEL_CLASSES], of_lapses;
+    struct audience of_class[KERNEL_CLASSES], of_lapses_in_calls, of_plain_lapses;
     GMutex batch_lock; /* for what visit_batch() changes */
 };
 
@@ -38,8 +38,11 @@ static void work_ran(const struct work *work, int64_t alone_ns, void *data)
 
 static void offer_lapse(struct adviser *adviser, const struct lapse *lapse, int64_t length)
 {
-    for (size_t i = 0; i < adviser->of_lapses.count && length; i++) {
-        size_t rule = adviser->of_lapses.rules[i];
+    const struct audience *audience =
+        lapse->call || lapse->stall ? &adviser->of_lapses_in_calls : &adviser->of_plain_lapses;
+
+    for (size_t i = 0; i < audience->count && length; i++) {
+        size_t rule = audience->rules[i];
         length -= advice_rules[rule]->lapsed(&adviser->ledgers[rule], lapse, length);
     }
 }
@@ -129,18 +132,27 @@ static void visit_batch(const struct batch *batch, void *data)
         request->visit(batch, request->data);
 }
 
+static void enlist(struct audience *audience, size_t rule)
+{
+    audience->rules[audience->count++] = rule;
+}
+
 static void open_ledgers(struct adviser *adviser)
 {
     static const struct tally_type entries = {.size = sizeof(struct entry)};
 
     for (size_t i = 0; advice_rules[i]; i++) {
+        const struct rule *rule = advice_rules[i];
+
         adviser->ledgers[i] =
             (struct ledger){adviser->run, adviser->devices, tally_new(&entries, TALLY_CAP, 1)};
-        if (advice_rules[i]->lapsed)
-            adviser->of_lapses.rules[adviser->of_lapses.count++] = i;
+        if (rule->lapsed)
+            enlist(&adviser->of_lapses_in_calls, i);
+        if (rule->lapsed && !rule->needs_call)
+            enlist(&adviser->of_plain_lapses, i);
         for (enum kernel_class class = 0; class < KERNEL_CLASSES; class ++)
-            if (advice_rules[i]->classes & CLASS_BIT(class))
-                adviser->of_class[class].rules[adviser->of_class[class].count++] = i;
+            if (rule->classes & CLASS_BIT(class))
+                enlist(&adviser->of_class[class], i);
     }
 }
 

@@ -32,6 +32,7 @@ static void explain(const struct dossier *dossier G_GNUC_UNUSED, struct finding 
 const struct rule rule_allocation_loop = {
     .name = "allocation-loop",
     .title = "Allocation in a loop",
+    .needs_call = true,
     .lapsed = lapsed,
     .holds = holds,
     .heir = &rule_starvation,

@@ -28,6 +28,7 @@ static void explain(const struct dossier *dossier G_GNUC_UNUSED, struct finding 
 const struct rule rule_blocking_copy = {
     .name = "blocking-copy",
     .title = "Blocking copies that drain the GPU",
+    .needs_call = true,
     .lapsed = lapsed,
     .holds = entry_recurs,
     .heir = &rule_starvation,

@@ -53,6 +53,7 @@ const struct rule rule_pageable_copy = {
     .title = "Copies through pageable memory",
     .classes = CLASS_BIT(KERNEL_COPY),
     .ran = ran,
+    .needs_call = true,
     .lapsed = lapsed,
     .holds = entry_recurs,
     .heir = &rule_starvation,

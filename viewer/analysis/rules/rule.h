@@ -75,6 +75,8 @@ struct rule {
     bool by_range;     /* each range that matters gets a finding of its own */
     bool counts_waits; /* and not work or calls: its total is its stake */
 
+    bool needs_call; /* lapsed() has no use for a lapse with neither a call nor a stall */
+
     /* Any of these four may be NULL. The first two return how much of `offered_ns` they claim. */
     unsigned classes; /* of the work that ran() is shown, with the time that it ran alone */
     int64_t (*ran)(struct ledger *ledger, const struct work *work, int64_t offered_ns);

@@ -24,6 +24,7 @@ static void explain(const struct dossier *dossier G_GNUC_UNUSED, struct finding 
 const struct rule rule_sync_loop = {
     .name = "sync-loop",
     .title = "Synchronisation that drains the GPU",
+    .needs_call = true,
     .lapsed = lapsed,
     .holds = entry_recurs,
     .heir = &rule_starvation,
