@@ -1,13 +1,17 @@
 #include <malloc.h>
-#include <stdatomic.h>
 
 #include "analysis/stats.h"
 #include "analysis/sweep_private.h"
-#include "run/intervals.h"
 
 enum {
     /* Each process in a scan has a block or two waiting in the merge. */
     MAX_PROCESSES_AT_ONCE = 32,
+
+    /* A block is read when its first launch is due, and its work may run much later. If the merge
+     * comes to hold more than this, a cursor takes over, which is slower but forgets and rereads.
+     */
+    MAX_MERGE_BYTES = 64 << 20,
+    CURSOR_CHUNK_ITEMS = 4096,
 
     MAX_ARRIVALS = 16, /* chunks that may wait for the merge before their workers do too */
 };
@@ -21,10 +25,10 @@ struct sweep {
     struct run *run;
     const struct sweep_observer *observer;
     bool shares_scan; /* with observer->batch */
-    struct kernel_classes *kernel_classes;
-    atomic_uchar *call_classes;      /* by name: the class plus one, or 0 until it is asked for */
+    struct row_reader reader;
     _Atomic int64_t *untimed_counts; /* by device */
 
+    atomic_bool overflowed;
     GAsyncQueue *arrivals; /* struct chunk: not yet in the merge */
 
     GMutex lock; /* for the rest, and the observer */
@@ -32,142 +36,6 @@ struct sweep {
     struct device_sweep **devices;
     struct process_sweep *processes;
 };
-
-const char *work_name(const struct run *run, const struct work *work)
-{
-    return names_gpu_work(
-        run->names,
-        &(struct gpu_row){.kind = work->kind, .name = work->name, .shape = work->shape});
-}
-
-static inline enum call_class class_of_call(struct sweep *sweep, string_id name)
-{
-    unsigned char known = atomic_load_explicit(&sweep->call_classes[name], memory_order_relaxed);
-
-    if (G_UNLIKELY(!known)) {
-        known = call_class_of_name(run_text(sweep->run, name)) + 1;
-        atomic_store_explicit(&sweep->call_classes[name], known, memory_order_relaxed);
-    }
-    return known - 1;
-}
-
-static struct work work_of(struct sweep *sweep, const struct process *process,
-                           const struct gpu_row *row)
-{
-    return (struct work){
-        .start = row->start,
-        .end = row->start + row->duration,
-        .launch_start = row->launch_call ? row->launch_start : LAUNCH_UNKNOWN,
-        .launch_end = row->launch_call ? row->launch_start + row->launch_duration : LAUNCH_UNKNOWN,
-        .launch_thread = row->launch_thread,
-        .bytes = row->bytes,
-        .name = row->name,
-        .site = row->site,
-        .shape = row->shape,
-        .collective = row->collective,
-        .launch_call = row->launch_call,
-        .process = process->index,
-        .device = row->device,
-        .kind = row->kind,
-        .class = kernel_class_of(sweep->kernel_classes, row),
-        .launch_class =
-            row->graph ? CALL_CLASS_GRAPH_LAUNCH : class_of_call(sweep, row->launch_call),
-        .selected = !sweep->run->filtered || run_selects(sweep->run, process, TABLE_GPU, row),
-    };
-}
-
-/* HOST_LAYERS for one that says nothing of what a thread was doing. */
-static enum host_layer layer_of_range(const struct range_row *range)
-{
-    if (range->style == RANGE_OPERATOR || range->flags & RANGE_IS_OPERATOR)
-        return HOST_OPERATOR;
-    if (range->style == RANGE_OVERHEAD)
-        return HOST_PROFILER;
-    return range_is_annotation(range) ? HOST_RANGE : HOST_LAYERS;
-}
-
-static struct host_span span_of(struct sweep *sweep, const struct batch *batch, size_t i)
-{
-    if (batch->table == TABLE_RANGE) {
-        const struct range_row *range = &batch->range[i];
-        return (struct host_span){range->start,
-                                  range->start + range->duration,
-                                  range->thread,
-                                  .name = names_range(sweep->run->names, range),
-                                  .process = batch->process->index,
-                                  .layer = layer_of_range(range)};
-    }
-
-    const struct call_row *call = &batch->call[i];
-    return (struct host_span){call->start,
-                              call->start + call->duration,
-                              call->thread,
-                              call->bytes,
-                              run_text(sweep->run, call->name),
-                              call->site,
-                              batch->process->index,
-                              HOST_CALL,
-                              class_of_call(sweep, call->name)};
-}
-
-static bool wants_work(struct sweep *sweep, const struct batch *batch, const struct gpu_row *row)
-{
-    if (row->kind < GPU_KERNEL || row->kind > GPU_MEMSET)
-        return false;
-    if (!gpu_is_timed(row) && run_selects(sweep->run, batch->process, TABLE_GPU, row))
-        sweep->untimed_counts[row->device]++;
-    return gpu_is_timed(row);
-}
-
-static bool wants_call(struct sweep *sweep, const struct call_row *call)
-{
-    return sweep->observer->host_detail == HOST_DETAIL_ALL ||
-           class_of_call(sweep, call->name) >= CALL_CLASS_SYNCHRONISE;
-}
-
-static bool wants_range(const struct sweep *sweep, const struct range_row *range)
-{
-    enum host_layer layer = layer_of_range(range);
-
-    return layer != HOST_LAYERS &&
-           (layer != HOST_OPERATOR || sweep->observer->host_detail == HOST_DETAIL_ALL);
-}
-
-/* Fills `order` with the start and the number of each wanted row, and returns how many. */
-static size_t pick_rows(struct sweep *sweep, const struct batch *batch, struct interval *order)
-{
-    size_t count = 0;
-
-    for (int64_t i = 0; i < (int64_t)batch->count; i++) {
-        if (batch->table == TABLE_GPU && wants_work(sweep, batch, &batch->gpu[i]))
-            order[count++] = (struct interval){batch->gpu[i].start, i};
-        else if (batch->table == TABLE_CALL && wants_call(sweep, &batch->call[i]))
-            order[count++] = (struct interval){batch->call[i].start, i};
-        else if (batch->table == TABLE_RANGE && wants_range(sweep, &batch->range[i]))
-            order[count++] = (struct interval){batch->range[i].start, i};
-    }
-    return count;
-}
-
-static struct chunk *chunk_of(struct sweep *sweep, const struct batch *batch)
-{
-    g_autofree struct interval *order = g_new(struct interval, batch->count);
-    size_t count = pick_rows(sweep, batch, order);
-    struct chunk *chunk = chunk_new(batch->table == TABLE_GPU, count);
-    struct work *work = (struct work *)chunk->items;
-    struct host_span *span = (struct host_span *)chunk->items;
-
-    intervals_sort(order, count);
-    for (size_t i = 0; i < count; i++) {
-        if (chunk->is_work)
-            *work++ = work_of(sweep, batch->process, &batch->gpu[order[i].last]);
-        else
-            *span++ = span_of(sweep, batch, order[i].last);
-    }
-    chunk->end = chunk->is_work ? (char *)work : (char *)span;
-    chunk_order_ties(chunk);
-    return chunk;
-}
 
 unsigned batch_event_set(const struct batch *batch)
 {
@@ -190,7 +58,17 @@ static void merge_arrivals(struct sweep *sweep, int64_t settled)
 {
     for (struct chunk *chunk; (chunk = g_async_queue_try_pop(sweep->arrivals));)
         merge_add(&sweep->merge, chunk);
-    merge_until(&sweep->merge, settled);
+    if (!sweep->overflowed)
+        merge_until(&sweep->merge, settled);
+    if (sweep->merge.bytes > MAX_MERGE_BYTES)
+        sweep->overflowed = true;
+}
+
+static void count_untimed(struct sweep *sweep, const struct batch *batch)
+{
+    for (const struct gpu_row *work = batch->gpu; work < batch->gpu + batch->count; work++)
+        if (!gpu_is_timed(work) && run_selects(sweep->run, batch->process, TABLE_GPU, work))
+            sweep->untimed_counts[work->device]++;
 }
 
 static void sweep_batch(const struct batch *batch, void *data)
@@ -199,14 +77,14 @@ static void sweep_batch(const struct batch *batch, void *data)
 
     if (sweep->shares_scan && sweep->observer->batch_events & batch_event_set(batch))
         sweep->observer->batch(batch, sweep->observer->data);
-    if (!(swept_events(sweep) & batch_event_set(batch)))
+    if (batch->table == TABLE_GPU)
+        count_untimed(sweep, batch);
+    if (!(swept_events(sweep) & batch_event_set(batch)) || sweep->overflowed)
         return;
 
-    struct chunk *chunk = chunk_of(sweep, batch);
-    if (chunk->next == chunk->end) {
-        g_free(chunk);
+    struct chunk *chunk = chunk_of_batch(&sweep->reader, batch);
+    if (!chunk)
         return;
-    }
     g_async_queue_push(sweep->arrivals, chunk);
 
     /* One worker merges while the others go on decoding. */
@@ -249,17 +127,42 @@ static void take_span(const struct host_span *span, void *data)
         device_sweep_add_span(sweep->devices[g_array_index(process->devices, uint32_t, i)], span);
 }
 
+/* Goes on from where the merge stopped. */
+static void sweep_by_cursor(struct sweep *sweep, const struct query *query)
+{
+    int64_t resume = sweep->merge.done_until;
+
+    merge_clear(&sweep->merge);
+    g_autoptr(Cursor) cursor = cursor_open(sweep->run, query);
+    for (const struct item *item = cursor_next(cursor); item;) {
+        struct chunk *chunks[] = {chunk_new(false, CURSOR_CHUNK_ITEMS),
+                                  chunk_new(true, CURSOR_CHUNK_ITEMS)};
+
+        for (size_t i = 0; i < CURSOR_CHUNK_ITEMS && item; i++, item = cursor_next(cursor))
+            if (item->time >= resume)
+                chunk_add_item(chunks[item->table == TABLE_GPU], &sweep->reader, item);
+        for (size_t i = 0; i < G_N_ELEMENTS(chunks); i++) {
+            chunk_order_ties(chunks[i]);
+            merge_add(&sweep->merge, chunks[i]);
+        }
+        merge_until(&sweep->merge, item ? item->time : INT64_MAX);
+    }
+}
+
 static void sweep_process(struct sweep *sweep, const struct process *process)
 {
     /* Work that the filters leave out is read too, or its time would pass for idle. */
-    struct query query = {.process = process, .events = swept_events(sweep)};
+    struct query own = {.process = process, .events = swept_events(sweep)};
+    own.context = sweep->run->filtered ? own.events : 0;
+    struct query shared = own;
+    shared.events |= sweep->shares_scan ? sweep->observer->batch_events : 0;
 
-    if (sweep->run->filtered)
-        query.context = query.events;
-    if (sweep->shares_scan)
-        query.events |= sweep->observer->batch_events;
-    run_scan(sweep->run, &query, sweep_batch, sweep);
+    sweep->overflowed = false;
+    sweep->merge.done_until = 0;
+    run_scan(sweep->run, &shared, sweep_batch, sweep);
     merge_arrivals(sweep, INT64_MAX);
+    if (sweep->overflowed)
+        sweep_by_cursor(sweep, &own);
 }
 
 static void note_users(const struct batch *batch, void *data)
@@ -331,11 +234,10 @@ struct breakdown *sweep_run(struct run *run, const struct sweep_observer *observ
     g_autoptr(GAsyncQueue) arrivals = g_async_queue_new();
     struct sweep sweep = {run,
                           observer,
-                          .kernel_classes = kernel_classes,
-                          .call_classes = call_classes,
+                          .reader = {run, observer->host_detail, kernel_classes, call_classes},
                           .untimed_counts = untimed_counts,
                           .arrivals = arrivals,
-                          .merge = {heap, take_work, take_span, &sweep},
+                          .merge = {heap, take_work, take_span, .data = &sweep},
                           .devices = devices,
                           .processes = processes};
 

@@ -9,6 +9,11 @@ static size_t item_size(const struct chunk *chunk)
     return chunk->is_work ? sizeof(struct work) : sizeof(struct host_span);
 }
 
+static size_t bytes_of(const struct chunk *chunk)
+{
+    return (size_t)(chunk->end - (const char *)chunk->items);
+}
+
 static int64_t start_of(const char *item)
 {
     return *(const int64_t *)item;
@@ -81,6 +86,11 @@ void merge_add(struct merge *merge, struct chunk *chunk)
 {
     GPtrArray *heap = merge->heap;
 
+    if (chunk->next == chunk->end) {
+        g_free(chunk);
+        return;
+    }
+    merge->bytes += bytes_of(chunk);
     g_ptr_array_add(heap, chunk);
     for (guint at = heap->len - 1; at && precedes(chunk, heap->pdata[(at - 1) / 2]);
          at = (at - 1) / 2)
@@ -101,6 +111,7 @@ void merge_until(struct merge *merge, int64_t time)
 {
     GPtrArray *heap = merge->heap;
 
+    merge->done_until = MAX(merge->done_until, time);
     while (heap->len) {
         struct chunk *first = heap->pdata[0];
         if (start_of(first->next) >= time)
@@ -111,8 +122,17 @@ void merge_until(struct merge *merge, int64_t time)
         else
             merge->take_span((const struct host_span *)first->next, merge->data);
         first->next += item_size(first);
-        if (first->next == first->end)
+        if (first->next == first->end) {
+            merge->bytes -= bytes_of(first);
             g_free(g_ptr_array_steal_index_fast(heap, 0));
+        }
         sink_first(heap);
     }
+}
+
+void merge_clear(struct merge *merge)
+{
+    while (merge->heap->len)
+        g_free(g_ptr_array_steal_index_fast(merge->heap, 0));
+    merge->bytes = 0;
 }

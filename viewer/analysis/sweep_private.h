@@ -1,6 +1,8 @@
-/* The parts of a sweep: sweep.c reads rows, sweep_merge.c puts them in order, sweep_device.c
- * follows one GPU, and sweep_host.c what the host was in meanwhile. */
+/* The parts of a sweep: sweep.c drives it, sweep_rows.c reads rows, sweep_merge.c puts them in
+ * order, sweep_device.c follows one GPU, and sweep_host.c what the host was in meanwhile. */
 #pragma once
+
+#include <stdatomic.h>
 
 #include "analysis/sweep.h"
 
@@ -10,6 +12,8 @@ struct merge {
     void (*take_work)(const struct work *work, void *data);
     void (*take_span)(const struct host_span *span, void *data);
     void *data;
+    size_t bytes;
+    int64_t done_until;
 };
 
 struct chunk {
@@ -25,11 +29,25 @@ struct chunk *chunk_new(bool is_work, size_t capacity);
  */
 void chunk_order_ties(struct chunk *chunk);
 
-/* Takes ownership of a chunk that is not empty. */
+/* Takes ownership. */
 void merge_add(struct merge *merge, struct chunk *chunk);
 
 /* Hands on every item that starts before `time`. */
 void merge_until(struct merge *merge, int64_t time);
+
+/* Discards what it holds. */
+void merge_clear(struct merge *merge);
+
+struct row_reader {
+    const struct run *run;
+    enum host_detail host_detail;
+    struct kernel_classes *kernel_classes;
+    atomic_uchar *call_classes; /* by name: the class plus one, or 0 until it is asked for */
+};
+
+/* These take only the rows that a sweep has use for. The first gives NULL if there are none. */
+struct chunk *chunk_of_batch(const struct row_reader *reader, const struct batch *batch);
+void chunk_add_item(struct chunk *chunk, const struct row_reader *reader, const struct item *item);
 
 /* Host spans in order of start. Begin with {0}. */
 struct span_list {

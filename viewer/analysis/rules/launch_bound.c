@@ -36,8 +36,8 @@ static void explain(const struct dossier *dossier G_GNUC_UNUSED, struct finding 
     finding->evidence = g_strdup_printf(
         "%s short operations each started as soon as they were launched. On average the GPU "
         "waited %s for one, and ran it in %s.",
-        COUNT(cost->count), TIME(cost->at_stake_ns / cost->count),
-        TIME(cost->total_ns / cost->count));
+        COUNT(cost->count), TIME((double)cost->at_stake_ns / cost->count),
+        TIME((double)cost->total_ns / cost->count));
     finding->remedy = g_strdup(
         "Replay the sequence as a CUDA graph (torch.compile(mode=\"reduce-overhead\"), "
         "cudaStreamBeginCapture), fuse kernels, or give each more work with a larger batch.");

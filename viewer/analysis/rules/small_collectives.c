@@ -78,7 +78,7 @@ static void explain(const struct dossier *dossier, struct finding *finding)
 
     finding->evidence = g_strdup_printf(
         "%s collectives took %s, or %s each, and for %s of that nothing computed.%s",
-        COUNT(cost->count), TIME(cost->total_ns), TIME(cost->total_ns / cost->count),
+        COUNT(cost->count), TIME(cost->total_ns), TIME((double)cost->total_ns / cost->count),
         TIME(cost->at_stake_ns), staging->count ? copies : "");
     finding->remedy = g_strdup(
         is_custom ? "Each layer waits for these, so they cannot be merged. Fuse them with the next "
