@@ -8,6 +8,10 @@ enum {
     CUT_SLOT = 0
 };
 
+/* Not const, which would put all their zeros in the file. */
+static struct native_stack no_native_frames;
+static struct python_stack no_python_frames;
+
 void stack_prepare(void)
 {
     const struct options *options = &settings.options;
@@ -103,23 +107,20 @@ static uint16_t send_stack(struct thread *thread, uint64_t hash, const uint16_t 
     return slot;
 }
 
-/* Either stack may be NULL. */
 static COLD uint16_t define_stack(struct thread *thread, uint64_t hash,
                                   const struct native_stack *native,
                                   const struct python_stack *python_stack, uint16_t keep)
 {
-    static struct native_stack no_frames;
     struct merger merger = {.thread = thread,
-                            .native = native ? native : &no_frames,
-                            .hidden = FRAME_HIDDEN | (python_stack ? FRAME_INTERPRETER : 0),
+                            .native = native,
+                            .hidden = FRAME_HIDDEN | (python_stack->depth ? FRAME_INTERPRETER : 0),
                             .first = COUNT_OF(merger.slots)};
-    bool python_is_cut = python_stack && python_stack->cut;
 
-    if (python_stack && !add_python_frames(&merger, python_stack))
+    if (!add_python_frames(&merger, python_stack))
         return 0;
-    if (!python_is_cut)
-        add_native_frames(&merger, merger.native->depth);
-    if (python_is_cut || (merger.native->cut && merger.native->depth == STACK_MAX_NATIVE))
+    if (!python_stack->cut)
+        add_native_frames(&merger, native->depth);
+    if (python_stack->cut || (native->cut && native->depth == STACK_MAX_NATIVE))
         add_slot(&merger, CUT_SLOT);
     return send_stack(thread, hash, merger.slots + merger.first,
                       COUNT_OF(merger.slots) - merger.first, keep);
@@ -134,10 +135,12 @@ static uint16_t own_stack(struct thread *thread, const void *frame, uint64_t nat
     if (likely(slot) || !(native_hash | python_hash))
         return slot;
 
-    const struct native_stack *native = native_hash ? native_walk(thread, frame) : NULL;
-    if (native && native->hash != native_hash)
+    const struct native_stack *native =
+        native_hash ? native_walk(thread, frame) : &no_native_frames;
+    if (native->hash != native_hash)
         return 0;
-    return define_stack(thread, hash, native, python_hash ? &thread->python.stack : NULL, 0);
+    return define_stack(thread, hash, native,
+                        python_hash ? &thread->python.stack : &no_python_frames, 0);
 }
 
 static void borrow_from_waiter(struct thread *thread, const void *frame, struct origin *origin)
@@ -151,7 +154,7 @@ static void borrow_from_waiter(struct thread *thread, const void *frame, struct 
     uint64_t hash = hash_mix(0, stack->hash);
     origin->waiter_thread = id;
     if (!(origin->waiter_stack = slot_find(thread->stacks, STACK_SLOTS, hash)))
-        origin->waiter_stack = define_stack(thread, hash, NULL, stack, origin->stack);
+        origin->waiter_stack = define_stack(thread, hash, &no_native_frames, stack, origin->stack);
 }
 
 void stack_capture(struct thread *thread, const void *frame, struct origin *origin)

@@ -178,6 +178,19 @@ def test_code_at_a_reused_address_gets_its_own_lines(tmp_path, version, load):
     run_python(tmp_path, version, source).assert_matches_tracebacks(300)
 
 
+@pytest.mark.parametrize("version", ["3.10", "3.11"])
+def test_long_functions_that_differ_in_one_line_break_are_told_apart(tmp_path, version):
+    source = """
+        import marshal
+        for gap in range(200):
+            lines = ["x = 1"] * 200 + ["x = 2"]
+            lines[gap] += "\\n"
+            lines.insert(100, "lib.launch(here())")
+            exec(marshal.loads(marshal.dumps(compile("\\n".join(lines), "same.py", "exec"))))
+    """
+    run_python(tmp_path, version, source).assert_matches_tracebacks(200)
+
+
 def test_more_lines_than_there_are_slots_stay_right(tmp_path):
     source = 'exec("lib.launch(here())\\n" * 100)\n' * 90
     run_python(tmp_path, "3.12", source, stacks="python").assert_matches_tracebacks(9000)

@@ -18,7 +18,8 @@ static struct instruction before_first(const char *code)
         return (struct instruction){.bytes = (const uint8_t *)code + layout->code_instructions,
                                     .count = word_at(code, OBJECT_LENGTH)};
 
-    struct contents bytes = bytes_contents(false, word_at(code, layout->code_instructions));
+    struct contents bytes =
+        bytes_contents(&python.layout, false, word_at(code, layout->code_instructions));
     return (struct instruction){.bytes = (const uint8_t *)bytes.address,
                                 .count = bytes.size / INSTRUCTION_SIZE};
 }
@@ -75,7 +76,8 @@ static uint32_t values_kept_by_handler(const char *code, uint32_t position)
     if (!python.layout.code_handlers)
         return 0;
 
-    struct contents table = bytes_contents(false, word_at(code, python.layout.code_handlers));
+    struct contents table =
+        bytes_contents(&python.layout, false, word_at(code, python.layout.code_handlers));
     for (const uint8_t *at = (const uint8_t *)table.address, *end = at + table.size; at < end;) {
         uint32_t start = take_varint(&at, end), length = take_varint(&at, end);
 

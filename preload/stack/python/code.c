@@ -78,7 +78,7 @@ static int read_text(uintptr_t member, bool carefully, char text[PYTHON_TEXT_SIZ
 
     if (!pointer)
         return -1;
-    open_cursor(&cursor, carefully, text_contents(carefully, word_at(pointer, 0)));
+    open_cursor(&cursor, carefully, text_contents(&python.layout, carefully, word_at(pointer, 0)));
     while (has_more(&cursor) && out + 4 + sizeof "..." <= text + PYTHON_TEXT_SIZE)
         out = append_utf8(out, take(&cursor));
     out = stpcpy(out, has_more(&cursor) ? "..." : "");
@@ -153,7 +153,8 @@ int code_line(const struct python_frame *frame, bool carefully)
         return -1;
 
     int line = int_at(code, layout->code_first_line);
-    open_cursor(&table, carefully, bytes_contents(carefully, word_at(code, layout->code_lines)));
+    open_cursor(&table, carefully,
+                bytes_contents(&python.layout, carefully, word_at(code, layout->code_lines)));
     if (frame->position >= 0)
         line = layout->minor == 10 ? line_from_pairs(&table, line, frame->position)
                                    : line_from_locations(&table, line, frame->position);

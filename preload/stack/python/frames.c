@@ -1,5 +1,6 @@
 #include "frames.h"
 
+#include "digest.h"
 #include "memory.h"
 #include "thread.h"
 #include "watch.h"
@@ -9,31 +10,26 @@ enum {
     MAX_HASHED_BYTES = 16 << 20,      /* and a freed object can have any length */
 };
 
-/* The functions that take one are compiled twice, so that the direct walk pays nothing for the
- * careful one. */
+/* The functions that take one are compiled for each layout, and once more for careful walks, so the
+ * first two members are constants. */
 struct walk {
+    const struct python_layout *layout;
     bool carefully;
     struct watch *watch;
     struct python_stack *stack;
     uintptr_t cframe; /* of the run of the interpreter's loop that we are in, up to 3.11 */
+    uintptr_t file;   /* the last that was hashed */
+    uint64_t file_hash;
 };
 
-static ALWAYS_INLINE bool follow(const struct walk *walk, uintptr_t address, uintptr_t *value)
+/* 0 if the pointer is not there. */
+static ALWAYS_INLINE uintptr_t follow(const struct walk *walk, uintptr_t address)
 {
-    if (walk->carefully)
-        return watch_read(walk->watch, address, value);
-    *value = word_at((const char *)address, 0);
-    return true;
-}
+    uintptr_t value;
 
-/* Unlike in hash_bytes(), no step waits for the one before. `size` is at least 16. */
-static inline uint64_t hash_long_bytes(const char *bytes, size_t size)
-{
-    uint64_t sum = hash_mix(word_at(bytes, size - 16), word_at(bytes, size - 8) + size);
-
-    for (size_t at = 0; at + 16 < size; at += 16)
-        sum += hash_mix(word_at(bytes, at) + at * 0x9e3779b1, word_at(bytes, at + 8));
-    return sum;
+    if (!walk->carefully)
+        return word_at((const char *)address, 0);
+    return watch_read(walk->watch, address, &value) ? value : 0;
 }
 
 static ALWAYS_INLINE uint64_t hash_contents(bool carefully, struct contents contents)
@@ -43,22 +39,23 @@ static ALWAYS_INLINE uint64_t hash_contents(bool carefully, struct contents cont
 
     if (contents.hash != -1)
         return contents.hash;
+    if (!carefully)
+        return digest((const char *)contents.address, contents.size);
     for (size_t at = 0, size; at < contents.size && at < MAX_HASHED_BYTES; at += size) {
-        size = carefully && contents.size - at > sizeof copy ? sizeof copy : contents.size - at;
+        size = contents.size - at > sizeof copy ? sizeof copy : contents.size - at;
 
         const char *bytes = view(carefully, contents.address + at, size, &copy);
         if (!bytes)
             break;
-        hash = 31 * hash + (size < 16 ? hash_bytes(bytes, size) : hash_long_bytes(bytes, size));
+        hash = 31 * hash + digest(bytes, size);
     }
     return hash;
 }
 
 /* A freed code object's address is soon another's, often with its members where they were too. */
-static ALWAYS_INLINE uint64_t identify_code(const struct walk *walk, uintptr_t address,
-                                            const char *code)
+static ALWAYS_INLINE uint64_t identify_code(struct walk *walk, uintptr_t address, const char *code)
 {
-    const struct python_layout *layout = &python.layout;
+    const struct python_layout *layout = walk->layout;
     uint32_t version = layout->code_version ? int_at(code, layout->code_version) : 0;
     uintptr_t lines = word_at(code, layout->code_lines);
     bool carefully = walk->carefully;
@@ -71,23 +68,26 @@ static ALWAYS_INLINE uint64_t identify_code(const struct walk *walk, uintptr_t a
     if (known->code == address && known->walk == stack->walks)
         return known->fingerprint;
 
-    uint64_t name =
-        hash_contents(carefully, text_contents(carefully, word_at(code, layout->code_name)));
-    uint64_t file =
-        hash_contents(carefully, text_contents(carefully, word_at(code, layout->code_file)));
-    uint64_t table = hash_contents(carefully, bytes_contents(carefully, lines));
+    uintptr_t file = word_at(code, layout->code_file);
+    if (file != walk->file)
+        walk->file_hash = hash_contents(carefully, text_contents(layout, carefully, file));
+    walk->file = file;
+
+    uint64_t name = hash_contents(
+        carefully, text_contents(layout, carefully, word_at(code, layout->code_name)));
+    uint64_t table = hash_contents(carefully, bytes_contents(layout, carefully, lines));
     uint64_t fingerprint =
-        hash_mix(name, file) + hash_mix(table, int_at(code, layout->code_first_line));
+        hash_mix(name, walk->file_hash) + hash_mix(table, int_at(code, layout->code_first_line));
 
     *known = (struct known_code){address, stack->walks, fingerprint};
     return fingerprint;
 }
 
 /* False if a traceback would leave the frame out: it has no code, or has not begun to run. */
-static ALWAYS_INLINE bool read_frame(const struct walk *walk, uintptr_t address, const char *head,
+static ALWAYS_INLINE bool read_frame(struct walk *walk, uintptr_t address, const char *head,
                                      struct python_frame *frame)
 {
-    const struct python_layout *layout = &python.layout;
+    const struct python_layout *layout = walk->layout;
     uintptr_t code_address = word_at(head, layout->frame_code) & ~(uintptr_t)layout->reference_tags;
     struct object_copy copy;
     const char *code = view(walk->carefully, code_address, layout->code_size, &copy);
@@ -115,14 +115,13 @@ static ALWAYS_INLINE bool read_frame(const struct walk *walk, uintptr_t address,
 /* Up to 3.11, each run of the interpreter's loop has a cframe on the C stack. */
 static ALWAYS_INLINE uintptr_t leave_cframe(struct walk *walk, const char *head)
 {
-    const struct python_layout *layout = &python.layout;
+    const struct python_layout *layout = walk->layout;
     uintptr_t cframe = walk->cframe;
 
     if (!layout->cframe_previous || !cframe ||
         (layout->frame_is_entry && !head[layout->frame_is_entry]))
         return 0;
-    if (!follow(walk, cframe + layout->cframe_previous, &walk->cframe))
-        walk->cframe = 0;
+    walk->cframe = follow(walk, cframe + layout->cframe_previous);
     return cframe;
 }
 
@@ -139,23 +138,24 @@ static void watch_frame(struct watch *watch, uintptr_t address, const char *head
  * was read from a state is used only if finalising had still not begun after the read. */
 static ALWAYS_INLINE uintptr_t innermost_frame(struct walk *walk, uintptr_t state)
 {
-    const struct python_layout *layout = &python.layout;
-    uintptr_t frame;
+    const struct python_layout *layout = walk->layout;
 
-    if (layout->thread_cframe &&
-        (!follow(walk, state + layout->thread_cframe, &walk->cframe) || python.is_finalizing()))
-        return 0;
+    if (layout->thread_cframe) {
+        walk->cframe = follow(walk, state + layout->thread_cframe);
+        if (python.is_finalizing())
+            return 0;
+    }
 
-    uintptr_t link =
-        layout->thread_frame ? state + layout->thread_frame : walk->cframe + layout->cframe_frame;
-    return follow(walk, link, &frame) && !python.is_finalizing() ? frame : 0;
+    uintptr_t frame = follow(walk, layout->thread_frame ? state + layout->thread_frame
+                                                        : walk->cframe + layout->cframe_frame);
+    return python.is_finalizing() ? 0 : frame;
 }
 
 static ALWAYS_INLINE uint64_t walk_frames(struct walk walk, uintptr_t state, size_t limit)
 {
-    const struct python_layout *layout = &python.layout;
+    const struct python_layout *layout = walk.layout;
     struct python_stack *stack = walk.stack;
-    uintptr_t address = state ? innermost_frame(&walk, state) : 0;
+    uintptr_t address = innermost_frame(&walk, state);
     uint64_t hash = 0;
     size_t depth = 0;
     bool cut = false;
@@ -200,9 +200,24 @@ static ALWAYS_INLINE uint64_t walk_frames(struct walk walk, uintptr_t state, siz
 COLD uint64_t python_walk_other(struct python_stack *stack, uintptr_t thread_state, size_t limit,
                                 struct watch *watch)
 {
-    return walk_frames((struct walk){.carefully = true, .watch = watch, .stack = stack},
-                       thread_state, limit);
+    return walk_frames(
+        (struct walk){.layout = &python.layout, .carefully = true, .watch = watch, .stack = stack},
+        thread_state, limit);
 }
+
+#define DEFINE_OWN_WALK(index)                                                    \
+    static uint64_t own_walk_##index(struct python_stack *stack, uintptr_t state) \
+    {                                                                             \
+        struct walk walk = {.layout = &python_layouts[index], .stack = stack};    \
+        return walk_frames(walk, state, STACK_MAX_PYTHON);                        \
+    }
+#define NAME_OWN_WALK(index) own_walk_##index,
+#define EACH_LAYOUT(X) X(0) X(1) X(2) X(3) X(4) X(5)
+
+EACH_LAYOUT(DEFINE_OWN_WALK)
+static uint64_t (*const own_walks[])(struct python_stack *,
+                                     uintptr_t) = {EACH_LAYOUT(NAME_OWN_WALK)};
+_Static_assert(COUNT_OF(own_walks) == COUNT_OF(python_layouts), "extend EACH_LAYOUT");
 
 uint64_t python_walk_under(struct thread *thread, uint64_t native_hash)
 {
@@ -212,9 +227,12 @@ uint64_t python_walk_under(struct thread *thread, uint64_t native_hash)
     python_report(thread);
     if (python_is_readable() && !python.is_finalizing())
         state = python.own_thread_state();
-    if (unlikely(native_hash & NATIVE_HASH_IN_HANDLER))
+    if (unlikely(state && native_hash & NATIVE_HASH_IN_HANDLER))
         return python_walk_other(stack, state, STACK_MAX_PYTHON, NULL);
-    return walk_frames((struct walk){.stack = stack}, state, STACK_MAX_PYTHON);
+    if (state)
+        return own_walks[python.layout_index](stack, state);
+    stack->cut = stack->is_unsteady = false;
+    return stack->hash = stack->depth = 0;
 }
 
 uint64_t python_walk(struct thread *thread)

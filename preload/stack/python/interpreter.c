@@ -8,10 +8,6 @@
 #include "memory.h"
 #include "send.h"
 
-static const struct python_layout layouts[] = {
-#include "layouts.inc"
-};
-
 struct interpreter python;
 
 /* Threads that race to find the interpreter all write the same values. */
@@ -50,9 +46,9 @@ static const struct python_layout *layout_for(const char *version)
 {
     long minor = strncmp(version, "3.", 2) == 0 ? strtol(version + 2, NULL, 10) : 0;
 
-    for (size_t i = 0; i < COUNT_OF(layouts); i++)
-        if (layouts[i].minor == minor)
-            return &layouts[i];
+    for (size_t i = 0; i < COUNT_OF(python_layouts); i++)
+        if (python_layouts[i].minor == minor)
+            return &python_layouts[i];
     return NULL;
 }
 
@@ -88,6 +84,7 @@ static const char *find_obstacle(void *library, const char *description)
     if (!layout_fits(layout, library))
         return "is not laid out as its releases are";
     python.layout = *layout;
+    python.layout_index = layout - python_layouts;
     return NULL;
 }
 
@@ -140,8 +137,8 @@ static COLD void send_report(struct thread *thread)
         send_note(thread, REPORT_WARNING,
                   "There are no Python frames, only native ones, because Python %s %s. Use an "
                   "ordinary build of CPython 3.%d to 3.%d.",
-                  found.version, found.obstacle, layouts[0].minor,
-                  layouts[COUNT_OF(layouts) - 1].minor);
+                  found.version, found.obstacle, python_layouts[0].minor,
+                  python_layouts[COUNT_OF(python_layouts) - 1].minor);
 }
 
 void python_report(struct thread *thread)

@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "layout.h"
 
@@ -11,6 +12,7 @@ struct thread;
 /* Written once, before python_is_readable() turns true. None of the functions needs the GIL. */
 extern struct interpreter {
     struct python_layout layout;
+    size_t layout_index; /* in python_layouts */
     uintptr_t (*own_thread_state)(void);
     uintptr_t (*gil_holder)(void); /* only in layouts without thread_status */
     uintptr_t (*main_interpreter)(void);

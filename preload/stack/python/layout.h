@@ -50,3 +50,8 @@ struct python_layout {
         uint16_t at, value;
     } published[20];
 };
+
+/* In a header, so that the walk can be compiled for each with its offsets as constants. */
+static const struct python_layout python_layouts[] = {
+#include "layouts.inc"
+};

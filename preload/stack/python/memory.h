@@ -48,9 +48,9 @@ struct contents {
     intptr_t hash;  /* Python's own, or -1 if it has never needed one */
 };
 
-static ALWAYS_INLINE struct contents bytes_contents(bool carefully, uintptr_t object)
+static ALWAYS_INLINE struct contents bytes_contents(const struct python_layout *layout,
+                                                    bool carefully, uintptr_t object)
 {
-    const struct python_layout *layout = &python.layout;
     struct object_copy copy;
     const char *head = view(carefully, object, layout->bytes_data, &copy);
 
@@ -60,9 +60,9 @@ static ALWAYS_INLINE struct contents bytes_contents(bool carefully, uintptr_t ob
                              (intptr_t)word_at(head, layout->bytes_hash)};
 }
 
-static ALWAYS_INLINE struct contents text_contents(bool carefully, uintptr_t object)
+static ALWAYS_INLINE struct contents text_contents(const struct python_layout *layout,
+                                                   bool carefully, uintptr_t object)
 {
-    const struct python_layout *layout = &python.layout;
     struct object_copy copy;
     const char *head = view(carefully, object, layout->text_ascii_data, &copy);
 
