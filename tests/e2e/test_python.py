@@ -288,6 +288,7 @@ def test_signal_handler_may_interrupt_the_interpreter_anywhere(tmp_path, version
                 return sum(dive(depth - 1) for _ in "x")
             return depth and dive(depth - 1)
         lib.launch(1)
+        lib.signals_handled()  # or ctypes would look it up, in Python, under the signals
         lib.launch_from_signals(1000)
         while lib.signals_handled() < 400:
             eval("dive(40)")
