@@ -1,5 +1,6 @@
 #include "native.h"
 
+#include <sys/auxv.h>
 #include <ucontext.h>
 
 #include "fork_gate.h"
@@ -10,6 +11,10 @@
 /* Leaves room for a whole stack of new frames, and keeps the table's probes short. */
 enum {
     FRAME_TABLE_FULL = NATIVE_FRAME_SLOTS * 3 / 4 - STACK_MAX_NATIVE
+};
+
+enum {
+    ENTRY_CODE_SIZE = 44 /* _start, up to its call of __libc_start_main */
 };
 
 unsigned native_traits(const struct thread *thread, uint16_t slot)
@@ -107,6 +112,9 @@ static COLD bool learn_frame(struct thread *thread, uint16_t slot, uintptr_t ret
     if (module_containing(call_address, &module))
         rule = rule_at(thread, return_address);
     fork_gate_leave();
+    /* Older toolchains, conda's among them, give _start no unwind information to say so. */
+    if (call_address - getauxval(AT_ENTRY) < ENTRY_CODE_SIZE)
+        rule.kind = RULE_OUTERMOST;
 
     python_consider_library(module.path);
     rule.traits = traits_of(&module);
