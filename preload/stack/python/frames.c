@@ -6,8 +6,8 @@
 #include "watch.h"
 
 enum {
-    MAX_STEPS = 4 * STACK_MAX_PYTHON, /* a chain that is being changed can run in a circle */
-    MAX_HASHED_BYTES = 16 << 20,      /* and a freed object can have any length */
+    MAX_STEPS = 4 * STACK_MAX_PYTHON, /* shims and skipped frames included */
+    MAX_HASHED_BYTES = 16 << 20,      /* a freed object can have any length */
 };
 
 /* The functions that take one are compiled for each layout, and once more for careful walks, so the
@@ -156,6 +156,7 @@ static ALWAYS_INLINE uint64_t walk_frames(struct walk walk, uintptr_t state, siz
     const struct python_layout *layout = walk.layout;
     struct python_stack *stack = walk.stack;
     uintptr_t address = innermost_frame(&walk, state);
+    uintptr_t landmark = 0;
     uint64_t hash = 0;
     size_t depth = 0;
     bool cut = false;
@@ -170,8 +171,15 @@ static ALWAYS_INLINE uint64_t walk_frames(struct walk walk, uintptr_t state, siz
             cut = true;
             break;
         }
-        if (walk.carefully)
+        if (walk.carefully) {
+            /* A frame that is being linked in can lead round in a circle, of stale frames. */
+            if (address == landmark) {
+                depth = 0;
+                break;
+            }
+            landmark = steps & (steps - 1) ? landmark : address;
             watch_frame(walk.watch, address, head);
+        }
 
         /* From 3.12, each run of the interpreter's loop begins with a shim on the C stack. */
         bool is_shim =
