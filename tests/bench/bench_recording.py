@@ -13,14 +13,24 @@ from harness import LIBTRACE
 
 FROM_PYTHON = """
 import ctypes, sys
+sys.path.insert(0, sys.argv[2])
+import levels
 loop = ctypes.CDLL(sys.argv[1])
 loop.register_kernel()
 loop.time_bursts.restype = ctypes.c_double
-for depth in range(29):
-    inner = f"level{depth - 1}()" if depth else "loop.time_bursts(loop.launch_through_runtime, 0)"
-    exec(f"def level{depth}():\\n    return {inner}")
-print(level28())
+print(levels.level28(loop))
 """
+
+
+def write_levels(directory):
+    """29 functions of ten lines that call each other. They are timed as loaded from a .pyc file,
+    like a framework's, which costs more before Python 3.12 than freshly compiled code does."""
+    body = "".join(f"    size = len(str(loop)) + {line} * abs(-1)\n" for line in range(8))
+    calls = ["loop.time_bursts(loop.launch_through_runtime, 0)"]
+    calls += [f"level{depth}(loop)" for depth in range(28)]
+    functions = (f"def level{n}(loop):\n{body}    return {call}\n" for n, call in enumerate(calls))
+    (directory / "levels.py").write_text("".join(functions))
+    return directory / "levels.py"
 
 
 def measure(scratch, quick):
@@ -68,7 +78,8 @@ def measure(scratch, quick):
     show("… against uftrace, which takes no stack", with_stack / uftrace, "×", at_most=1)
 
     for version, interpreter in environments.pythons().items():
-        command = interpreter, "-c", FROM_PYTHON, BENCH / "liblaunch_loop.so"
+        output_of(interpreter, "-m", "py_compile", write_levels(scratch))
+        command = interpreter, "-c", FROM_PYTHON, BENCH / "liblaunch_loop.so", scratch
         more = traced(*command, has_frame="level28") - traced(*command, stacks="native")
         show(f"30 frames of Python {version} on top", more, "ns", at_most=unwind)
 
