@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "commands/help.h"
+#include "commands/installation.h"
 #include "output/terminal.h"
 
 static int run_command(const struct command *command, char **words, GError **error)
@@ -35,6 +36,17 @@ static int report(const GError *error, const struct command *command)
     return STATUS_USAGE;
 }
 
+static int print_library_path(void)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *library = installation_library(&error);
+
+    if (!library)
+        return report(error, NULL);
+    puts(library);
+    return STATUS_DONE;
+}
+
 static int dispatch(char **words)
 {
     g_autoptr(GError) error = NULL;
@@ -47,6 +59,8 @@ static int dispatch(char **words)
         puts("cutrace " CUTRACE_VERSION);
         return STATUS_DONE;
     }
+    if (strcmp(words[0], "--library-path") == 0)
+        return print_library_path();
 
     const struct command *command = command_find(words[0], &error);
     int status = command ? run_command(command, words + 1, &error) : STATUS_USAGE;

@@ -27,6 +27,7 @@ def test_every_command_has_help_with_examples():
         page = cutrace(command, "--help").stdout
         assert page == cutrace("help", command).stdout
         assert page.startswith(f"Usage: cutrace {command}") and "\nExamples\n" in page
+        assert f"cutrace {command}" in page.partition("\nExamples\n")[2]
 
 
 def test_version_is_one_line():

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "commands/manual.h"
 #include "output/terminal.h"
 
 enum {
@@ -9,9 +10,23 @@ enum {
     OPTION_COLUMN = 28
 };
 
-static const char *const group_titles[COMMAND_GROUPS] = {
+const char *const help_group_titles[COMMAND_GROUPS] = {
     [GROUP_RECORD] = "Record",         [GROUP_ANALYSE] = "Analyse", [GROUP_CONVERT] = "Convert",
     [GROUP_LIVE] = "While a job runs", [GROUP_OTHER] = "Other",
+};
+
+const struct example help_first_steps[] = {
+    {"cutrace record -- ./app", "Record a program"},
+    {"cutrace summary", "Summarise the newest run here"},
+    {"cutrace help summary", "Show a command's options and examples"},
+    {0},
+};
+
+const GOptionEntry help_own_options[] = {
+    {.long_name = "help", .short_name = 'h', .description = "List the commands"},
+    {.long_name = "version", .description = "Show the version"},
+    {.long_name = "library-path", .description = "Show where libtrace.so is, for LD_PRELOAD"},
+    {0},
 };
 
 static void print_heading(const char *title)
@@ -37,33 +52,46 @@ static void print_definition(const char *term, const char *meaning, int column)
     print_wrapped(meaning, column);
 }
 
+char *help_option_term(const GOptionEntry *entry)
+{
+    char short_form[] = {'-', entry->short_name, ',', ' ', '\0'};
+    const char *value = entry->arg_description;
+
+    return g_strconcat(entry->short_name ? short_form : "", "--", entry->long_name,
+                       value ? " " : NULL, value, NULL);
+}
+
+const char *help_option_title(const struct option_set *set)
+{
+    return set->title ? set->title : "Options";
+}
+
+static void print_entries(const GOptionEntry *entries)
+{
+    for (const GOptionEntry *entry = entries; entry->long_name; entry++) {
+        g_autofree char *term = help_option_term(entry);
+        g_autofree char *aligned = g_strconcat(entry->short_name ? "" : "    ", term, NULL);
+        if (!(entry->flags & G_OPTION_FLAG_HIDDEN))
+            print_definition(aligned, entry->description ? entry->description : "", OPTION_COLUMN);
+    }
+}
+
 void help_print_overview(void)
 {
     enum command_group group = COMMAND_GROUPS;
 
-    puts("cutrace shows where a CUDA program's time went, and which line is responsible.\n\n"
-         "Usage: cutrace COMMAND [OPTION...] [ARGUMENT...]");
+    puts("cutrace " HELP_PURPOSE ".\n\nUsage: " HELP_USAGE);
     for (const struct command *const *command = commands_all(); *command; command++) {
         if ((*command)->group != group)
-            print_heading(group_titles[group = (*command)->group]);
-        print_definition((*command)->name, (*command)->summary, 14);
+            print_heading(help_group_titles[group = (*command)->group]);
+        print_definition((*command)->name, (*command)->summary, 15);
     }
+    print_heading("Options");
+    print_entries(help_own_options);
     print_heading("Examples");
-    print_definition("cutrace record -- ./app", "Record a program", 30);
-    print_definition("cutrace summary", "Summarise the newest run here", 30);
-    print_definition("cutrace help summary", "Show a command's options and examples", 30);
-    print_definition("cutrace --version", "Show the version", 30);
-    puts("\nExit status: 0 done, 1 failed, 2 wrong usage, 3 a threshold was crossed.");
-}
-
-static void print_option(const GOptionEntry *entry)
-{
-    char short_form[] = {'-', entry->short_name, ',', '\0'};
-    const char *value = entry->arg_description;
-    g_autofree char *term = g_strdup_printf("%3s --%s%s%s", entry->short_name ? short_form : "",
-                                            entry->long_name, value ? " " : "", value ? value : "");
-
-    print_definition(term, entry->description ? entry->description : "", OPTION_COLUMN);
+    for (const struct example *example = help_first_steps; example->command; example++)
+        print_definition(example->command, example->purpose, OPTION_COLUMN);
+    puts("\nExit status: " HELP_EXIT_STATUS);
 }
 
 static void print_options(const struct command *command)
@@ -71,12 +99,9 @@ static void print_options(const struct command *command)
     const char *heading = "";
 
     for (const struct option_set *const *set = command->options; *set; set++) {
-        const char *title = (*set)->title ? (*set)->title : "Options";
-        if (strcmp(title, heading) != 0)
-            print_heading(heading = title);
-        for (const GOptionEntry *entry = option_set_entries(*set); entry->long_name; entry++)
-            if (!(entry->flags & G_OPTION_FLAG_HIDDEN))
-                print_option(entry);
+        if (strcmp(help_option_title(*set), heading) != 0)
+            print_heading(heading = help_option_title(*set));
+        print_entries(option_set_entries(*set));
     }
 }
 
@@ -99,8 +124,21 @@ void help_print_command(const struct command *command)
         print_definition(example->command, example->purpose, 6);
 }
 
+static char *manual_format;
+
+static const GOptionEntry help_entries[] = {
+    {"manual", 0, 0, G_OPTION_ARG_STRING, &manual_format, "Print the whole manual in this format",
+     "man|markdown"},
+    {0},
+};
+static const struct option_set help_options = {.entries = help_entries};
+
 static int run_help(char **arguments, GError **error)
 {
+    if (manual_format && arguments[0])
+        return usage_error(error, "--manual covers every command: leave out '%s'", arguments[0]);
+    if (manual_format)
+        return manual_print(manual_format, error) ? STATUS_DONE : STATUS_USAGE;
     if (!arguments[0]) {
         help_print_overview();
         return STATUS_DONE;
@@ -116,10 +154,13 @@ static int run_help(char **arguments, GError **error)
 static const struct command help_command = {
     .name = "help",
     .summary = "Show a command's options and examples",
-    .usage = "[COMMAND]",
-    .examples = {{"cutrace help summary", "The same as cutrace summary --help"}},
+    .usage = "[COMMAND | --manual FORMAT]",
+    .examples = {{"cutrace help summary", "The same as cutrace summary --help"},
+                 {"cutrace help --manual man | man -l -",
+                  "Read the manual, even if man cannot find it"}},
     .group = GROUP_OTHER,
     .order = 100,
+    .options = {&help_options},
     .run = run_help,
 };
 REGISTER_COMMAND(help_command);
