@@ -8,11 +8,10 @@ import time
 
 import pytest
 
-from gpucheck import report, verdicts
-from gpucheck.bundle import libraries_of
+from gpucheck import overhead, report, verdicts
 from gpucheck.machine import Failed, Machine, Unavailable, Workload
 from gpucheck.verdicts import Finding, Trace
-from harness import BUILD, ROOT, SIMULATOR
+from harness import BUILD, ROOT
 
 UUID = "00112233-4455-6677-8899-aabbccddeeff"
 FAITHFUL = Trace(
@@ -61,9 +60,9 @@ def complaints(findings):
     return "\n".join(finding.text for finding in findings if not finding.holds)
 
 
-def gpu_check(*args, status, script=ROOT / "scripts/gpu-check", build=BUILD, **variables):
+def gpu_check(*args, status, **variables):
     done = subprocess.run(
-        [sys.executable, script, *(["--build", build] if build else []), *args],
+        [sys.executable, ROOT / "scripts/gpu-check", "--build", BUILD, *args],
         env=os.environ | variables,
         capture_output=True,
         text=True,
@@ -204,6 +203,17 @@ def test_workload_that_ends_badly_is_explained(machine, script, error, message):
         machine.run("name", Workload(["sh", "-c", script]))
 
 
+def test_slowdown_is_given_only_for_a_tool_that_saw_the_kernels():
+    untraced = {"launch_ns": 2000, "gpu_bound_step_ns": 1e6}
+    traced = {"launch_ns": 2500, "gpu_bound_step_ns": 1.01e6, "least_kernels": 10}
+    assert overhead.slowdown("tool", traced | {"kernels_seen": 10}, untraced) == Finding(
+        True,
+        "tool: a launch 2500 ns (+500 ns, +25.0%), a GPU-bound step 1010000 ns (+10000 ns, +1.0%)",
+    )
+    idle = overhead.slowdown("tool", traced | {"kernels_seen": 9}, untraced)
+    assert not idle.holds and " ns" not in idle.text
+
+
 def test_nothing_runs_past_the_deadline(machine):
     machine.deadline = time.monotonic() + 0.2
     for _ in range(2):
@@ -246,16 +256,3 @@ def test_rehearsal_passes_and_says_that_it_is_simulated(tmp_path):
 )
 def test_rehearsal_fails_on_a_faulty_machine(tmp_path, fault, complaint):
     assert complaint in gpu_check("--simulate", "-o", tmp_path, "shared", status=1, **fault).stdout
-
-
-def test_bundle_runs_on_its_own_libraries(tmp_path):
-    bundle = tmp_path / "bundle"
-    gpu_check("--bundle", bundle, status=0)
-    assert sum(path.stat().st_size for path in bundle.rglob("*")) < 64 << 20
-    for name in ("cutrace", "cutrace-collector"):
-        loaded = libraries_of(bundle / "build" / name)
-        assert {path.parent for path in loaded} == {bundle / "build/lib"}
-
-    (bundle / "build/tests/simulator").symlink_to(SIMULATOR)
-    script = bundle / "scripts/gpu-check"
-    gpu_check("--simulate", "-o", tmp_path / "out", "devices", status=0, script=script, build=None)

@@ -8,3 +8,6 @@ add_cuda_program(scenarios scenarios.cu REAL_STATIC FLAGS -arch=all-major)
 add_executable(cublas_gemm cublas_gemm.c)
 target_link_libraries(cublas_gemm PRIVATE cuda_headers)
 set_up_program(cublas_gemm ${CUDART_SHARED})
+
+add_library(cupti_alone MODULE cupti_alone.c)
+target_link_libraries(cupti_alone PRIVATE cuda_headers ${CMAKE_DL_LIBS})

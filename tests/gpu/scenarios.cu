@@ -213,9 +213,9 @@ static void run_cost()
         CHECK(cudaStreamSynchronize(stream));
     }
     std::sort(seconds.begin(), seconds.end());
-    printf(R"({"calls": {"cudaLaunchKernel": %d}, "launch_ns": %.0f})"
+    printf(R"({"calls": {"cudaLaunchKernel": %d}, "least_kernels": %d, "launch_ns": %.0f})"
            "\n",
-           BATCHES * BATCH, seconds[BATCHES / 2] * 1e9 / BATCH);
+           BATCHES * BATCH, BATCHES * BATCH, seconds[BATCHES / 2] * 1e9 / BATCH);
 }
 
 /* Weak, because the simulator's runtime does not account for memory. NVIDIA's always has it. */

@@ -5,7 +5,7 @@ import signal
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from . import verdicts
+from . import overhead, verdicts
 from .machine import Machine, Unavailable
 from .verdicts import Finding, Json, Trace
 
@@ -74,22 +74,6 @@ def renumbered(machine: Machine) -> Findings:
     workload = machine.program("scenarios", "devices")
     reversed_workload = workload.using(CUDA_VISIBLE_DEVICES=",".join(reversed(order)))
     yield from verdicts.exact(machine.trace("renumbered", reversed_workload))
-
-
-def cost(machine: Machine) -> Findings:
-    """The host's time for one launch; the figures are reported, and only the counts judged"""
-    workload = machine.program("scenarios", "cost")
-    untraced_ns = machine.run("cost/untraced", workload)["launch_ns"]
-    for name, variables in {
-        "default": {},
-        "no-stacks": {"CUTRACE_STACKS": "none"},
-        "no-cupti": {"CUTRACE_CUPTI": "off"},
-    }.items():
-        trace = machine.trace(f"cost/{name}", workload.using(**variables))
-        traced_ns = trace.claims["launch_ns"]
-        figure = f"{name}: {traced_ns} ns, {traced_ns - untraced_ns:+} on {untraced_ns} untraced"
-        for finding in verdicts.claims_hold(trace):
-            yield Finding(finding.holds, f"{figure}; {finding.text}")
 
 
 def framework(trace: Trace) -> Findings:
@@ -167,12 +151,13 @@ CHECKS: dict[str, Check] = {
         kill_in_flight,
         devices,
         renumbered,
-        cost,
+        overhead.cost,
         torch,
         beside_profiler,
         triton,
         cupy,
         jax,
+        overhead.torch_cost,
         soak,
     )
 }

@@ -104,7 +104,7 @@ class Machine:
         command = [str(self.build / "tests/gpu" / name), *map(str, arguments)]
         return Workload(command, self.search_path(find_cuda_libraries(self.build)))
 
-    def script(self, name: str, *arguments: Path) -> Workload:
+    def script(self, name: str, *arguments: str | Path) -> Workload:
         """One of the Python workloads, for which we must find libcupti unaided."""
         if self.simulated:
             raise Unavailable("frameworks cannot run on the simulator")
