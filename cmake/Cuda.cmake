@@ -1,5 +1,6 @@
 # Finds CUDA 13 or later, in a toolkit or in the wheels that scripts/setup unpacks. The product
-# links nothing of CUDA's. -DCUDA_ROOT=DIR names the one place to look.
+# links nothing of CUDA's. -DCUDA_ROOT=DIR names the one place to look. Only the tests need more
+# than headers.
 # Sets CUDA_FOUND, CUDA_ROOT, CUDA_INCLUDE_DIR, CUDA_LIBRARY_DIR, CUPTI_INCLUDE_DIR,
 # CUPTI_LIBRARY_DIR and NVCC, and defines the target cuda_headers.
 
@@ -28,8 +29,10 @@ function(cuda_try root)
         ${CUDA_INCLUDE_DIR}/cupti.h ${root}/extras/CUPTI/include/cupti.h)
     cuda_directory_of(CUPTI_LIBRARY_DIR
         ${CUDA_LIBRARY_DIR}/libcupti.so.* ${root}/extras/CUPTI/lib64/libcupti.so.*)
-    if(EXISTS ${root}/bin/nvcc AND EXISTS ${CUDA_INCLUDE_DIR}/nvtx3 AND CUDA_LIBRARY_DIR
-       AND CUPTI_INCLUDE_DIR)
+    if(CUTRACE_TESTS AND NOT (EXISTS ${root}/bin/nvcc AND CUDA_LIBRARY_DIR))
+        return()
+    endif()
+    if(EXISTS ${CUDA_INCLUDE_DIR}/nvtx3 AND CUPTI_INCLUDE_DIR)
         file(STRINGS ${CUDA_INCLUDE_DIR}/cuda_runtime_api.h line REGEX "define +CUDART_VERSION ")
         string(REGEX MATCH "[0-9]+" version "${line}")
         if(version GREATER_EQUAL 13000)
@@ -40,6 +43,9 @@ endfunction()
 
 if(CUDA_ROOT)
     set(cuda_candidates ${CUDA_ROOT})
+elseif(SKBUILD)
+    # pip has unpacked the wheels that pyproject.toml requires into one of these.
+    list(TRANSFORM CMAKE_PREFIX_PATH APPEND /nvidia/cu13 OUTPUT_VARIABLE cuda_candidates)
 else()
     set(cuda_candidates $ENV{CUDA_HOME})
     find_program(NVCC_ON_PATH nvcc)
@@ -61,7 +67,9 @@ foreach(candidate ${cuda_candidates})
     cuda_try(${candidate})
     if(CUDA_FOUND)
         set(CUDA_ROOT ${candidate})
-        set(NVCC ${CUDA_ROOT}/bin/nvcc CACHE INTERNAL "")
+        if(EXISTS ${CUDA_ROOT}/bin/nvcc)
+            set(NVCC ${CUDA_ROOT}/bin/nvcc CACHE INTERNAL "")
+        endif()
         break()
     endif()
 endforeach()
@@ -71,6 +79,9 @@ if(CUDA_FOUND)
     add_library(cuda_headers INTERFACE)
     target_include_directories(cuda_headers SYSTEM INTERFACE
         ${CUDA_INCLUDE_DIR} ${CUPTI_INCLUDE_DIR})
+elseif(SKBUILD)
+    message(FATAL_ERROR "NVIDIA's headers are missing. Install the build requirements of "
+        "pyproject.toml, or name a CUDA 13 toolkit with -C cmake.define.CUDA_ROOT=DIR.")
 else()
     message(STATUS "No CUDA 13 with nvcc, CUPTI and NVTX: building the viewer only. "
         "Run scripts/setup to fetch one, or name a toolkit with -DCUDA_ROOT.")
