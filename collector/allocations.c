@@ -1,6 +1,7 @@
 #include "allocations.h"
 
 #include "facts.h"
+#include "tracefile/wide_hash.h"
 
 enum {
     MAX_LIVE = 1 << 18
@@ -19,7 +20,7 @@ struct allocations *allocations_new(void)
 {
     struct allocations *allocations = g_new(struct allocations, 1);
 
-    allocations->live = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+    allocations->live = g_hash_table_new_full(wide_hash_at, g_int64_equal, NULL, g_free);
     return allocations;
 }
 

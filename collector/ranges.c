@@ -2,6 +2,7 @@
 
 #include "facts.h"
 #include "tracefile/range_name.h"
+#include "tracefile/wide_hash.h"
 #include "windows.h"
 
 enum {
@@ -42,7 +43,7 @@ struct ranges *ranges_new(void)
 {
     struct ranges *ranges = g_new0(struct ranges, 1);
 
-    ranges->started = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+    ranges->started = g_hash_table_new_full(wide_hash_at, g_int64_equal, NULL, g_free);
     return ranges;
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "binary.h"
+#include "tracefile/wide_hash.h"
 
 struct module {
     char *name, *path, *build_id;
@@ -137,7 +138,7 @@ void symbols_open_module(struct symbols *symbols, const char *path, const char *
         .name = g_strdup(name),
         .path = g_strdup(path),
         .build_id = g_strdup(build_id),
-        .frames = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, frame_free),
+        .frames = g_hash_table_new_full(wide_hash_at, g_int64_equal, NULL, frame_free),
         .fd = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? open(path, O_RDONLY | O_NONBLOCK) : -1,
     };
     g_hash_table_insert(symbols->modules, g_steal_pointer(&key), module);

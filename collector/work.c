@@ -3,6 +3,7 @@
 #include "calls.h"
 #include "facts.h"
 #include "tracefile/join.h"
+#include "tracefile/wide_hash.h"
 #include "windows.h"
 
 enum {
@@ -32,8 +33,8 @@ struct work *work_new(void)
     work->join = join_new();
     work->held = g_array_new(FALSE, FALSE, sizeof(struct gpu_row));
     work->calls_in_progress = g_hash_table_new(NULL, NULL);
-    work->nodes = g_hash_table_new(NULL, NULL);
-    work->older_nodes = g_hash_table_new(NULL, NULL);
+    work->nodes = g_hash_table_new(wide_hash, NULL);
+    work->older_nodes = g_hash_table_new(wide_hash, NULL);
     return work;
 }
 
@@ -58,7 +59,7 @@ static void remember_node(struct work *work, uint64_t node, site_id site)
     if (g_hash_table_size(work->nodes) >= NODES_PER_GENERATION) {
         g_hash_table_unref(work->older_nodes);
         work->older_nodes = work->nodes;
-        work->nodes = g_hash_table_new(NULL, NULL);
+        work->nodes = g_hash_table_new(wide_hash, NULL);
     }
     g_hash_table_insert(work->nodes, GSIZE_TO_POINTER(node), GSIZE_TO_POINTER(site));
 }

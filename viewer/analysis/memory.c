@@ -5,6 +5,7 @@
 #include "analysis/stats.h"
 #include "analysis/steps.h"
 #include "run/events.h"
+#include "tracefile/wide_hash.h"
 
 enum {
     MAX_LIVE = 1 << 20 /* allocations followed at once, in the whole run */
@@ -210,8 +211,8 @@ static struct ledger *ledger_for(struct audit *audit, const struct item *item)
         .account = {item->process, row->device, of_framework, .peak_reserved = -1,
                     .series = g_array_new(FALSE, FALSE, sizeof(struct memory_point)),
                     .holders = g_array_new(FALSE, FALSE, sizeof(struct memory_holder))},
-        .live = g_hash_table_new(g_int64_hash, g_int64_equal),
-        .holders = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+        .live = g_hash_table_new(wide_hash_at, g_int64_equal),
+        .holders = g_hash_table_new_full(wide_hash_at, g_int64_equal, g_free, NULL),
         .now.reserved = -1,
         .has_totals = row->flags & MEMORY_HAS_TOTALS,
     };

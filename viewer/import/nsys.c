@@ -6,6 +6,7 @@
 
 #include "nsys_events.h"
 #include "nsys_numbers.h"
+#include "tracefile/wide_hash.h"
 
 static struct capture_process *process_in(const struct nsys *nsys, sqlite3_stmt *row)
 {
@@ -173,8 +174,8 @@ static bool conclude(const struct nsys *nsys, bool is_export, GError **error)
 bool nsys_read(const char *path, struct capture *capture, GError **error)
 {
     g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) stacks = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) domains = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) stacks = g_hash_table_new(wide_hash, NULL);
+    g_autoptr(GHashTable) domains = g_hash_table_new(wide_hash, NULL);
     struct nsys nsys = {
         .capture = capture, .processes = processes, .stacks = stacks, .domains = domains};
 

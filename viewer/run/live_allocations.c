@@ -2,6 +2,8 @@
 
 #include <glib.h>
 
+#include "tracefile/wide_hash.h"
+
 enum {
     MAX_KEPT = 1 << 19
 };
@@ -12,7 +14,7 @@ struct live_allocations {
 
 static guint hash_block(const void *row)
 {
-    return g_int64_hash(&((const struct memory_row *)row)->address);
+    return wide_hash_at(&((const struct memory_row *)row)->address);
 }
 
 /* A framework's first block in a CUDA allocation has that allocation's address. */

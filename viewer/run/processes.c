@@ -4,6 +4,7 @@
 
 #include "run/intervals.h"
 #include "run/private.h"
+#include "tracefile/wide_hash.h"
 
 enum {
     IDENTITY_TABLE_BYTES = 16 << 20,
@@ -68,7 +69,7 @@ static struct process *process_new(void)
     process->open_calls = g_array_new(FALSE, FALSE, sizeof(struct call_row));
     process->open_ranges = g_array_new(FALSE, FALSE, sizeof(struct range_row));
     process->files = g_ptr_array_new_with_free_func((GDestroyNotify)trace_file_close);
-    process->thread_names = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    process->thread_names = g_hash_table_new_full(wide_hash_at, g_int64_equal, g_free, NULL);
     process->device_numbers = g_array_new(FALSE, FALSE, sizeof(struct device_number));
     return process;
 }

@@ -4,6 +4,7 @@
 #include "run/pattern.h"
 #include "run/range_replay.h"
 #include "tracefile/range_name.h"
+#include "tracefile/wide_hash.h"
 
 enum {
     MAX_INSTANCES = 2 << 20
@@ -126,7 +127,7 @@ struct range_filter *range_filter_new(struct run *run, char *const *patterns, GE
     g_mutex_init(&filter->lock);
     filter->by_process = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
     for (guint i = 0; i < run->processes->len; i++)
-        g_ptr_array_add(filter->by_process, g_hash_table_new_full(g_int64_hash, g_int64_equal,
+        g_ptr_array_add(filter->by_process, g_hash_table_new_full(wide_hash_at, g_int64_equal,
                                                                   thread_matches_free, NULL));
     match_definitions(filter);
     run_scan(run, &(struct query){.context = RANGE_EVENTS}, find_instances, filter);

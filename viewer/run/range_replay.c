@@ -1,5 +1,7 @@
 #include "run/range_replay.h"
 
+#include "tracefile/wide_hash.h"
+
 struct open_ranges {
     int64_t thread; /* first, since it is the key */
     int64_t next_end;
@@ -31,7 +33,7 @@ struct range_replay *range_replay_new(const struct run *run, size_t state_size,
         .none = g_ptr_array_new(),
     };
     for (guint i = 0; i < run->processes->len; i++)
-        replay->threads[i] = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+        replay->threads[i] = g_hash_table_new_full(wide_hash_at, g_int64_equal, g_free, NULL);
     return replay;
 }
 

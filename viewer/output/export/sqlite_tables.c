@@ -3,6 +3,8 @@
 #include <sqlite3.h>
 #include <string.h>
 
+#include "tracefile/wide_hash.h"
+
 #define SPAN "start end "
 #define GPU_WORK \
     SPAN "deviceId contextId streamId correlationId globalPid graphId graphNodeId untimed "
@@ -110,7 +112,7 @@ struct tables *tables_create(const char *path)
     struct tables *tables = g_new0(struct tables, 1);
     g_autofree char *absolute = g_canonicalize_filename(path, NULL); /* never taken for a URI */
 
-    tables->ids_by_address = g_hash_table_new(NULL, NULL);
+    tables->ids_by_address = g_hash_table_new(wide_hash, NULL);
     tables->ids_by_text = g_hash_table_new(g_str_hash, g_str_equal);
     check(tables, sqlite3_open_v2(absolute, &tables->database,
                                   SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL));

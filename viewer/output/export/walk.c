@@ -4,6 +4,7 @@
 #include "run/live_allocations.h"
 #include "run/range_style.h"
 #include "tracefile/range_name.h"
+#include "tracefile/wide_hash.h"
 
 struct walk {
     struct run *run;
@@ -34,7 +35,7 @@ struct walk *walk_open(struct run *run, const struct process *process, bool gpu_
     walk->run = run;
     walk->cursor = cursor_open(run, &query);
     walk->name = g_string_new(NULL);
-    walk->latest_calls = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    walk->latest_calls = g_hash_table_new_full(wide_hash, NULL, NULL, g_free);
     walk->live = live_allocations_new();
     walk->in_use = g_malloc0_n(run->devices->len + 1, sizeof *walk->in_use);
     return walk;

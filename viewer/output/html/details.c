@@ -7,6 +7,7 @@
 #include "output/html/texts.h"
 #include "output/units.h"
 #include "tracefile/range_name.h"
+#include "tracefile/wide_hash.h"
 
 enum {
     MOST_STACK_LINKS = 150000,
@@ -63,7 +64,7 @@ struct details *details_new(struct page *page)
         .stacks = records_new(sizeof(struct stack_record), MOST_STACK_LINKS),
         .frames = records_new(sizeof(struct frame_record), MOST_STACK_LINKS),
         .facts = records_new(sizeof(struct fact_record), MOST_FACTS),
-        .known_places = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+        .known_places = g_hash_table_new_full(wide_hash_at, g_int64_equal, g_free, NULL),
     };
     return details;
 }
