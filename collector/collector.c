@@ -22,6 +22,19 @@ enum {
 
 #define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
 
+/* Bounds the numbers that are added to others, and makes a true bool of the byte that is read. */
+static void bound_introduction(struct introduction *copy)
+{
+    struct options *options = &copy->options;
+    int64_t *times[] = {&copy->run_wall_start, &options->delay_ns, &options->duration_ns,
+                        &options->keep_last.ns};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(times); i++)
+        *times[i] = CLAMP(*times[i], 0, TRACE_MAX_TIME);
+    copy->start = CLAMP(copy->start, 0, TRACE_MAX_TIME);
+    options->paused = *(const unsigned char *)&options->paused;
+}
+
 static void copy_introduction(struct collector *collector, size_t channel_bytes)
 {
     struct introduction *copy = &collector->introduction;
@@ -31,6 +44,7 @@ static void copy_introduction(struct collector *collector, size_t channel_bytes)
     copy->lane_capacity = MIN(copy->lane_capacity, CHANNEL_MAX_LANES);
     while (copy->lane_capacity && channel_size(copy->lane_capacity) > channel_bytes)
         copy->lane_capacity--;
+    bound_introduction(copy);
     TERMINATE(copy->command);
     TERMINATE(options->output);
     TERMINATE(options->run_id);

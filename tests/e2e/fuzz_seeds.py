@@ -144,9 +144,10 @@ def channel_seeds():
     ]
     yield from (opening + b"".join(story) for story in stories)
     # The options are beyond what chance would find in a header this large.
-    for offset in [*range(8, 56, 8), *range(13_368, 13_992, 8)]:
-        scribble = bytes([SCRIBBLE_CHANNEL]) + varint(offset) + field(struct.pack("<q", 1))
-        yield scribble + opening + b"".join(stories[0] + stories[1])
+    for offset in [*range(8, 56, 8), *range(13_624, 13_720, 8), 13_372, 13_960, 13_968, 13_976]:
+        for value in (1, 2**63 - 1, -(2**63)):
+            scribble = bytes([SCRIBBLE_CHANNEL]) + varint(offset) + field(struct.pack("<q", value))
+            yield scribble + opening + b"".join(stories[0] + stories[1] + stories[-1])
 
 
 SEEDS = {
