@@ -12,7 +12,11 @@
 
 enum {
     SYNC_SIZE = sizeof BLOCK_SYNC - 1,
-    SEGMENT_MAX_IDS = 1 << 24
+    SEGMENT_MAX_IDS = 1 << 24,
+    /* Each of these costs memory for as long as the file is open. */
+    FILE_MAX_SEGMENTS = 1 << 16,
+    FILE_MAX_BLOCKS = 1 << 22,
+    FILE_MAX_DEFINITIONS = 1 << 26,
 };
 
 struct decoder {
@@ -89,6 +93,21 @@ static bool follows(const struct block_header *header, const struct block_header
                                      header->sequence == previous->sequence + 1);
 }
 
+static bool can_be_held(const struct trace_file *file, uint64_t definitions, uint64_t offset,
+                        GError **error)
+{
+    const char *excess = file->segments->len > FILE_MAX_SEGMENTS ? "65,536 segments"
+                         : file->blocks->len > FILE_MAX_BLOCKS   ? "4,194,304 blocks"
+                         : definitions > FILE_MAX_DEFINITIONS    ? "67,108,864 definitions"
+                                                                 : NULL;
+    if (excess)
+        g_set_error(error, TRACE_ERROR, TRACE_ERROR_TOO_LARGE,
+                    "%s has more than %s: record with --keep-last, or read it in parts, the first "
+                    "from `head -c %" G_GUINT64_FORMAT " FILE >part.cutrace`",
+                    file->path, excess, offset);
+    return !excess;
+}
+
 static bool list_blocks(struct trace_file *file, uint64_t size, GError **error)
 {
     /* A foreign file of any size is refused after this much. */
@@ -96,7 +115,7 @@ static bool list_blocks(struct trace_file *file, uint64_t size, GError **error)
         FIRST_BLOCK_WITHIN = 1 << 20
     };
     struct block_header header, last, *previous = NULL;
-    uint64_t offset = 0;
+    uint64_t offset = 0, definitions = 0;
     bool skipped = false;
 
     while (offset + sizeof header <= size && read_at(file->fd, &header, sizeof header, offset)) {
@@ -121,6 +140,9 @@ static bool list_blocks(struct trace_file *file, uint64_t size, GError **error)
         file->damage += skipped || !follows(&header, previous);
         skipped = false;
         list_block(file, &header, previous, offset + sizeof header);
+        definitions += table_is_definition(header.table) ? header.rows : 0;
+        if (!can_be_held(file, definitions, offset, error))
+            return false;
         offset += sizeof header + header.packed_size;
         last = header;
         previous = &last;

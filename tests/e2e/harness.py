@@ -5,12 +5,17 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CUTRACE_TEST_BUILD", ROOT / "build")).resolve()
 CUTRACE = BUILD / "cutrace"
 LIBTRACE = BUILD / "libtrace.so"
 PROGRAMS = BUILD / "tests" / "programs"
 SIMULATOR = BUILD / "tests" / "simulator"
+
+SANITIZED = (BUILD / "sanitizer-reports").is_dir()  # scripts/test --sanitize makes it
+unsanitized = pytest.mark.skipif(SANITIZED, reason="a sanitizer needs far more memory than we do")
 IS_SANITIZED = "CUTRACE_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
 
 

@@ -5,7 +5,11 @@
 
 enum {
     MAX_INLINE_DEPTH = 256,
-    MAX_NOTICES = 20
+    MAX_NOTICES = 20,
+    /* A few bytes of a file can stand for any number of these. */
+    MAX_SYMBOL_ROWS = 1 << 20,
+    MAX_THREAD_NAMES = 1 << 20,
+    MAX_WINDOWS = 1 << 22,
 };
 
 struct loader {
@@ -31,6 +35,7 @@ static void take_symbol(struct run *run, const struct symbol_row *symbol)
         chain->len ? g_array_index(chain, struct symbol_row, chain->len - 1).source : 0;
     if (symbol->source < source)
         return;
+    run->symbol_rows += MAX(symbol->depth + 1 - chain->len, 0);
     if (symbol->source > source)
         g_array_set_size(chain, 0);
     g_array_set_size(chain, MAX(chain->len, symbol->depth + 1));
@@ -102,6 +107,20 @@ static void take_fact(struct loader *loader, enum table table, const void *row)
         take_window(process, row);
 }
 
+/* What there is no more room for, or NULL. */
+static const char *find_excess(const struct loader *loader, enum table table)
+{
+    const struct process *process = loader->process;
+
+    if (table == TABLE_SYMBOL && loader->run->symbol_rows >= MAX_SYMBOL_ROWS)
+        return "too many symbols: some native frames are shown as addresses";
+    if (table == TABLE_THREAD && g_hash_table_size(process->thread_names) >= MAX_THREAD_NAMES)
+        return "too many thread names: some threads are shown by number";
+    if (table == TABLE_WINDOW && process->windows->len >= MAX_WINDOWS)
+        return "too many windows: the later ones count as time that was not recorded";
+    return NULL;
+}
+
 static bool is_wanted(enum table table)
 {
     return table == TABLE_DEVICE || table == TABLE_THREAD || table == TABLE_SYMBOL ||
@@ -121,6 +140,12 @@ static void load_file(struct loader *loader, struct trace_file *file)
         const struct trace_block *block = file_block(file, i);
         if (!is_wanted(block->table))
             continue;
+
+        const char *excess = find_excess(loader, block->table);
+        if (excess) {
+            concern_add(loader->run, &(struct concern){.is_loss = true, .text = excess});
+            continue;
+        }
 
         g_autofree char *rows = read_stored_rows(loader->run, file, block);
         for (size_t row = 0; rows && row < block->rows; row++)

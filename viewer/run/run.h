@@ -80,6 +80,7 @@ struct run {
     /* For run/ alone. */
     GArray *blocks;
     GHashTable *symbols;
+    size_t symbol_rows; /* in all of them */
     struct filter *filter;
     struct concerns *concerns;
     struct tail *tail;
