@@ -47,10 +47,20 @@ static void *open_cupti(void)
     return library ? library : dlopen("libcupti.so.13", RTLD_NOW);
 }
 
+/* Subscribing claims CUPTI for one tool. No callback is enabled. */
+static void never_called(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                         const void *details)
+{
+    (void)data, (void)domain, (void)id, (void)details;
+}
+
 int InitializeInjection(void)
 {
+    CUpti_SubscriberHandle subscriber;
+
     cupti = open_cupti();
-    if (!cupti || CUPTI(cuptiActivityRegisterCallbacks)(lend_buffer, take_buffer) != CUPTI_SUCCESS)
+    if (!cupti || CUPTI(cuptiSubscribe)(&subscriber, never_called, NULL) != CUPTI_SUCCESS ||
+        CUPTI(cuptiActivityRegisterCallbacks)(lend_buffer, take_buffer) != CUPTI_SUCCESS)
         return 1;
     CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
     CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_MEMCPY);
