@@ -237,14 +237,9 @@ static void explain_no_match(const struct run *run, const char *pattern, const G
 
 struct steps *steps_find(struct run *run, const char *pattern, GError **error)
 {
-    size_t count = run->processes->len;
-    g_autoptr(Steps) steps = g_malloc0(sizeof *steps + count * sizeof *steps->by_process);
+    g_autoptr(Steps) steps = steps_new(run->processes->len);
     bool names_function = pattern && g_str_has_prefix(pattern, STEP_PYTHON_PREFIX), recorded;
     g_autoptr(GArray) census = step_names_census(run, &recorded);
-
-    for (; steps->process_count < count; steps->process_count++)
-        steps->by_process[steps->process_count].steps =
-            g_array_new(FALSE, FALSE, sizeof(struct step));
 
     if (recorded && (!pattern || names_function)) {
         if (pattern)
@@ -274,16 +269,4 @@ struct steps *steps_find(struct run *run, const char *pattern, GError **error)
         run_warn(run, "steps are inferred from the stacks of CUDA calls, so they are approximate: "
                       "each begins at its first call; record with --step for exact ones");
     return g_steal_pointer(&steps);
-}
-
-void steps_free(struct steps *steps)
-{
-    if (!steps)
-        return;
-    for (size_t i = 0; i < steps->process_count; i++) {
-        g_array_unref(steps->by_process[i].steps);
-        stats_clear(&steps->by_process[i].steady);
-    }
-    g_free(steps->definition);
-    g_free(steps);
 }

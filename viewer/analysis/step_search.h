@@ -3,6 +3,9 @@
 
 #include "analysis/steps.h"
 
+/* With no steps yet. */
+struct steps *steps_new(size_t process_count);
+
 /* A step that runs until step_search_end(), the next step or the end of its process. */
 #define STEP_OPEN (-1)
 

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/step_search.h"
+
 enum {
     FEWEST_FOR_OUTLIERS = 3
 };
@@ -18,6 +20,28 @@ struct gpu_extent {
     int64_t first, last;
     int64_t backlog_end;
 };
+
+struct steps *steps_new(size_t process_count)
+{
+    struct steps *steps = g_malloc0(sizeof *steps + process_count * sizeof *steps->by_process);
+
+    steps->process_count = process_count;
+    for (size_t i = 0; i < process_count; i++)
+        steps->by_process[i].steps = g_array_new(FALSE, FALSE, sizeof(struct step));
+    return steps;
+}
+
+void steps_free(struct steps *steps)
+{
+    if (!steps)
+        return;
+    for (size_t i = 0; i < steps->process_count; i++) {
+        g_array_unref(steps->by_process[i].steps);
+        stats_clear(&steps->by_process[i].steady);
+    }
+    g_free(steps->definition);
+    g_free(steps);
+}
 
 /* The first step that has not ended by `time`, or the number of steps. */
 static guint first_ending_after(const struct process_steps *own, int64_t time)
@@ -119,7 +143,9 @@ static double median_of(struct step *const *steps, size_t count)
 
     g_autofree struct step **sorted = g_memdup2(steps, count * sizeof *steps);
     qsort(sorted, count, sizeof *sorted, by_time);
-    return (sorted[(count - 1) / 2]->step_ns + sorted[count / 2]->step_ns) / 2.0;
+
+    const struct step *below = sorted[(count - 1) / 2], *above = sorted[count / 2];
+    return (below->step_ns + above->step_ns) / 2.0;
 }
 
 /* The first steps that are notably slower than the later half. */
