@@ -24,14 +24,15 @@ from environments import chromium
 from harness import CUTRACE, PROGRAMS
 from html_report import data_of
 
-STEPS = 162_000  # of 62 events each
+STEPS = 162_000  # of 66 events each
 LOADS = 5
 
 # Until the timeline has been drawn and a key has picked a slice, from the start of navigation.
 USABLE = """async () => {
     const frame = () => new Promise(requestAnimationFrame);
     while (!document.getElementById("status").hidden) await frame();
-    document.getElementById("tracks").dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowRight"}));
+    const press = new KeyboardEvent("keydown", {key: "ArrowRight"});
+    document.getElementById("tracks").dispatchEvent(press);
     await frame();
     await frame();
     if (!document.querySelector("#picked strong")) throw new Error("nothing was picked");

@@ -183,7 +183,9 @@ def test_tables_sort_filter_and_lead_to_the_timeline(opened):
     opened.locator("#table-search").fill("")
     opened.get_by_role("tab", name="Steps").click()
     assert column(opened, "Step") == ["0", "1", "2", "3"]
-    opened.keyboard.press("ArrowLeft")
+    opened.locator("#table-panel").get_by_role("button", name="50.000 ms").click()
+    expect(span(opened)).to_have_text("25.0 ms from 50.0 ms")
+    opened.get_by_role("tab", name="Steps").press("ArrowLeft")
     assert column(opened, "Range") == ["step {n}"]
 
 
@@ -238,6 +240,12 @@ def test_a_reduced_page_says_so_and_its_command_gives_full_detail(page, tmp_path
     assert picked_facts(page)["Duration"] == "4.00 µs"
 
 
+def test_a_period_is_not_stretched_by_the_ranges_around_it(page, tmp_path):
+    run = training().write(tmp_path)
+    open_report(page, write_report(tmp_path, run, "--from", "30ms", "--to", "32ms"))
+    expect(span(page)).to_have_text("2.00 ms from 30.00 ms")
+
+
 def test_an_incomplete_run_says_so(page, tmp_path):
     trace = training()
     trace.note(tf.DROPPED_EVENTS, count=1234)
@@ -268,17 +276,15 @@ def test_ranks_stand_side_by_side(page, tmp_path):
     expect(page.locator("#usage .strip")).to_have_count(2)
 
 
-HOSTILE = [
-    "</script><script>alert(1)</script>",
-    "<img src=x onerror=alert(2)>]]><!--",
-    "\"'&amp; @data@ @script@ ${alert(3)} %s%n",
-    "two\nlines\x1b[2J\u2028\uffff",
-    "__proto__",
-    "漢" * 30_000,
-]
+HOSTILE = {
+    "markup": "</script><script>alert(1)</script><img src=x onerror=alert(2)>]]><!--\"'&amp;",
+    "controls": "@data@ @script@ ${alert(3)} %s%n two\nlines\x1b[2J\u2028\uffff",
+    "property": "__proto__",
+    "long": "漢" * 30_000,
+}
 
 
-@pytest.mark.parametrize("name", HOSTILE, ids=range(len(HOSTILE)))
+@pytest.mark.parametrize("name", HOSTILE.values(), ids=HOSTILE)
 def test_hostile_names_stay_text(page, tmp_path, name):
     for rank in range(2):
         trace = Trace(pid=rank + 1, command=name, host=name)

@@ -6,12 +6,12 @@
 #define STYLES(X) X(page_css) X(timeline_css)
 
 /* One module, in this order. */
-#define SCRIPTS(X)                                                                                 \
-    X(units_js)                                                                                    \
-    X(dom_js)                                                                                      \
-    X(canvas_js)                                                                                   \
-    X(overview_js) X(findings_js) X(usage_js) X(tracks_js) X(paint_js) X(picked_js) X(timeline_js) \
-        X(flames_js) X(memory_js) X(tables_js) X(ranks_js) X(main_js)
+/* clang-format off */
+#define SCRIPTS(X)                                                                             \
+    X(units_js) X(dom_js) X(canvas_js) X(overview_js) X(findings_js) X(usage_js) X(tracks_js)  \
+    X(paint_js) X(picked_js) X(reduction_js) X(timeline_js) X(flames_js) X(memory_js)          \
+    X(tables_js) X(ranks_js) X(main_js)
+/* clang-format on */
 
 #define DECLARED(name) extern const char asset_output_html_##name[];
 #define LISTED(name) asset_output_html_##name,

@@ -14,6 +14,7 @@ static void write_facts(struct page *page, const struct page_options *options)
 
     json_text(json, "command", options->command);
     json_text(json, "first_process", run_process(run, 0)->label);
+    json_int(json, "start_ns", run->start);
     json_bool(json, "filtered", run->filtered);
 }
 

@@ -7,7 +7,7 @@
 enum {
     LONGEST_TEXT = 4096, /* in characters */
     ALL_TEXTS_BYTES = 6 << 20,
-    SHORT_WIDTH = 120,
+    SHORT_WIDTH = 110,
 };
 
 struct page_texts {
