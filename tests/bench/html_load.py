@@ -59,26 +59,40 @@ def record_demo(run):
 
 
 def write(run, path):
-    """The seconds and the megabytes of memory that it takes."""
+    """The seconds, the seconds of CPU and the megabytes of memory that it takes."""
     start = time.monotonic()
     _, status, usage = os.wait4(subprocess.Popen([CUTRACE, "html", run, "-o", path]).pid, 0)
     if status:
         sys.exit("cutrace html failed")
-    return time.monotonic() - start, usage.ru_maxrss * 1024 / 1e6
+    return time.monotonic() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
+
+
+def processor_times(session):
+    """The milliseconds of CPU that each of the browser's processes has used."""
+    processes = session.send("SystemInfo.getProcessInfo")["processInfo"]
+    return {process["id"]: 1000 * process["cpuTime"] for process in processes}
 
 
 def load(path):
-    """The milliseconds until it is usable, for each load, and those of each frame while zooming."""
-    usable, frames = [], []
+    """Milliseconds: until it is usable, by the clock and of CPU; and of each frame of a zoom.
+
+    Unlike the clock, CPU time still means something on a busy machine.
+    """
+    usable, work, frames = [], [], []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium())
+        session = browser.new_browser_cdp_session()
         for _ in range(LOADS):
             page = browser.new_page(viewport={"width": 1440, "height": 900})
+            before = processor_times(session)
             page.goto(path.as_uri(), wait_until="domcontentloaded")
             usable.append(page.evaluate(USABLE))
+            work.append(
+                sum(ms - before.get(pid, 0) for pid, ms in processor_times(session).items())
+            )
             frames += page.evaluate(ZOOM_FRAMES)
             page.close()
-    return usable, frames
+    return usable, work, frames
 
 
 def main():
@@ -87,15 +101,16 @@ def main():
     run = parser.parse_args().run
     with tempfile.TemporaryDirectory() as directory:
         path = Path(directory) / "report.html"
-        seconds, memory = write(run or record_demo(Path(directory) / "run"), path)
+        seconds, cpu, memory = write(run or record_demo(Path(directory) / "run"), path)
         timeline, size = data_of(path)["timeline"], path.stat().st_size / 1e6
-        usable, frames = load(path)
+        usable, work, frames = load(path)
 
     median = statistics.median(usable)
     print(f"events        {timeline['event_count']:,}, as {timeline['slice_count']:,} slices")
-    print(f"written in    {seconds:.1f} s, with {memory:.0f} MB of memory")
+    print(f"written in    {seconds:.1f} s, with {cpu:.1f} s of CPU and {memory:.0f} MB of memory")
     print(f"size          {size:.2f} MB (target: under 20)")
     print(f"usable after  {median:.0f} ms, at worst {max(usable):.0f} (target: under 2000)")
+    print(f"browser CPU   {statistics.median(work):.0f} ms until then, in all of its processes")
     print(f"zoom frame    {statistics.median(frames):.0f} ms, at worst {max(frames):.0f}")
     print(f"load average  {os.getloadavg()[0]:.1f}, on {os.cpu_count()} cores")
 
