@@ -73,26 +73,33 @@ def processor_times(session):
     return {process["id"]: 1000 * process["cpuTime"] for process in processes}
 
 
-def load(path):
-    """Milliseconds: until it is usable, by the clock and of CPU; and of each frame of a zoom.
+def time_load(browser, path):
+    """In milliseconds. Unlike the clock, CPU time still means something on a busy machine."""
+    page = browser.new_page(viewport={"width": 1440, "height": 900})
+    whole, own = browser.new_browser_cdp_session(), page.context.new_cdp_session(page)
+    own.send("Performance.enable", {"timeDomain": "threadTicks"})
+    before = processor_times(whole)
+    page.goto(path.as_uri(), wait_until="domcontentloaded")
+    usable = page.evaluate(USABLE)
+    after = processor_times(whole)
+    metrics = {row["name"]: row["value"] for row in own.send("Performance.getMetrics")["metrics"]}
+    times = {
+        "usable after (target: under 2000)": usable,
+        "CPU until then, the page's thread": 1000 * metrics["TaskDuration"],
+        "CPU until then, the whole browser": sum(after[pid] - before.get(pid, 0) for pid in after),
+        "a frame while zooming": statistics.median(page.evaluate(ZOOM_FRAMES)),
+    }
+    page.close()
+    return times
 
-    Unlike the clock, CPU time still means something on a busy machine.
-    """
-    usable, work, frames = [], [], []
+
+def print_loads(path):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium())
-        session = browser.new_browser_cdp_session()
-        for _ in range(LOADS):
-            page = browser.new_page(viewport={"width": 1440, "height": 900})
-            before = processor_times(session)
-            page.goto(path.as_uri(), wait_until="domcontentloaded")
-            usable.append(page.evaluate(USABLE))
-            work.append(
-                sum(ms - before.get(pid, 0) for pid, ms in processor_times(session).items())
-            )
-            frames += page.evaluate(ZOOM_FRAMES)
-            page.close()
-    return usable, work, frames
+        loads = [time_load(browser, path) for _ in range(LOADS)]
+    for name in loads[0]:
+        times = [load[name] for load in loads]
+        print(f"{name}: {statistics.median(times):.0f} ms, at worst {max(times):.0f}")
 
 
 def main():
@@ -103,16 +110,11 @@ def main():
         path = Path(directory) / "report.html"
         seconds, cpu, memory = write(run or record_demo(Path(directory) / "run"), path)
         timeline, size = data_of(path)["timeline"], path.stat().st_size / 1e6
-        usable, work, frames = load(path)
-
-    median = statistics.median(usable)
-    print(f"events        {timeline['event_count']:,}, as {timeline['slice_count']:,} slices")
-    print(f"written in    {seconds:.1f} s, with {cpu:.1f} s of CPU and {memory:.0f} MB of memory")
-    print(f"size          {size:.2f} MB (target: under 20)")
-    print(f"usable after  {median:.0f} ms, at worst {max(usable):.0f} (target: under 2000)")
-    print(f"browser CPU   {statistics.median(work):.0f} ms until then, in all of its processes")
-    print(f"zoom frame    {statistics.median(frames):.0f} ms, at worst {max(frames):.0f}")
-    print(f"load average  {os.getloadavg()[0]:.1f}, on {os.cpu_count()} cores")
+        print(f"{timeline['event_count']:,} events, as {timeline['slice_count']:,} slices")
+        print(f"written in {seconds:.1f} s, with {cpu:.1f} s of CPU and {memory:.0f} MB of memory")
+        print(f"size (target: under 20): {size:.2f} MB")
+        print_loads(path)
+    print(f"load average {os.getloadavg()[0]:.1f}, on {os.cpu_count()} cores")
 
 
 if __name__ == "__main__":
