@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "fuzz.h"
-#include "import/import.h"
 #include "tracefile/reader.h"
 
 uint8_t tape_byte(struct tape *tape)
@@ -102,21 +101,4 @@ void require_sound_trace(const char *path)
     if (!file || !file->whole || file->damage || !blocks_all_read(file))
         g_error("we wrote %s, and cannot read all of it", path);
     trace_file_close(file);
-}
-
-void import_and_view(const void *bytes, size_t size)
-{
-    const char *directory = scratch_begin();
-    g_autofree char *path = scratch_write("foreign", bytes, size);
-    g_autoptr(GPtrArray) created = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GBytes) content = g_bytes_new_static(bytes, size);
-    g_autoptr(GError) error = NULL;
-
-    if (!import_trace(path, directory, created, &error)) {
-        g_assert_nonnull(error);
-        return;
-    }
-    for (guint i = 0; i < created->len; i++)
-        require_sound_trace(created->pdata[i]);
-    view_run(directory, g_bytes_hash(content) & 0xffff);
 }

@@ -1,8 +1,7 @@
 /* Runs the viewer's commands many times in one process. */
-#include <stdio.h>
-
 #include "commands/command.h"
 #include "fuzz.h"
+#include "import/import.h"
 #include "reports/report.h"
 
 /* RUN is the run, and FORMAT one of `formats`. Every report is added to these. */
@@ -66,8 +65,7 @@ static void run_words(char **words)
     g_autoptr(GError) error = NULL;
     bool wants_help;
 
-    if (!command)
-        return;
+    g_assert_nonnull(command);
 
     g_auto(GStrv) arguments = command_parse(command, words + 1, &wants_help, &error);
     g_assert_no_error(error);
@@ -92,4 +90,21 @@ void view_run(const char *path, uint32_t choice)
         }
     }
     run_words(words);
+}
+
+void import_and_view(const void *bytes, size_t size)
+{
+    const char *directory = scratch_begin();
+    g_autofree char *path = scratch_write("foreign", bytes, size);
+    g_autoptr(GPtrArray) created = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GBytes) content = g_bytes_new_static(bytes, size);
+    g_autoptr(GError) error = NULL;
+
+    if (!import_trace(path, directory, created, &error)) {
+        g_assert_nonnull(error);
+        return;
+    }
+    for (guint i = 0; i < created->len; i++)
+        require_sound_trace(created->pdata[i]);
+    view_run(directory, g_bytes_hash(content) & 0xffff);
 }
