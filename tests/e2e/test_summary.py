@@ -212,3 +212,15 @@ def test_a_busy_run_fits_one_screen_and_says_what_it_left_out(tmp_path):
     screen = cutrace("summary", trace.write(tmp_path / "t.cutrace").name, cwd=tmp_path).stdout
     assert len(screen.splitlines()) <= 36 and "Kernel (6 of 20)" in screen
     assert screen.startswith("Verdict") and "\n1. " in screen.split("Findings")[1]
+
+
+def test_time_between_recording_windows_does_not_make_the_gpu_look_idle(tmp_path):
+    trace = Trace()
+    for window in (0, 1_000_000, 2_000_000):
+        trace.add("window", start=window, duration=1000)
+    for start in (100, 500, 2_000_100, 2_000_950):
+        trace.launch("work", start, start, 100)
+    run = trace.write(tmp_path)
+    summary = cutrace_json("summary", run)
+    assert summary["totals"]["gpu_span_ns"] == summary["devices"][0]["span_ns"] == 1450
+    assert cutrace_json("report", "breakdown", run)["rows"][0]["span_ns"] == 1450

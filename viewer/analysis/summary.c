@@ -11,7 +11,7 @@
 
 struct activity {
     int64_t count;
-    struct interval extent;
+    GArray *extents; /* struct interval by window, of the work that began in or after it */
     struct coverage coverage;
 };
 
@@ -20,6 +20,7 @@ struct summing {
     struct summary *summary;
     struct tally *tallies[SUMMARY_LISTS];
     struct tally *launchers; /* NULL unless lines are wanted */
+    GArray *windows;         /* of all processes, united; empty if any was recorded throughout */
 
     GMutex lock; /* for the totals and these: */
     struct activity pooled, *by_device;
@@ -115,19 +116,58 @@ static void sum_work(struct summing *summing, const struct batch *batch, const s
     }
 }
 
+static GArray *shared_windows(const struct run *run)
+{
+    GArray *windows = intervals_new();
+
+    for (guint i = 0; i < run->processes->len; i++) {
+        const GArray *own = run_process(run, i)->windows;
+        if (!own->len)
+            return g_array_set_size(windows, 0);
+        g_array_append_vals(windows, own->data, own->len);
+    }
+    intervals_unite(windows);
+    return windows;
+}
+
+/* The last window to have opened by `time`, or else 0. */
+static guint window_at(const GArray *windows, int64_t time)
+{
+    guint low = 0, high = windows->len;
+
+    while (low + 1 < high) {
+        guint middle = low + (high - low) / 2;
+        if (g_array_index(windows, struct interval, middle).first <= time)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void extend(struct activity *activity, guint window, struct interval busy)
+{
+    if (!activity->extents)
+        activity->extents = intervals_new();
+    while (activity->extents->len <= window)
+        g_array_append_vals(activity->extents, &(struct interval){INT64_MAX, INT64_MIN}, 1);
+
+    struct interval *extent = &g_array_index(activity->extents, struct interval, window);
+    extent->first = MIN(extent->first, busy.first);
+    extent->last = MAX(extent->last, busy.last);
+}
+
 /* `busy` has been united. */
-static void add_activity(struct activity *activity, const GArray *busy, int64_t count,
-                         int64_t settled)
+static void add_activity(struct activity *activity, const GArray *windows, const GArray *busy,
+                         int64_t count, int64_t settled)
 {
     const struct interval *intervals = (const struct interval *)busy->data;
 
     activity->count += count;
     if (!busy->len)
         return;
-    if (!activity->coverage.pending)
-        activity->extent = intervals[0];
-    activity->extent.first = MIN(activity->extent.first, intervals[0].first);
-    activity->extent.last = MAX(activity->extent.last, intervals[busy->len - 1].last);
+    for (guint i = 0; i < busy->len; i++)
+        extend(activity, window_at(windows, intervals[i].first), intervals[i]);
     coverage_add(&activity->coverage, intervals, busy->len, settled);
 }
 
@@ -153,8 +193,8 @@ static int64_t sum_device(struct summing *summing, const struct batch *batch, in
     intervals_unite(g_array_set_size(busy, timed));
 
     g_mutex_lock(&summing->lock);
-    add_activity(&summing->by_device[device], busy, count, batch->settled);
-    add_activity(&summing->pooled, busy, count, batch->settled);
+    add_activity(&summing->by_device[device], summing->windows, busy, count, batch->settled);
+    add_activity(&summing->pooled, summing->windows, busy, count, batch->settled);
     g_mutex_unlock(&summing->lock);
     return next;
 }
@@ -243,10 +283,20 @@ static GArray *list_rows(struct summing *summing, enum summary_list list)
     return rows;
 }
 
+/* What the GPU did between two windows is unknown, so that time is no part of the span. */
 static struct gpu_use finish_activity(struct activity *activity)
 {
-    return (struct gpu_use){activity->count, activity->extent.last - activity->extent.first,
-                            coverage_finish(&activity->coverage)};
+    g_autoptr(GArray) extents = activity->extents;
+    int64_t span_ns = 0, reached = INT64_MIN;
+
+    for (guint i = 0; extents && i < extents->len; i++) {
+        struct interval extent = g_array_index(extents, struct interval, i);
+        if (extent.last <= reached)
+            continue;
+        span_ns += extent.last - MAX(extent.first, reached);
+        reached = extent.last;
+    }
+    return (struct gpu_use){activity->count, span_ns, coverage_finish(&activity->coverage)};
 }
 
 static void explain_missing_gpu_times(struct run *run, const struct summary *summary)
@@ -277,7 +327,9 @@ struct summary *summarise_and_advise(struct run *run, struct attribution *attrib
     struct summary *summary = g_new0(struct summary, 1);
     g_autofree struct activity *by_device = g_new0(struct activity, run->devices->len);
     g_autoptr(Tally) launchers = attribution ? launchers_new(run) : NULL;
-    struct summing summing = {run, summary, .launchers = launchers, .by_device = by_device};
+    g_autoptr(GArray) windows = shared_windows(run);
+    struct summing summing = {run, summary, .launchers = launchers, .windows = windows,
+                              .by_device = by_device};
     struct query query = {.events = CALL_EVENTS | GPU_EVENTS | RANGE_EVENTS | POLL_EVENTS};
 
     summary->by_process = g_new0(struct summary_totals, run->processes->len);

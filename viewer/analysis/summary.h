@@ -47,7 +47,7 @@ struct summary_totals {
 
 struct gpu_use {
     int64_t count;   /* of kernels, copies and memsets */
-    int64_t span_ns; /* from the first start to the last end */
+    int64_t span_ns; /* from the first start to the last end, in each recording window */
     int64_t busy_ns; /* while at least one ran */
 };
 
