@@ -186,3 +186,14 @@ def test_a_real_trace_without_addresses_or_totals_says_what_it_guessed():
     result = memory(sample(name))
     assert result["rows"][0]["peak_bytes"] == peak
     assert [word in " ".join(result["warnings"]) for word in ("lower", "estimates")] == [True, True]
+
+
+@pytest.mark.parametrize("later_bytes", [0, 70])
+def test_what_was_allocated_before_the_recording_is_its_starting_level(tmp_path, later_bytes):
+    trace = Trace(segment=3)
+    allocate(trace, 5, 1, 500, flags=RESTATED)
+    allocate(trace, 5, 2, 300, flags=RESTATED)
+    if later_bytes:
+        allocate(trace, 10, 3, later_bytes)
+    [account] = memory(trace.write(tmp_path))["rows"]
+    assert (account["start_bytes"], account["peak_bytes"]) == (800, 800 + later_bytes)

@@ -111,7 +111,7 @@ static void begin_period(const struct audit *audit, struct ledger *ledger)
     if (ledger->has_begun)
         return;
     ledger->has_begun = true;
-    ledger->now.time = audit->run->start;
+    ledger->now.time = MAX(ledger->now.time, audit->run->start);
     if (selects_moment(audit, ledger, audit->run->start))
         observe(audit, ledger);
 }
@@ -239,7 +239,9 @@ static void enter(struct audit *audit, const struct item *item)
 
     if (is_restated && is_known(ledger, row))
         return;
-    if (row->start >= audit->run->start)
+    /* What is restated before anything happens is the level that the recording starts from. */
+    bool is_inherited = is_restated && !ledger->has_begun;
+    if (row->start >= audit->run->start && !is_inherited)
         begin_period(audit, ledger);
     if (row->bytes > 0)
         allocate(audit, ledger, row);
@@ -252,7 +254,7 @@ static void enter(struct audit *audit, const struct item *item)
         /* PyTorch's host allocator caches nothing, and says that it reserves 0. */
         ledger->now.reserved = row->total_reserved > 0 ? row->total_reserved : -1;
     }
-    if (!run_selects(audit->run, item->process, TABLE_MEMORY, row))
+    if (is_inherited || !run_selects(audit->run, item->process, TABLE_MEMORY, row))
         return;
     ledger->account.allocation_count += row->bytes > 0 && !is_restated;
     ledger->account.release_count += row->bytes < 0;
