@@ -225,3 +225,24 @@ def test_the_second_implementation_reads_what_cutrace_writes(tmp_path):
     assert [(row["name"], row["start"] - origin, row["duration"]) for row in rows] == [
         (f"k{i % 3}", i * i * 1000, i * 1000) for i in range(1, 300)
     ]
+
+
+@pytest.mark.parametrize(
+    ("pid", "ranks", "is_doubted"),
+    [
+        (2, (-1, -1), True),
+        (2, (0, 0), True),
+        (2, (0, -1), True),
+        (2, (0, 1), False),
+        (1, (0, 0), False),
+    ],
+)
+def test_imported_traces_of_different_jobs_are_not_added_up_silently(
+    tmp_path, pid, ranks, is_doubted
+):
+    for name, own_pid, rank in zip("ab", (1, pid), ranks, strict=True):
+        one_kernel(run="", id=name, source=2, pid=own_pid, rank=rank).write(
+            tmp_path / f"{name}.cutrace"
+        )
+    assert ("not ranks of one job" in cutrace("summary", tmp_path).stderr) == is_doubted
+    assert not cutrace("summary", tmp_path, "--merge-runs").stderr

@@ -185,6 +185,34 @@ static bool are_one_job(const struct run *run)
     return true;
 }
 
+/* Other profilers' traces have no run id. Theirs may be one process's several recordings, the ranks
+ * of a job, or the processes of one Nsight Systems session. */
+static bool seem_related(const struct process_row *a, const struct process_row *b)
+{
+    if (a->run && b->run)
+        return true;
+    if (a->source == SOURCE_NSYS && b->source == SOURCE_NSYS && a->wall_offset == b->wall_offset)
+        return true;
+    if (a->rank >= 0 && b->rank >= 0 && a->rank != b->rank)
+        return a->world_size == b->world_size;
+    return !a->source || !b->source || (a->pid == b->pid && a->host == b->host);
+}
+
+static void doubt_imported_company(struct run *run)
+{
+    for (guint i = 1; i < run->processes->len; i++) { /* by rank */
+        const struct process_row *a = &run_process(run, i - 1)->row, *b = &run_process(run, i)->row;
+        if (seem_related(a, b))
+            continue;
+        run_warn(run,
+                 "the traces of pids %" PRId64 " and %" PRId64 " are added up, but are not ranks "
+                 "of one job: name one file, compare them with 'cutrace diff', or confirm with "
+                 "--merge-runs",
+                 a->pid, b->pid);
+        return;
+    }
+}
+
 static bool choose_run(struct run *run, const struct selection *selection, GError **error)
 {
     g_autoptr(GString) list = g_string_new(NULL);
@@ -199,6 +227,8 @@ static bool choose_run(struct run *run, const struct selection *selection, GErro
                         count ? ", only " : "", list->str);
         return run->processes->len;
     }
+    if (count <= 1 && !selection->merge_runs)
+        doubt_imported_company(run);
     if (count <= 1 || selection->merge_runs)
         return true;
     if (are_one_job(run)) {
@@ -208,10 +238,11 @@ static bool choose_run(struct run *run, const struct selection *selection, GErro
                  list->str);
         return true;
     }
-    g_set_error(error, RUN_ERROR, 0,
-                "%s holds %zu unrelated runs: %s. Pick one with --run ID, or add them up with "
-                "--merge-runs",
-                run->name, count, list->str);
+    g_set_error(
+        error, RUN_ERROR, 0,
+        "there are %zu unrelated runs in %s: %s. Pick one with --run ID, or add them up with "
+        "--merge-runs",
+        count, run->name, list->str);
     return false;
 }
 
