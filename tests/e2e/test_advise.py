@@ -7,7 +7,7 @@ import pytest
 import recording
 from advice_programs import MS, US, Program
 from harness import PROGRAMS, cutrace, cutrace_json
-from tracefile import NO_GPU_TIMES, OVERHEAD, Trace
+from tracefile import EXIT, NO_GPU_TIMES, OVERHEAD, Trace
 
 
 def steady(name="compute", pause=0, count=50, **process):
@@ -129,3 +129,17 @@ def test_the_three_faults_of_the_training_program_are_found_where_they_are(tmp_p
     assert culprits["allocation-loop"]["range"] == "backward"
     assert culprits["pageable-copy"]["range"] == "load batch"
     assert culprits["blocking-copy"]["source"].endswith("read_loss")
+
+
+def test_the_reason_for_no_verdict_fits_how_the_trace_came_to_lack_gpu_times(tmp_path):
+    def reason(name, *, window=False, ending=EXIT, **process):
+        trace = Trace(**process)
+        trace.call("cudaMalloc", 10)
+        if window:
+            trace.add("window", start=0, duration=100)
+        return " ".join(cutrace("advise", trace.write(tmp_path / name, ending)).stdout.split())
+
+    assert "is incomplete" in reason("cut.cutrace", ending=None)
+    assert "while recording was on" in reason("window.cutrace", window=True)
+    assert "cutrace doctor" in reason("recorded.cutrace")
+    assert "CUDA activity on" in reason("imported.cutrace", source=2)

@@ -71,7 +71,7 @@ static char *evidence_of(const struct breakdown *breakdown)
     return g_string_free(g_string_append_c(text, '.'), FALSE);
 }
 
-static char *why_no_verdict(const struct run *run, const struct gpu_time *time)
+static char *why_no_verdict(struct run *run, const struct gpu_time *time)
 {
     if (run->no_gpu_times)
         return g_strdup_printf("The trace has no GPU times: %s", run->no_gpu_times);
@@ -79,8 +79,16 @@ static char *why_no_verdict(const struct run *run, const struct gpu_time *time)
         return g_strdup("The GPU's work was recorded without its times.");
     if (run->has_gpu_rows)
         return g_strdup("The filters select no GPU work.");
-    return g_strdup("The trace has no GPU times, so nothing shows whether the GPU or the host was "
-                    "the limit. If the program does use the GPU, record it with CUDA activity on.");
+    if (!run_is_complete(run))
+        return g_strdup("The trace is incomplete, and what there is of it has no GPU times.");
+    if (run_process(run, 0)->windows->len)
+        return g_strdup("No GPU work was launched while recording was on.");
+    return g_strdup_printf(
+        "The trace has no GPU times, so nothing shows whether the GPU or the host "
+        "was the limit. If the program does use the GPU, %s.",
+        run_process(run, 0)->row.source == SOURCE_RECORDED
+            ? "'cutrace doctor' shows whether it can be traced"
+            : "profile it with CUDA activity on");
 }
 
 #define DOUBT(...) g_ptr_array_add(doubts, g_strdup_printf(__VA_ARGS__))
