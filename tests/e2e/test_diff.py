@@ -125,3 +125,12 @@ def test_a_slower_kernel_in_a_recorded_program_fails_the_check(tmp_path):
     flags = ("--step", "cudaGraphLaunch", "--format", "json")
     diff = json.loads(gate(tmp_path / "a", tmp_path / "b", *flags, status=3).stdout)
     assert "decode" in diff["kernels"][0]["name"]
+
+
+def test_kernels_are_not_said_to_have_gone_from_a_run_without_gpu_times(tmp_path):
+    timed, untimed = Trace(), Trace()
+    timed.launch("gemm", 0, 100, 5000)
+    untimed.call("cudaLaunchKernel", 0, kernel="gemm")
+    runs = timed.write(tmp_path / "before.cutrace"), untimed.write(tmp_path / "after.cutrace")
+    assert cutrace_json("diff", *runs)["kernels"] == []
+    assert "only BEFORE has GPU times" in cutrace("diff", *runs).stderr

@@ -249,6 +249,9 @@ struct diff *diff_runs(struct run *const runs[DIFF_SIDES], struct steps *const s
 
     diff->lists[DIFF_KERNELS] =
         join_list(diff, profiles, DIFF_KERNELS, diff->measures[MEASURE_GPU]);
+    /* Work that was not recorded has neither gone nor appeared. */
+    if (runs[BEFORE]->has_gpu_rows != runs[AFTER]->has_gpu_rows)
+        g_array_set_size(diff->lists[DIFF_KERNELS], 0);
     diff->lists[DIFF_CALLS] = join_list(diff, profiles, DIFF_CALLS, diff->measures[MEASURE_CALLS]);
     diff->lists[DIFF_RANGES] = join_list(diff, profiles, DIFF_RANGES, (double[DIFF_SIDES]){0});
 
