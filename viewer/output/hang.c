@@ -21,8 +21,8 @@ const struct column hang_columns[] = {
     {"call", "Call", COLUMN_TEXT, SHOW_ALWAYS},
     {"for_ns", "For", COLUMN_DURATION, SHOW_ALWAYS},
     {"line", "Line", COLUMN_TEXT, SHOW_NEVER},
-    {"pid", "PID", COLUMN_ID, SHOW_ALWAYS},
-    {"host", "Host", COLUMN_TEXT, SHOW_ALWAYS},
+    {"pid", "PID", COLUMN_ID, SHOW_IF_ROOM},
+    {"host", "Host", COLUMN_TEXT, SHOW_IF_ROOM},
     {0},
 };
 
@@ -191,7 +191,7 @@ static void write_unfinished(const struct hang_writer *writer)
         {"process", "Process", COLUMN_TEXT, SHOW_ALWAYS},
         {"count", "Count", COLUMN_COUNT, SHOW_ALWAYS},
         {"start_ns", "Oldest Launched", COLUMN_TIME, SHOW_IF_ROOM},
-        {"line", "Oldest From", COLUMN_TEXT, SHOW_ALWAYS},
+        {"line", "Oldest From", COLUMN_SOURCE, SHOW_ALWAYS},
         {"name", "Oldest", COLUMN_SYMBOL, SHOW_ALWAYS},
         {"last_kernel", "Last Kernel Launched", COLUMN_SYMBOL, SHOW_ALWAYS},
         {0},

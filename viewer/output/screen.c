@@ -1,6 +1,7 @@
 #include "output/screen.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "analysis/signature.h"
 #include "output/terminal.h"
@@ -22,7 +23,7 @@ struct screen {
 
 static bool is_text(const struct column *column)
 {
-    return column->type == COLUMN_TEXT || column->type == COLUMN_SYMBOL;
+    return column->type < COLUMN_ID;
 }
 
 static char *format_number(enum column_type type, const struct cell *cell)
@@ -56,6 +57,15 @@ static bool is_blank(const struct column *column, const struct cell *cell)
            (column->showing == SHOW_IF_NONZERO && cell->kind == CELL_INT && !cell->integer);
 }
 
+/* Cuts "file.py:12 in function" short, to "file.py:12". */
+static void drop_function(char *source)
+{
+    char *in = strstr(source, " in ");
+
+    if (in && in > source && g_ascii_isdigit(in[-1]))
+        *in = '\0';
+}
+
 /* Numbers are never cut. */
 static char *format_cell(const struct column *column, const struct cell *cell, size_t width)
 {
@@ -67,6 +77,8 @@ static char *format_cell(const struct column *column, const struct cell *cell, s
         return name_shorten(cell->text, width);
 
     g_autofree char *safe = terminal_safe(cell->text);
+    if (column->type == COLUMN_SOURCE && terminal_columns(safe) > width)
+        drop_function(safe);
     return terminal_elide(safe, width);
 }
 
@@ -101,13 +113,30 @@ static size_t line_width(const struct screen *screen, size_t text_width)
     return total;
 }
 
-static void fit(struct screen *screen)
+/* How wide a column of source lines is without their functions. */
+static size_t brief_width(const struct screen *screen, size_t index, const GPtrArray *rows)
+{
+    size_t width = terminal_columns(screen->columns[index].title);
+
+    for (guint i = 0; i < rows->len; i++) {
+        const struct cell *cell = (const struct cell *)rows->pdata[i] + index;
+        g_autofree char *text = format_cell(&screen->columns[index], cell, SIZE_MAX);
+        drop_function(text);
+        width = MAX(width, terminal_columns(text));
+    }
+    return width;
+}
+
+static void fit(struct screen *screen, const GPtrArray *rows)
 {
     size_t text_width = screen->width;
 
     for (size_t i = screen->count; i-- > 0 && line_width(screen, COMFORTABLE_TEXT) > screen->width;)
         if (screen->columns[i].showing == SHOW_IF_ROOM)
             screen->widths[i] = 0;
+    for (size_t i = 0; i < screen->count && line_width(screen, text_width) > screen->width; i++)
+        if (screen->columns[i].type == COLUMN_SOURCE && screen->widths[i])
+            screen->widths[i] = brief_width(screen, i, rows);
     while (text_width > NARROWEST_TEXT && line_width(screen, text_width) > screen->width)
         text_width--;
     for (size_t i = 0; i < screen->count; i++)
@@ -153,7 +182,7 @@ struct screen *screen_begin(FILE *stream, const struct sheet_layout *layout, siz
         screen->widths[i] = natural_width(screen, i, rows, more_follow);
         titles[i] = cell_text(layout->columns[i].title);
     }
-    fit(screen);
+    fit(screen, rows);
     if (layout->title) {
         fputs(ink(stream, INK_BOLD), stream);
         terminal_print_wrapped(stream, layout->title, 0, screen->width);

@@ -123,7 +123,7 @@ static void write_threads(struct top_frame *frame, struct attribution *attributi
         {"where", "Is", COLUMN_TEXT, SHOW_ALWAYS},
         {"call", "Call", COLUMN_TEXT, SHOW_ALWAYS},
         {"for_ns", "For", COLUMN_DURATION, SHOW_ALWAYS},
-        {"line", "Line", COLUMN_TEXT, SHOW_ALWAYS},
+        {"line", "Line", COLUMN_SOURCE, SHOW_ALWAYS},
         {"range", "Range", COLUMN_TEXT, SHOW_IF_ROOM},
         {"thread_name", "Thread Name", COLUMN_TEXT, SHOW_IF_ROOM},
         {0},

@@ -12,7 +12,7 @@ static const struct column columns[] = {
     {"exposed_communication_ns", "Exposed NCCL", COLUMN_DURATION, SHOW_IF_NONZERO},
     {"exposed_copy_ns", "Exposed Copies", COLUMN_DURATION, SHOW_IF_NONZERO},
     {"idle_ns", "Idle", COLUMN_DURATION, SHOW_ALWAYS},
-    {"idle_percent", "Idle Share", COLUMN_PERCENT, SHOW_ALWAYS},
+    {"idle_percent", "Idle Share", COLUMN_PERCENT, SHOW_IF_ROOM},
     {"busy_ns", "Busy", COLUMN_DURATION, SHOW_NEVER},
     {"non_compute_ns", "Non-compute", COLUMN_DURATION, SHOW_NEVER},
     {"copy_ns", "Copies", COLUMN_DURATION, SHOW_NEVER},

@@ -38,7 +38,7 @@ static int64_t pack_extent(const int64_t extent[3])
 
 static char *format_extent(int64_t packed, enum document_format format)
 {
-    int width = format == FORMAT_JSON ? 1 : 4;
+    int width = format == FORMAT_CSV ? 4 : 1; /* as nsys pads them */
 
     return packed ? g_strdup_printf("%*d %*d %*d", width, (int)(packed >> 32), width,
                                     (uint16_t)(packed >> 16), width, (uint16_t)packed)

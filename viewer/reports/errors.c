@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "commands/user_code.h"
 #include "output/units.h"
 #include "reports/listing.h"
@@ -60,12 +62,12 @@ static int compare_first_times(const void *left, const void *right)
 }
 
 static const struct column columns[] = {
-    {"first_ns", "First At", COLUMN_TIME, SHOW_ALWAYS},
+    {"first_ns", "First At", COLUMN_TIME, SHOW_IF_ROOM},
     {"count", "Count", COLUMN_COUNT, SHOW_ALWAYS},
     {"name", "Call", COLUMN_TEXT, SHOW_ALWAYS},
     {"error", "Error", COLUMN_TEXT, SHOW_ALWAYS},
-    {"code", "Code", COLUMN_ID, SHOW_ALWAYS},
-    {"line", "Line", COLUMN_TEXT, SHOW_ALWAYS},
+    {"code", "Code", COLUMN_ID, SHOW_IF_ROOM},
+    {"line", "Line", COLUMN_SOURCE, SHOW_ALWAYS},
     {"stack", "Stack", COLUMN_TEXT, SHOW_NEVER},
     {0},
 };
@@ -81,6 +83,9 @@ static void write_sheet(struct document *document, struct attribution *attributi
         const struct listed *row = listed_at(rows, i);
         int64_t result = row->key.part[RESULT].number;
         const char *error = cuda_result_name(result, row->key.part[FLAGS].number);
+        g_autofree char *unnamed = g_strdup_printf("error %" PRId64, result);
+        if (!error && document->format == FORMAT_TABLE)
+            error = unnamed; /* since the code may not fit */
         const struct user_line *line = attribution_line(attribution, row->key.part[SITE].number);
         g_autofree char *stack = stack_text(document, attribution, row->key.part[SITE].number);
 
@@ -117,8 +122,9 @@ static bool write_errors(const struct report_request *request, GError **error G_
     write_sheet(request->document, attribution, rows);
     for (guint i = 0; i < MIN(rows->len, PRINTED_STACKS); i++) {
         const struct listed *row = listed_at(rows, i);
-        g_autofree char *heading = g_strdup_printf("The stack of the failure at %s",
-                                                   human_time(failures_in(row)->first).text);
+        g_autofree char *heading =
+            g_strdup_printf("The stack of the failed %s at %s", row->key.part[CALL].text,
+                            human_time(failures_in(row)->first).text);
         stack_print(request->document, attribution, row->key.part[SITE].number, heading);
     }
     if (lacks_results(run))

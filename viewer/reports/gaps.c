@@ -28,7 +28,7 @@ static const struct column activity_columns[] = {WAIT_COLUMNS,
 
 static const struct column launch_columns[] = {WAIT_COLUMNS,
                                                {"name", "Call", COLUMN_TEXT, SHOW_ALWAYS},
-                                               {"source", "From", COLUMN_TEXT, SHOW_ALWAYS},
+                                               {"source", "From", COLUMN_SOURCE, SHOW_ALWAYS},
                                                {"range", "Range", COLUMN_TEXT, SHOW_ALWAYS},
                                                {"stack", "Stack", COLUMN_TEXT, SHOW_NEVER},
                                                {0}};

@@ -196,7 +196,7 @@ static const struct column share_columns[] = {
     {"count", "Count", COLUMN_COUNT, SHOW_ALWAYS},
     {"owner", "Owner", COLUMN_TEXT, SHOW_ALWAYS},
     {"inside", "Inside", COLUMN_TEXT, SHOW_ALWAYS},
-    {"line", "Line", COLUMN_TEXT, SHOW_ALWAYS},
+    {"line", "Line", COLUMN_SOURCE, SHOW_ALWAYS},
     {"stack_count", "Stacks", COLUMN_COUNT, SHOW_NEVER},
     {"stack", "Stack", COLUMN_TEXT, SHOW_NEVER},
     {0},

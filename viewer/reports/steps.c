@@ -15,7 +15,7 @@ static const struct column step_columns[] = {
     {"ratio", "To Median", COLUMN_REAL, SHOW_ALWAYS},
     {"host_ns", "Host", COLUMN_DURATION, SHOW_ALWAYS},
     {"gpu_busy_ns", "GPU Busy", COLUMN_DURATION, SHOW_IF_NONZERO},
-    {"gpu_count", "GPU Ops", COLUMN_COUNT, SHOW_IF_NONZERO},
+    {"gpu_count", "GPU Ops", COLUMN_COUNT, SHOW_IF_ROOM},
     {"gap_ns", "Gap Before", COLUMN_DURATION, SHOW_IF_NONZERO},
     {"note", "Note", COLUMN_TEXT, SHOW_ALWAYS},
     {0},
@@ -96,18 +96,21 @@ static void write_steps(const struct report_request *request, const struct steps
             const struct step *step = step_at(own, j);
             if (only_outliers && step->kind != STEP_SLOW && step->kind != STEP_FAST)
                 continue;
-            sheet_add(sheet, (struct cell[]){
-                                 process_cell(request, i),
-                                 cell_int(step->number),
-                                 cell_int(step->start),
-                                 cell_int(step->step_ns),
-                                 cell_real(step->step_ns / own->median_ns),
-                                 cell_int(step->host_ns),
-                                 cell_int(step->gpu_busy_ns),
-                                 cell_int(step->gpu_count),
-                                 step->gap_ns < 0 ? cell_none() : cell_int(step->gap_ns),
-                                 cell_text(notes[step->kind]),
-                             });
+            sheet_add(sheet,
+                      (struct cell[]){
+                          process_cell(request, i),
+                          cell_int(step->number),
+                          cell_int(step->start),
+                          cell_int(step->step_ns),
+                          cell_real(step->step_ns / own->median_ns),
+                          cell_int(step->host_ns),
+                          cell_int(step->gpu_busy_ns),
+                          request->run->has_gpu_rows || request->document->format != FORMAT_TABLE
+                              ? cell_int(step->gpu_count)
+                              : cell_none(),
+                          step->gap_ns < 0 ? cell_none() : cell_int(step->gap_ns),
+                          cell_text(notes[step->kind]),
+                      });
         }
     }
     sheet_end(sheet);

@@ -14,7 +14,7 @@ static const char *const type_names[] = {
     [COLUMN_TEXT] = "text",       [COLUMN_SYMBOL] = "symbol", [COLUMN_ID] = "id",
     [COLUMN_COUNT] = "count",     [COLUMN_REAL] = "real",     [COLUMN_DURATION] = "duration",
     [COLUMN_TIME] = "time",       [COLUMN_BYTES] = "bytes",   [COLUMN_RATE] = "rate",
-    [COLUMN_PERCENT] = "percent",
+    [COLUMN_PERCENT] = "percent", [COLUMN_SOURCE] = "text",
 };
 
 static bool is_worth_showing(const struct column *columns, size_t column, const GPtrArray *rows)
