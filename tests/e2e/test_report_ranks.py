@@ -132,8 +132,11 @@ def test_the_time_between_recording_windows_is_not_idle(tmp_path):
     trace = Trace()
     for start in (0, 9000):
         trace.add("window", start=start, duration=1000)
-        trace.gpu("gemm", start + 100, 900)
-    assert ranks(trace.write(tmp_path))["rows"][0]["idle_ns"] == 100
+        trace.gpu("gemm", start + 100, 400)
+        trace.gpu("gemm", start + 530, 400)
+    run = trace.write(tmp_path)
+    assert ranks(run)["rows"][0]["idle_ns"] == 60
+    assert cutrace_json("report", "breakdown", run)["rows"][0]["idle_ns"] == 60
 
 
 def test_a_filter_that_leaves_out_a_rank_names_no_straggler(tmp_path):

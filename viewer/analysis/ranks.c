@@ -90,7 +90,7 @@ static void add_work(struct rank_figures *figures, struct frontiers *frontiers,
     if (!frontiers->busy)
         frontiers->first_start = work->start;
     else if (window && window->first > frontiers->busy)
-        frontiers->unrecorded_ns += window->first - frontiers->busy;
+        frontiers->unrecorded_ns += work->start - frontiers->busy;
     extend(&frontiers->busy, &figures->busy_ns, work);
     figures->span_ns = frontiers->busy - frontiers->first_start - frontiers->unrecorded_ns;
     if (class == KERNEL_COPY)
