@@ -178,3 +178,13 @@ def test_record_exports_when_the_program_ends(tmp_path):
     flags = ["-o", tmp_path / "run", "--export", tmp_path / "run.json"]
     cutrace("record", *flags, "--", PROGRAMS / "train-sim", 2, env=simulator.environment())
     assert read_chrome(tmp_path / "run.json")["by_category"]["kernel"]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_warning_says_that_time_between_windows_will_look_idle(tmp_path, count):
+    trace = Trace()
+    for start in range(0, count * 9000, 9000):
+        trace.add("window", start=start, duration=1000)
+        trace.launch("gemm", start, start + 100, 500)
+    done = cutrace("export", trace.write(tmp_path), "-o", tmp_path / "out.json")
+    assert ("between windows" in done.stderr) == (count > 1)

@@ -86,6 +86,16 @@ static const char *find_mismatch(const struct export_format *format, const struc
     return NULL;
 }
 
+static void warn_of_windows(struct run *run)
+{
+    for (guint i = 0; i < run->processes->len; i++)
+        if (run_process(run, i)->windows->len > 1) {
+            run_warn(run, "recording was off between windows, which other tools show as idle time; "
+                          "--from and --to pick one window");
+            return;
+        }
+}
+
 /* Without a file, the output is a directory. */
 static bool write_run(const struct export_format *format, struct outfile *file, char **arguments,
                       GError **error)
@@ -95,6 +105,8 @@ static bool write_run(const struct export_format *format, struct outfile *file, 
 
     if (!run || (format->marks_steps && !export_find_steps(run, step_pattern, &steps, error)))
         return false;
+    if (!run->filtered)
+        warn_of_windows(run);
     if (file && isatty(fileno(file->stream)))
         progress_silence();
 
