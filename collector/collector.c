@@ -193,6 +193,8 @@ enum pass_result collector_pass(struct collector *collector)
     renew_segment_if_due(collector);
     if (window_changed || checkpoint_is_due(collector))
         collector_checkpoint(collector, collector->ending);
+    /* A window that ends at the last checkpoint looks open, so one more must follow. */
+    collector->has_news |= window_changed;
     return result;
 }
 
