@@ -57,10 +57,10 @@ install(CODE "
         message(FATAL_ERROR \"The libraries could not be gathered\")
     endif()" COMPONENT libraries EXCLUDE_FROM_ALL)
 
-if(CUTRACE_PACKAGE AND CUDA_FOUND)
+if(CUTRACE_TESTS AND CUDA_FOUND)
     set(workloads scenarios scenarios-static cublas_gemm cupti_alone)
-    add_custom_target(workloads ALL)
-    add_dependencies(workloads ${workloads})
+    add_custom_target(packed)
+    add_dependencies(packed ${binaries} manual ${workloads})
     set(component COMPONENT gpu-check EXCLUDE_FROM_ALL)
     install(TARGETS ${workloads} DESTINATION ${private_dir}/tests/gpu ${component})
     install(PROGRAMS scripts/gpu-check DESTINATION scripts ${component})
