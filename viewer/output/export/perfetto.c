@@ -80,7 +80,7 @@ static struct lanes *lanes_under(struct perfetto *perfetto, uint64_t parent, str
         track = (struct track){TRACK_THREAD, 0, name, perfetto->pid, key.number};
     else if (key.subject == OF_MEMORY)
         track.kind = TRACK_BYTES;
-    lanes = lanes_new(perfetto->packets, &track, key.subject != OF_STREAM);
+    lanes = track_lanes_new(perfetto->packets, &track, key.subject != OF_STREAM);
     g_hash_table_insert(perfetto->lanes, g_memdup2(&key, sizeof key), lanes);
     return lanes;
 }
@@ -94,7 +94,7 @@ static struct lanes *lanes_of(struct perfetto *perfetto, enum subject subject, i
 static uint64_t begin_slice(struct perfetto *perfetto, struct lanes *lanes,
                             const struct event *slice)
 {
-    uint64_t track = lanes_place(lanes, slice);
+    uint64_t track = track_lanes_place(lanes, slice);
 
     packets_event(perfetto->packets, SLICE_BEGIN, track, slice->start);
     return track;
@@ -189,7 +189,7 @@ static void write_gpu_work(struct perfetto *perfetto, const struct item *item)
     const struct gpu_row *work = item->gpu;
     const struct run *run = perfetto->run;
     struct packets *packets = perfetto->packets;
-    uint64_t device = lanes_first(lanes_of(perfetto, OF_DEVICE, work->device, 0));
+    uint64_t device = track_lanes_first(lanes_of(perfetto, OF_DEVICE, work->device, 0));
     struct track_key stream = {OF_STREAM, work->device, work->stream};
     uint64_t track = begin_slice(perfetto, lanes_under(perfetto, device, stream), item->event);
 
@@ -216,7 +216,7 @@ static void write_range(struct perfetto *perfetto, const struct item *item)
     uint64_t track = 0;
 
     if (range->style == RANGE_MARK)
-        packets_event(packets, TRACK_INSTANT, lanes_first(lanes), range->start);
+        packets_event(packets, TRACK_INSTANT, track_lanes_first(lanes), range->start);
     else
         track = begin_slice(perfetto, lanes, item->event);
     packets_name(packets, range_style_word(range->style), walk_range_name(perfetto->walk, true));
@@ -234,7 +234,7 @@ static void write_range(struct perfetto *perfetto, const struct item *item)
 static void write_poll(struct perfetto *perfetto, const struct poll_row *poll)
 {
     packets_event(perfetto->packets, TRACK_INSTANT,
-                  lanes_first(lanes_of(perfetto, OF_THREAD, 0, poll->thread)), poll->start);
+                  track_lanes_first(lanes_of(perfetto, OF_THREAD, 0, poll->thread)), poll->start);
     packets_name(perfetto->packets, "cuda_poll", run_text(perfetto->run, poll->name));
     packets_number(perfetto->packets, "count", poll->count);
     packets_send(perfetto->packets);
@@ -245,7 +245,7 @@ static void write_memory(struct perfetto *perfetto, const struct memory_row *mem
     struct lanes *lanes =
         lanes_of(perfetto, OF_MEMORY, memory->device, memory->flags & MEMORY_FRAMEWORK);
 
-    packets_event(perfetto->packets, TRACK_COUNTER, lanes_first(lanes), memory->start);
+    packets_event(perfetto->packets, TRACK_COUNTER, track_lanes_first(lanes), memory->start);
     packets_value(perfetto->packets, walk_bytes_in_use(perfetto->walk));
     packets_send(perfetto->packets);
 }
@@ -254,7 +254,8 @@ static void write_process(struct perfetto *perfetto, const struct export_job *jo
 {
     const struct process *process = run_process(job->run, index);
     g_autoptr(Walk) walk = walk_open(job->run, process, false);
-    g_autoptr(GHashTable) lanes = g_hash_table_new_full(hash_key, is_same_key, g_free, lanes_free);
+    g_autoptr(GHashTable) lanes =
+        g_hash_table_new_full(hash_key, is_same_key, g_free, track_lanes_free);
     struct track root = {TRACK_PROCESS, .name = process->label, .pid = job->pids[index]};
 
     perfetto->process = process;

@@ -15,7 +15,7 @@ struct lanes {
     GSequence *spares; /* struct spare, by end */
 };
 
-struct lanes *lanes_new(struct packets *packets, const struct track *track, bool nests)
+struct lanes *track_lanes_new(struct packets *packets, const struct track *track, bool nests)
 {
     struct lanes *lanes = g_new(struct lanes, 1);
 
@@ -24,7 +24,7 @@ struct lanes *lanes_new(struct packets *packets, const struct track *track, bool
     return lanes;
 }
 
-void lanes_free(void *data)
+void track_lanes_free(void *data)
 {
     struct lanes *lanes = data;
 
@@ -33,7 +33,7 @@ void lanes_free(void *data)
     g_free(lanes);
 }
 
-uint64_t lanes_first(const struct lanes *lanes)
+uint64_t track_lanes_first(const struct lanes *lanes)
 {
     return lanes->first;
 }
@@ -60,7 +60,7 @@ static uint64_t place_on_spare(struct lanes *lanes, int64_t start, int64_t end)
     return spare->track;
 }
 
-uint64_t lanes_place(struct lanes *lanes, const struct event *slice)
+uint64_t track_lanes_place(struct lanes *lanes, const struct event *slice)
 {
     const int64_t *ends = (const int64_t *)lanes->open_ends->data;
     int64_t end = slice->start + slice->duration;
