@@ -14,8 +14,8 @@ CUPTI12 = CUDA12 / "libcupti.so.12"
 
 SETTINGS = {
     "cupti_version", "default_clock", "devices", "driver_version", "drop_every", "early_ns",
-    "fail_call", "fail_error", "fail_every", "fatal_after", "first_correlation", "first_gpu",
-    "flush_hangs_after", "forced_flush_hangs", "host_costs", "kernel_ns", "ledger",
+    "fail_call", "fail_error", "fail_every", "fatal_after", "first_correlation", "first_flush_ms",
+    "first_gpu", "flush_hangs_after", "forced_flush_hangs", "host_costs", "kernel_ns", "ledger",
     "reverse_time_every", "seed", "steal_after", "subscriber_taken", "transient_names",
     "unnamed_every", "zero_time_every",
 }  # fmt: skip

@@ -7,7 +7,7 @@ import pytest
 
 import simulator
 from harness import PROGRAMS, SIMULATOR, by_name
-from recording import record, rows, summary
+from recording import compile_c, record, rows, summary
 from tracefile import chain
 
 GPU_TOTALS = [
@@ -227,3 +227,16 @@ def test_cupti_failing_midway_is_survived_and_reported(tmp_path, settings, says)
     result, ledger = simulate(tmp_path, "launch_storm", 1, 1000, settings=settings)
     assert by_name(result["calls"]) == traced_calls(ledger)
     assert not result["complete"] and any(says in warning for warning in result["warnings"])
+
+
+RESETS_AND_GOES_ON = """#include <unistd.h>
+#include "scenario.h"
+int main(void) { launch(1); cudaDeviceReset(); sleep(1); launch(100); cudaDeviceSynchronize(); }
+"""
+
+
+def test_one_slow_flush_does_not_cost_the_last_one(tmp_path):
+    program = compile_c(tmp_path / "app", RESETS_AND_GOES_ON)
+    result, _ = simulate(tmp_path, program, settings={"first_flush_ms": 2500})
+    assert result["totals"]["kernel_count"] == 101
+    assert not any("did not return" in warning for warning in result["warnings"])

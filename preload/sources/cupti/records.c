@@ -151,7 +151,6 @@ static void on_buffer_request(uint8_t **buffer, size_t *size, size_t *max_record
     *buffer = fresh ? fresh : discard_buffer;
     *size = fresh ? BUFFER_BYTES : sizeof discard_buffer;
     *max_records = 0;
-    records_progress++;
     errno = saved_errno;
 }
 

@@ -17,6 +17,7 @@
 
 #define FLUSH_PERIOD (250 * MILLISECONDS)
 #define FLUSH_PATIENCE (2 * SECONDS) /* without a buffer coming back */
+#define FLUSH_LIMIT (10 * SECONDS)   /* since other threads' buffers may come back for ever */
 #define LINGER_LIMIT (10 * SECONDS)  /* for work that was launched in a window that has closed */
 
 static const CUpti_ActivityKind work_kinds[] = {
@@ -27,7 +28,8 @@ _Atomic enum activity_state cupti_activity = ACTIVITY_UNAVAILABLE;
 
 static _Atomic bool was_injected; /* inherited by a forked child, unlike the session */
 static _Atomic uint32_t flushes_requested, flushes_done;
-static _Atomic bool exiting, flusher_is_stuck;
+static _Atomic uint32_t flush_given_up; /* nobody waits again until this one is done */
+static _Atomic bool exiting;
 
 static void explain(struct thread *thread, const char *reason)
 {
@@ -80,9 +82,9 @@ static bool activity_is_wanted(void)
     return session->channel->holds == 0 || session->warming_up;
 }
 
-static bool begin_switch(enum activity_state from)
+static bool change_state(enum activity_state from, enum activity_state to)
 {
-    return atomic_compare_exchange_strong(&cupti_activity, &from, ACTIVITY_SWITCHING);
+    return atomic_compare_exchange_strong(&cupti_activity, &from, to);
 }
 
 static void enable_work_kinds(void)
@@ -102,17 +104,19 @@ void cupti_start_activity(void)
 {
     struct deadline deadline = deadline_in(FLUSH_PATIENCE);
 
-    while (session->has_cupti && !flusher_is_stuck && cupti_activity < ACTIVITY_ON) {
-        if (begin_switch(ACTIVITY_OFF))
+    while (session->has_cupti && cupti_activity < ACTIVITY_ON) {
+        if (change_state(ACTIVITY_OFF, ACTIVITY_SWITCHING))
             enable_work_kinds();
-        else if (!nap_until(deadline))
-            flusher_is_stuck = true;
+        else if (!nap_until(deadline) && change_state(ACTIVITY_SWITCHING, ACTIVITY_OVERDUE))
+            send_note(NULL, REPORT_LOSS,
+                      "CUPTI took over 2 s to switch on, so the GPU work that was launched "
+                      "meanwhile is missing. A warm-up step in --schedule gives it time.");
     }
 }
 
 static void stop_activity(void)
 {
-    if (!begin_switch(ACTIVITY_ON))
+    if (!change_state(ACTIVITY_ON, ACTIVITY_SWITCHING))
         return;
     /* A window may have opened, and a launch seen ACTIVITY_ON, just before the switch began. */
     if (activity_is_wanted()) {
@@ -160,28 +164,35 @@ static void *run_flusher(void *unused)
     return NULL;
 }
 
-static void flush_and_wait(void)
+/* False if the flush is not done. A slow one, as behind a lock of the driver's, may yet be. */
+static bool flush_and_wait(void)
 {
-    struct deadline deadline = deadline_in(FLUSH_PATIENCE);
+    struct deadline patience = deadline_in(FLUSH_PATIENCE), limit = deadline_in(FLUSH_LIMIT);
     uint64_t progress = records_progress;
     uint32_t request = ++flushes_requested, done;
 
     futex_wake(&flushes_requested);
-    while (session->has_cupti && !flusher_is_stuck && (done = flushes_done) < request) {
+    while (session->has_cupti && (done = flushes_done) < request) {
+        if (done < flush_given_up)
+            return false;
         futex_wait(&flushes_done, done, 50 * MILLISECONDS);
         if (progress != records_progress)
-            deadline = deadline_in(FLUSH_PATIENCE);
+            patience = deadline_in(FLUSH_PATIENCE);
         progress = records_progress;
-        if (deadline_passed(deadline) && !atomic_exchange(&flusher_is_stuck, true))
-            send_note(NULL, REPORT_LOSS,
-                      "A flush of CUPTI did not return within 2 s, so the GPU records that it held "
-                      "are missing.");
+        if (deadline_passed(patience) || deadline_passed(limit))
+            flush_given_up = request;
     }
+    return true;
+}
+
+static bool has_flusher(void)
+{
+    return session->has_cupti && cupti_activity != ACTIVITY_UNAVAILABLE;
 }
 
 void cupti_flush_before_teardown(void)
 {
-    if (session->has_cupti && cupti_activity != ACTIVITY_UNAVAILABLE)
+    if (has_flusher())
         flush_and_wait();
 }
 
@@ -189,8 +200,10 @@ static void flush_at_exit(void)
 {
     int saved_errno = errno;
 
-    exiting = true;
-    cupti_flush_before_teardown();
+    if (!atomic_exchange(&exiting, true) && has_flusher() && !flush_and_wait())
+        send_note(NULL, REPORT_LOSS,
+                  "A flush of CUPTI did not return in time, so the GPU records that it held are "
+                  "missing.");
     errno = saved_errno;
 }
 

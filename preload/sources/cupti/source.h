@@ -9,6 +9,7 @@ enum activity_state {
     ACTIVITY_OFF,
     ACTIVITY_SWITCHING,
     ACTIVITY_ON,
+    ACTIVITY_OVERDUE, /* still switching, but no longer waited for */
     ACTIVITY_UNAVAILABLE
 };
 

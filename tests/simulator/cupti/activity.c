@@ -173,12 +173,15 @@ EXPORT CUptiResult cuptiActivityFlushAll(uint32_t flags)
 
     static _Atomic uint64_t flushes;
     bool forced = flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED;
-    bool hangs = flushes++ >= sim_setting("CUDA_SIM_FLUSH_HANGS_AFTER", NEVER) ||
+    uint64_t earlier = flushes++;
+    bool hangs = earlier >= sim_setting("CUDA_SIM_FLUSH_HANGS_AFTER", NEVER) ||
                  (forced && sim_setting("CUDA_SIM_FORCED_FLUSH_HANGS", 0));
     if (hangs) {
         for (;;)
             pause();
     }
+    if (!earlier)
+        g_usleep(1000 * sim_setting("CUDA_SIM_FIRST_FLUSH_MS", 0));
     buffers_flush(forced);
     return CUPTI_SUCCESS;
 }
