@@ -240,8 +240,8 @@ void work_finish(struct collector *collector)
         return;
     facts_count(collector, NOTE_UNRECORDED_LAUNCHES, unrecorded - work->unrecorded_noted,
                 collector->channel->exiting
-                    ? "CUPTI dropped them, or another profiler in the program, such as "
-                      "torch.profiler, took its records"
+                    ? "CUPTI dropped them, they were launched as the program exited, or another "
+                      "profiler in it, such as torch.profiler, took their records"
                     : "they were still inside CUPTI when the program ended");
     work->unrecorded_noted = unrecorded;
 }

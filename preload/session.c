@@ -15,6 +15,7 @@
 #include "helpers.h"
 #include "message.h"
 #include "send.h"
+#include "sources/cupti/source.h"
 #include "stack/stack.h"
 #include "window.h"
 
@@ -266,6 +267,8 @@ static void finish(void)
 /* The collector drains on after this, so destructors that run later are still recorded. */
 __attribute__((destructor)) static void finish_at_exit(void)
 {
+    /* Its exit handler comes after the destructors if a constructor started CUDA. */
+    cupti_flush_at_exit();
     if (session->channel)
         undisturbed(finish);
 }

@@ -240,3 +240,17 @@ def test_one_slow_flush_does_not_cost_the_last_one(tmp_path):
     result, _ = simulate(tmp_path, program, settings={"first_flush_ms": 2500})
     assert result["totals"]["kernel_count"] == 101
     assert not any("did not return" in warning for warning in result["warnings"])
+
+
+STARTS_EARLY = """#include "scenario.h"
+__attribute__((constructor)) static void before(void) { launch(1); }
+void run(void) { launch(100); cudaDeviceSynchronize(); }
+"""
+
+
+def test_the_last_kernels_are_kept_when_a_constructor_started_cuda(tmp_path):
+    library = compile_c(tmp_path / "libearly.so", STARTS_EARLY, "-shared")
+    program = compile_c(tmp_path / "app", "void run(void); int main(void) { run(); }", library)
+    result, _ = simulate(tmp_path, program, stacks="none")  # no symbols to wait for
+    assert result["totals"]["kernel_count"] == 101
+    assert result["complete"] and not result["warnings"]

@@ -196,7 +196,7 @@ void cupti_flush_before_teardown(void)
         flush_and_wait();
 }
 
-static void flush_at_exit(void)
+void cupti_flush_at_exit(void)
 {
     int saved_errno = errno;
 
@@ -237,7 +237,7 @@ static void start_records(void)
         if (activity_is_wanted())
             cupti_start_activity();
         /* Registered from here, it runs before the driver's own teardown. */
-        atexit(flush_at_exit);
+        atexit(cupti_flush_at_exit);
     }
 }
 

@@ -33,6 +33,9 @@ static inline void cupti_ensure_activity(void)
 /* Collects the records that destroying a context would lose. */
 void cupti_flush_before_teardown(void);
 
+/* Collects all that is left, the first time that it is called. */
+void cupti_flush_at_exit(void);
+
 /* Says in the trace why there will be no GPU times, if there will be none. For an entered thread
  * whose launch or copy has returned `result`. */
 void cupti_explain_absence(struct thread *thread, int result);
