@@ -62,10 +62,12 @@ static void set_hold(struct thread *thread, enum hold hold, bool held)
 
     if (!!(*holds & hold) == held)
         return;
-    if (held)
+    if (held) {
+        cupti_linger();
         *holds |= hold;
-    else if (atomic_fetch_and(holds, ~hold) == hold)
+    } else if (atomic_fetch_and(holds, ~hold) == hold) {
         cupti_ensure_activity();
+    }
 
     struct hold_record *record = send_reserve_closing(thread, RECORD_HOLD, sizeof *record);
     if (record) {

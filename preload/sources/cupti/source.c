@@ -30,6 +30,7 @@ static _Atomic bool was_injected; /* inherited by a forked child, unlike the ses
 static _Atomic uint32_t flushes_requested, flushes_done;
 static _Atomic uint32_t flush_given_up; /* nobody waits again until this one is done */
 static _Atomic bool exiting;
+static _Atomic int64_t last_wanted; /* the activity, that is */
 
 static void explain(struct thread *thread, const char *reason)
 {
@@ -87,12 +88,18 @@ static bool change_state(enum activity_state from, enum activity_state to)
     return atomic_compare_exchange_strong(&cupti_activity, &from, to);
 }
 
+void cupti_linger(void)
+{
+    last_wanted = clock_ns(CLOCK_MONOTONIC);
+}
+
 static void enable_work_kinds(void)
 {
     CUptiResult result = cupti.cuptiActivityEnable(work_kinds[0]);
 
     for (size_t i = 1; result == CUPTI_SUCCESS && i < COUNT_OF(work_kinds); i++)
         cupti.cuptiActivityEnable(work_kinds[i]);
+    cupti_linger();
     cupti_activity = result == CUPTI_SUCCESS ? ACTIVITY_ON : ACTIVITY_UNAVAILABLE;
     if (result != CUPTI_SUCCESS) {
         session->gpu_times_explained = false;
@@ -128,12 +135,12 @@ static void stop_activity(void)
     cupti_activity = ACTIVITY_OFF;
 }
 
-static void follow_windows(int64_t *last_wanted)
+static void follow_windows(void)
 {
-    int64_t now = clock_ns(CLOCK_MONOTONIC), closed_for = now - *last_wanted;
+    int64_t closed_for = clock_ns(CLOCK_MONOTONIC) - last_wanted;
 
     if (activity_is_wanted()) {
-        *last_wanted = now;
+        cupti_linger();
         cupti_ensure_activity();
     } else if (closed_for > LINGER_LIMIT ||
                (closed_for > FLUSH_PERIOD && session->channel->awaited_launches == 0)) {
@@ -144,8 +151,6 @@ static void follow_windows(int64_t *last_wanted)
 /* A forced flush loses the times of unfinished kernels for good, so it is kept for the exit. */
 static void *run_flusher(void *unused)
 {
-    int64_t last_wanted = clock_ns(CLOCK_MONOTONIC);
-
     (void)unused;
     pthread_setname_np(pthread_self(), "cutrace-flush");
     for (bool last = false; !last;) {
@@ -158,7 +163,7 @@ static void *run_flusher(void *unused)
             records_count_dropped();
         }
         if (!last)
-            follow_windows(&last_wanted);
+            follow_windows();
         futex_post(&flushes_done, last ? UINT32_MAX : request);
     }
     return NULL;

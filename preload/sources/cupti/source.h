@@ -30,6 +30,9 @@ static inline void cupti_ensure_activity(void)
         cupti_start_activity();
 }
 
+/* Call as a window closes: activity stays on for the work that was launched in it. */
+void cupti_linger(void);
+
 /* Collects the records that destroying a context would lose. */
 void cupti_flush_before_teardown(void);
 
