@@ -16,7 +16,7 @@ struct windows {
     uint32_t holds; /* as of the record being handled, not of now */
     uint32_t ever_held, ever_released;
     uint64_t opened; /* how many windows have been */
-    int64_t unwritten_since;
+    int64_t opened_at, unwritten_since;
     uint32_t first_correlation, last_correlation; /* in the latest window; 0 before its first */
 
     char *control_path;
@@ -61,7 +61,7 @@ static void change_hold(struct collector *collector, uint32_t hold, bool held, i
         write_until(collector, time);
     } else if (!was_open && !windows->holds) {
         windows->opened++;
-        windows->unwritten_since = time;
+        windows->opened_at = windows->unwritten_since = time;
         windows->first_correlation = 0;
         allocations_reveal(collector, time);
     }
@@ -156,13 +156,19 @@ void windows_write(struct collector *collector)
         write_until(collector, collector->drained_until);
 }
 
-void windows_saw_launch(struct collector *collector, uint32_t correlation)
+/* Ids are given as calls begin, and wrap, whereas calls come here as they end. */
+void windows_saw_launch(struct collector *collector, uint32_t correlation, int64_t start)
 {
     struct windows *windows = collector->windows;
 
+    if (start < windows->opened_at)
+        return;
     if (!windows->first_correlation)
+        windows->first_correlation = windows->last_correlation = correlation;
+    else if ((int32_t)(correlation - windows->last_correlation) > 0)
+        windows->last_correlation = correlation;
+    else if ((int32_t)(correlation - windows->first_correlation) < 0)
         windows->first_correlation = correlation;
-    windows->last_correlation = correlation;
 }
 
 bool windows_may_have_launched(const struct collector *collector, uint32_t correlation)

@@ -22,7 +22,7 @@ bool windows_were_open_since(const struct collector *collector, uint64_t stamp);
 
 /* CUPTI's activity outlasts a window on both sides, so work whose launch is unknown was usually
  * launched outside one. Its correlation id tells. */
-void windows_saw_launch(struct collector *collector, uint32_t correlation);
+void windows_saw_launch(struct collector *collector, uint32_t correlation, int64_t start);
 bool windows_may_have_launched(const struct collector *collector, uint32_t correlation);
 
 /* What a trigger could have matched, for the note if it never does. */

@@ -51,7 +51,7 @@ void work_free(struct work *work)
 void work_add_launch(struct collector *collector, const struct call_row *call, bool awaited)
 {
     join_add_launch(collector->work->join, call, awaited);
-    windows_saw_launch(collector, call->correlation);
+    windows_saw_launch(collector, call->correlation, call->start);
 }
 
 static void remember_node(struct work *work, uint64_t node, site_id site)

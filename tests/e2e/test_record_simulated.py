@@ -254,3 +254,29 @@ def test_the_last_kernels_are_kept_when_a_constructor_started_cuda(tmp_path):
     result, _ = simulate(tmp_path, program, stacks="none")  # no symbols to wait for
     assert result["totals"]["kernel_count"] == 101
     assert result["complete"] and not result["warnings"]
+
+
+WAITS_ACROSS_THE_END = """#include <pthread.h>
+#include <unistd.h>
+#include "scenario.h"
+static void *wait_for_gpu(void *unused) { cudaDeviceSynchronize(); return unused; }
+int main(void) {
+    pthread_t waiter;
+    launch(1);
+    nvtxRangePushA("window");
+    pthread_create(&waiter, NULL, wait_for_gpu, NULL);
+    usleep(100000);
+    launch(1);
+    nvtxRangePop();
+    launch(1);
+    pthread_join(waiter, NULL);
+    cudaDeviceSynchronize();
+}
+"""
+
+
+def test_calls_that_end_out_of_order_let_no_later_work_into_a_window(tmp_path):
+    program = compile_c(tmp_path / "app", WAITS_ACROSS_THE_END)
+    settings = {"kernel_ns": "unregistered=300000000"}
+    result, _ = simulate(tmp_path, program, settings=settings, capture_range="window")
+    assert result["totals"]["kernel_count"] == 1
