@@ -71,13 +71,25 @@
     DRIVER(cuMemcpyDtoDAsync, _v2, _ptsz, COPY, DRIVER_COPY(DTOD), .stream = p->hStream) \
     DRIVER(cuMemcpyPeer, , _ptds, COPY, DRIVER_COPY(PTOP)) \
     DRIVER(cuMemcpyPeerAsync, , _ptsz, COPY, DRIVER_COPY(PTOP), .stream = p->hStream) \
+    DRIVER(cuMemcpyHtoA, _v2, _ptds, COPY, DRIVER_COPY(HTOA)) \
+    DRIVER(cuMemcpyHtoAAsync, _v2, _ptsz, COPY, DRIVER_COPY(HTOA), .stream = p->hStream) \
+    DRIVER(cuMemcpyAtoH, _v2, _ptds, COPY, DRIVER_COPY(ATOH)) \
+    DRIVER(cuMemcpyAtoHAsync, _v2, _ptsz, COPY, DRIVER_COPY(ATOH), .stream = p->hStream) \
+    DRIVER(cuMemcpyDtoA, _v2, _ptds, COPY, DRIVER_COPY(DTOA)) \
+    DRIVER(cuMemcpyAtoD, _v2, _ptds, COPY, DRIVER_COPY(ATOD)) \
+    DRIVER(cuMemcpyAtoA, _v2, _ptds, COPY, DRIVER_COPY(ATOA)) \
     DRIVER(cuMemcpy2D, _v2, _ptds, COPY, .bytes = area_of(OR_ZEROS(p->pCopy))) \
     DRIVER(cuMemcpy2DUnaligned, _v2, _ptds, COPY, .bytes = area_of(OR_ZEROS(p->pCopy))) \
     DRIVER(cuMemcpy2DAsync, _v2, _ptsz, COPY, .bytes = area_of(OR_ZEROS(p->pCopy)), .stream = p->hStream) \
     DRIVER(cuMemcpy3D, _v2, _ptds, COPY, .bytes = area_of(OR_ZEROS(p->pCopy)) * OR_ZEROS(p->pCopy)->Depth) \
     DRIVER(cuMemcpy3DAsync, _v2, _ptsz, COPY, .bytes = area_of(OR_ZEROS(p->pCopy)) * OR_ZEROS(p->pCopy)->Depth, .stream = p->hStream) \
+    DRIVER(cuMemcpy3DPeer, , _ptds, COPY, .bytes = area_of(OR_ZEROS(p->pCopy)) * OR_ZEROS(p->pCopy)->Depth, .copy_kind = COPY(PTOP)) \
+    DRIVER(cuMemcpy3DPeerAsync, , _ptsz, COPY, .bytes = area_of(OR_ZEROS(p->pCopy)) * OR_ZEROS(p->pCopy)->Depth, .copy_kind = COPY(PTOP), .stream = p->hStream) \
+    DRIVER(cuMemcpy3DBatchAsync, , _ptsz, COPY, .stream = p->hStream) \
+    DRIVER(cuMemcpy3DBatchAsync, _v2, _ptsz, COPY, .stream = p->hStream) \
     DRIVER(cuMemcpyBatchAsync, , _ptsz, COPY, .bytes = sum_of(p->sizes, p->count), .stream = p->hStream) \
     DRIVER(cuMemcpyBatchAsync, _v2, _ptsz, COPY, .bytes = sum_of(p->sizes, p->count), .stream = p->hStream) \
+    DRIVER(cuMemPrefetchAsync, , _ptsz, OTHER, .bytes = p->count, .stream = p->hStream) \
     DRIVER(cuMemPrefetchAsync, _v2, _ptsz, OTHER, .bytes = p->count, .stream = p->hStream) \
     \
     RUNTIME(cudaMemset, _v3020, _ptds, SET, (devPtr, value, count), .bytes = p->count) \
@@ -93,8 +105,10 @@
     DRIVER(cuMemsetD16Async, , _ptsz, SET, .bytes = 2 * p->N, .stream = p->hStream) \
     DRIVER(cuMemsetD32Async, , _ptsz, SET, .bytes = 4 * p->N, .stream = p->hStream) \
     DRIVER(cuMemsetD2D8, _v2, _ptds, SET, .bytes = p->Width * p->Height) \
+    DRIVER(cuMemsetD2D16, _v2, _ptds, SET, .bytes = 2 * p->Width * p->Height) \
     DRIVER(cuMemsetD2D32, _v2, _ptds, SET, .bytes = 4 * p->Width * p->Height) \
     DRIVER(cuMemsetD2D8Async, , _ptsz, SET, .bytes = p->Width * p->Height, .stream = p->hStream) \
+    DRIVER(cuMemsetD2D16Async, , _ptsz, SET, .bytes = 2 * p->Width * p->Height, .stream = p->hStream) \
     DRIVER(cuMemsetD2D32Async, , _ptsz, SET, .bytes = 4 * p->Width * p->Height, .stream = p->hStream) \
     \
     RUNTIME(cudaMalloc, _v3020, , ALLOCATE, (devPtr, size), ALLOCATION(p->devPtr, p->size, DEVICE)) \
@@ -196,6 +210,7 @@
     DRIVER(cuProfilerStop, , , PROFILER_STOP, ) \
     DRIVER(cuDevicePrimaryCtxReset, _v2, , END_CONTEXT, ) \
     DRIVER(cuDevicePrimaryCtxRelease, _v2, , END_CONTEXT, ) \
+    DRIVER(cuGreenCtxDestroy, , , END_CONTEXT, ) \
     DRIVER(cuCtxDestroy, _v2, , END_CONTEXT, )
 /* clang-format on */
 

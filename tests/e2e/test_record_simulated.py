@@ -1,12 +1,14 @@
 """Recording on the simulator, checked against its own ledger."""
 
+import re
 import shutil
 import subprocess
 
 import pytest
 
+import environments
 import simulator
-from harness import PROGRAMS, SIMULATOR, by_name
+from harness import PROGRAMS, ROOT, SIMULATOR, by_name
 from recording import compile_c, record, rows, summary
 from tracefile import chain
 
@@ -280,3 +282,11 @@ def test_calls_that_end_out_of_order_let_no_later_work_into_a_window(tmp_path):
     settings = {"kernel_ns": "unregistered=300000000"}
     result, _ = simulate(tmp_path, program, settings=settings, capture_range="window")
     assert result["totals"]["kernel_count"] == 1
+
+
+def test_every_copy_and_memset_of_the_driver_has_a_row():
+    """The runtime's are made of these, so no such work is left without its launch."""
+    header = (environments.cudart_dir(13).parent / "include/cuda.h").read_text()
+    declared = set(re.findall(r"CUDAAPI (cuMem(?:cpy|set)[A-Za-z0-9]*)\(", header))
+    traced = set(re.findall(r"DRIVER\((\w+),", (ROOT / "preload/calls.h").read_text()))
+    assert "cuMemcpyHtoA" in declared and declared - traced == set()
