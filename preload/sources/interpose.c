@@ -37,6 +37,8 @@ static inline struct thread *begin(enum call_id id, const struct call_details *d
                       frame);
 }
 
+#define HAS_DEVICE(role) ((role) == ROLE_ALLOCATE || (role) == ROLE_RESET)
+
 /* CUPTI tells the device if it is there. Asking is safe once a call has succeeded. */
 static COLD void note_device(struct thread *thread, enum major major, const void *caller)
 {
@@ -70,7 +72,7 @@ static COLD void note_device(struct thread *thread, enum major major, const void
         }                                                                                \
         __VA_OPT__(RESTORE_HANDLE(__VA_ARGS__))                                          \
         cudaError_t result = real(__VA_ARGS__);                                          \
-        if (thread && ROLE_##role == ROLE_ALLOCATE && result == cudaSuccess)             \
+        if (thread && HAS_DEVICE(ROLE_##role) && result == cudaSuccess)                  \
             note_device(thread, CUDA_##major, CALLER);                                   \
         if (thread)                                                                      \
             call_end(thread, (int)result);                                               \

@@ -290,3 +290,21 @@ def test_every_copy_and_memset_of_the_driver_has_a_row():
     declared = set(re.findall(r"CUDAAPI (cuMem(?:cpy|set)[A-Za-z0-9]*)\(", header))
     traced = set(re.findall(r"DRIVER\((\w+),", (ROOT / "preload/calls.h").read_text()))
     assert "cuMemcpyHtoA" in declared and declared - traced == set()
+
+
+RESETS_THE_SECOND = """#include "scenario.h"
+int main(void) {
+    void *memory;
+    cudaMalloc(&memory, 1000);
+    cudaSetDevice(1);
+    cudaMalloc(&memory, 2000);
+    cudaDeviceReset();
+}
+"""
+
+
+@pytest.mark.parametrize("options", [{}, {"cupti": "off"}], ids=str)
+def test_a_reset_frees_the_memory_of_its_own_device(tmp_path, options):
+    simulate(tmp_path, compile_c(tmp_path / "app", RESETS_THE_SECOND), **options)
+    changes = [(row["device"], row["bytes"]) for row in rows(tmp_path / "run", "memory")]
+    assert changes == [(0, 1000), (1, 2000), (1, -2000)]

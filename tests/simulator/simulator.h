@@ -112,6 +112,7 @@ struct sim_driver {
     bool (*attach)(const struct sim_tool *tool);
     int (*version)(void);
     bool (*has_contexts)(void);
+    uint32_t (*device_of)(CUcontext context);
     bool (*node_id)(CUgraphNode node, uint64_t *id);
     /* Counts up while client code runs, so that its CUDA calls can be refused. */
     int *(*client_depth)(void);

@@ -233,6 +233,14 @@ EXPORT CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle han
     return result;
 }
 
+EXPORT CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *id)
+{
+    CUptiResult result = context ? tool_enter() : CUPTI_ERROR_INVALID_DEVICE;
+    if (!result)
+        *id = driver->device_of(context);
+    return result;
+}
+
 EXPORT CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t *id)
 {
     CUptiResult result = node ? tool_enter() : CUPTI_ERROR_INVALID_PARAMETER;

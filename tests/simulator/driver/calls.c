@@ -209,6 +209,11 @@ static int *client_depth(void)
     return &depth_in_client;
 }
 
+static uint32_t device_of(CUcontext context)
+{
+    return context->device;
+}
+
 EXPORT const struct sim_driver cuSimulatedDriver = {
     .initialize = initialize,
     .enter = call_enter,
@@ -218,6 +223,7 @@ EXPORT const struct sim_driver cuSimulatedDriver = {
     .attach = attach,
     .version = driver_version,
     .has_contexts = has_contexts,
+    .device_of = device_of,
     .node_id = node_id,
     .client_depth = client_depth,
     .records = &record_counts,
