@@ -55,6 +55,21 @@ static COLD void count_poll(struct thread *thread, enum call_id id)
                           memory_order_relaxed);
 }
 
+/* With no lane there is no open call, so each source takes it for a new one. A wrapper sees it
+ * first, with no id, and CUPTI's callbacks then all give the same id. */
+static COLD void count_drop_once(uint32_t correlation)
+{
+    static __thread struct {
+        uint32_t correlation;
+        bool by_wrapper;
+    } last __attribute__((tls_model("initial-exec")));
+
+    if (!correlation || (!last.by_wrapper && correlation != last.correlation))
+        send_count_drop();
+    last.correlation = correlation;
+    last.by_wrapper = !correlation;
+}
+
 static COLD bool send_call_name(struct thread *thread, enum call_id id)
 {
     struct text name = text_of(call_name(id));
@@ -134,7 +149,7 @@ struct thread *call_begin(enum call_id id, const struct call_details *details,
     forget_unwound_call(frame);
     struct thread *thread = thread_enter(NEED_NO_OPEN_CALL);
     if (unlikely(!thread)) {
-        send_count_drop();
+        count_drop_once(details->correlation);
         return NULL;
     }
     if (unlikely(session->has_call_triggers))

@@ -17,6 +17,7 @@ struct call_details {
     const void *stream;
     uint32_t grid[3], block[3];
     uint32_t shared_bytes;
+    uint32_t correlation; /* if CUPTI is the source */
     uint8_t copy_kind, memory_kind;
     bool pooled;
     uint64_t bytes;

@@ -38,7 +38,7 @@ struct thread {
     struct python_state python;
 };
 
-/* The only thread-local variable, since a library that is opened late gets little static TLS. */
+/* Only a pointer, since a library that is opened late gets little static TLS. */
 extern __thread struct thread *current_thread __attribute__((tls_model("initial-exec")));
 
 enum thread_need {

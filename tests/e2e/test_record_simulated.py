@@ -308,3 +308,23 @@ def test_a_reset_frees_the_memory_of_its_own_device(tmp_path, options):
     simulate(tmp_path, compile_c(tmp_path / "app", RESETS_THE_SECOND), **options)
     changes = [(row["device"], row["bytes"]) for row in rows(tmp_path / "run", "memory")]
     assert changes == [(0, 1000), (1, 2000), (1, -2000)]
+
+
+HAS_ONE_LANE = """#include <pthread.h>
+#include <sys/resource.h>
+#include "scenario.h"
+static void *second(void *unused) { launch(100); return unused; }
+int main(void) {
+    pthread_t thread;
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){2 << 20, 2 << 20});
+    launch(1);
+    pthread_create(&thread, NULL, second, NULL);
+    pthread_join(thread, NULL);
+}
+"""
+
+
+def test_a_call_that_three_sources_drop_is_one_drop(tmp_path):
+    result, _ = simulate(tmp_path, compile_c(tmp_path / "app", HAS_ONE_LANE), trace="calls")
+    assert by_name(result["calls"]) == {"cudaLaunchKernel": 1}
+    assert result["totals"]["dropped_count"] == 100

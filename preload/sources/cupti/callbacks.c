@@ -61,6 +61,7 @@ static void enter_call(enum call_id id, uint32_t opener, const CUpti_CallbackDat
         struct call_details details = {0};
         if (has_params)
             callbacks[id].details(data->functionParams, &details);
+        details.correlation = data->correlationId;
         thread = call_begin(id, &details, NULL, frame);
         if (thread)
             thread->call.opener = opener;
