@@ -14,6 +14,7 @@
 #include "deadline.h"
 #include "environment.h"
 #include "message.h"
+#include "shed.h"
 
 /* exec() would make a direct child visible to wait(), so a helper is the child of a go-between that
  * never execs, and whose exit signal is none. */
@@ -96,6 +97,16 @@ static const char *explain(int error)
                              : strerror(error);
 }
 
+/* Ends when the collector does, and until then holds on to nothing of the program's. */
+static void outlast(const struct helper *helper, pid_t collector)
+{
+    munmap(helper->channel, helper->channel_bytes);
+    close_from(0);
+    shed_memory();
+    syscall(SYS_wait4, collector, NULL, 0, NULL);
+    syscall(SYS_exit, 0);
+}
+
 static int attend_collector(void *argument)
 {
     struct helper *helper = argument;
@@ -115,12 +126,9 @@ static int attend_collector(void *argument)
         futex_wait(&channel->state, COLLECTOR_STARTING, 10 * MILLISECONDS);
     }
 
-    bool failed = channel->state == COLLECTOR_FAILED;
-    if (helper->outlast) {
-        munmap(channel, helper->channel_bytes);
-        close_from(0);
-    }
-    if (pid > 0 && (helper->outlast || (failed && kill(pid, SIGKILL) == 0)))
+    if (pid > 0 && helper->outlast)
+        outlast(helper, pid);
+    if (pid > 0 && channel->state == COLLECTOR_FAILED && kill(pid, SIGKILL) == 0)
         waitpid(pid, NULL, 0);
     return 0;
 }

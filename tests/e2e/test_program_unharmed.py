@@ -3,11 +3,21 @@
 import ctypes.util
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from harness import LIBTRACE, PROGRAMS, by_name
-from recording import compile_c, eventually, folded, launch_count, record, summary
+from recording import (
+    collector_of,
+    compile_c,
+    eventually,
+    folded,
+    launch_count,
+    record,
+    start,
+    summary,
+)
 
 PROCESSES, THREADS = PROGRAMS / "processes", PROGRAMS / "threads"
 
@@ -175,3 +185,30 @@ def test_unbalanced_and_overdeep_ranges_are_accounted_for(tmp_path):
     result = summary(tmp_path)
     assert by_name(result["ranges"])["deep"] + result["totals"]["dropped_count"] == 1500
     assert by_name(result["ranges"])["after"] == 1 and result["totals"]["range_count"] == 1026
+
+
+LOADS_A_MODEL = """#include <sys/prctl.h>
+#include "scenario.h"
+char *volatile model;
+int main(void) {
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    model = memset(malloc(64 << 20), 1, 64 << 20);
+    launch(1);
+    free(model);
+    meet_test("freed");
+}
+"""
+
+
+def test_the_child_that_a_subreaper_keeps_holds_none_of_its_memory(tmp_path):
+    def anonymous_kib(pid):
+        return int(Path(f"/proc/{pid}/status").read_text().split("RssAnon:")[1].split()[0])
+
+    with start(tmp_path / "run", compile_c(tmp_path / "app", LOADS_A_MODEL)) as program:
+        assert program.stdout.readline() == "freed\n"
+        collector = Path(f"/proc/{collector_of(tmp_path / 'run')}/status")
+        child = int(collector.read_text().split("PPid:")[1].split()[0])
+        eventually(lambda: anonymous_kib(child) < 8 << 10)
+        assert child != program.pid and f"PPid:\t{child}\n" in collector.read_text()
+        program.communicate("\n")
+    assert program.returncode == 0 and launch_count(tmp_path / "run") == 1
