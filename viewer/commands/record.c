@@ -10,6 +10,7 @@
 #include "commands/command.h"
 #include "commands/installation.h"
 #include "options/job.h"
+#include "output/export/export.h"
 #include "tracefile/liveness.h"
 #include "tracefile/writer.h"
 
@@ -44,6 +45,12 @@ static const GOptionEntry *make_entries(void)
     return entries;
 }
 
+static bool tells_export_format(const char *path)
+{
+    return export_format_for(path) || g_str_has_suffix(path, "/") ||
+           g_file_test(path, G_FILE_TEST_IS_DIR);
+}
+
 /* Flags become variables, so that one parser reads both. */
 static bool read_options(struct options *options, GError **error)
 {
@@ -60,6 +67,11 @@ static bool read_options(struct options *options, GError **error)
     if (*options->cupti && strcmp(options->cupti, CUPTI_OFF) != 0 && strchr(options->cupti, '/') &&
         access(options->cupti, R_OK) != 0)
         return !usage_error(error, "--cupti names %s: %s", options->cupti, g_strerror(errno));
+    if (*options->export && !tells_export_format(options->export))
+        return !usage_error(error,
+                            "--export %s tells no format: end it in .pftrace, .json, "
+                            ".json.gz, .pprof, .sqlite or /",
+                            options->export);
     if (!job_name_run(options, environ))
         return !usage_error(error, "cannot name a run directory here: give an absolute --output");
     return true;
