@@ -1,13 +1,14 @@
 #include <inttypes.h>
 
 #include "commands/user_code.h"
-#include "output/units.h"
+#include "output/terminal.h"
 #include "reports/listing.h"
 #include "reports/stack_text.h"
 #include "run/events.h"
 
 enum {
-    PRINTED_STACKS = 3
+    PRINTED_STACKS = 3,
+    LONGEST_CALL = 36 /* in a heading */
 };
 
 /* The parts of a key. */
@@ -122,9 +123,9 @@ static bool write_errors(const struct report_request *request, GError **error G_
     write_sheet(request->document, attribution, rows);
     for (guint i = 0; i < MIN(rows->len, PRINTED_STACKS); i++) {
         const struct listed *row = listed_at(rows, i);
-        g_autofree char *heading =
-            g_strdup_printf("The stack of the failed %s at %s", row->key.part[CALL].text,
-                            human_time(failures_in(row)->first).text);
+        g_autofree char *safe = terminal_safe(row->key.part[CALL].text);
+        g_autofree char *call = terminal_elide(safe, LONGEST_CALL);
+        g_autofree char *heading = g_strdup_printf("The stack of the failed %s", call);
         stack_print(request->document, attribution, row->key.part[SITE].number, heading);
     }
     if (lacks_results(run))
