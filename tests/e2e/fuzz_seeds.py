@@ -36,6 +36,24 @@ class DescribedTrace(Trace):
         self.sequence += 1
 
 
+class ExtremeTrace(DescribedTrace):
+    """Every amount is `extreme`, or, if that is None, every event lasts for decades."""
+
+    KEPT = ("start", "duration", "kind", "style", "flags", "source", "ending", "launch_", "wall_")
+    extreme = None
+
+    def cells(self, table, fields):
+        columns = tracefile.COLUMNS[table]
+        if self.extreme:
+            amounts = [
+                name for name in columns if not (columns[name] or name.startswith(self.KEPT))
+            ]
+            fields = fields | dict.fromkeys(amounts, self.extreme)
+        elif "duration" in columns:
+            fields = fields | {"duration": 2**61 - 10**6}
+        return super().cells(table, fields)
+
+
 def add_step(trace, number):
     at = 1000 * number
     native = {"kind": 1, "module": {"path": "/app", "build_id": "ab"}, "offset": 64}
@@ -71,18 +89,22 @@ def every_table(trace, steps=2):
     return trace
 
 
-def describe_process(rank, steps):
-    trace = every_table(DescribedTrace(pid=rank + 1, rank=rank, world_size=2), steps)
+def describe_process(rank, steps, kind=DescribedTrace, **attributes):
+    trace = kind(pid=rank + 1, rank=rank, world_size=2)
+    vars(trace).update(attributes)
+    every_table(trace, steps)
     trace.add("end", time=1000 * steps, ending=tracefile.EXIT)
     trace.flush()
     return bytes(trace.data)
 
 
 def trace_seeds():
-    one, two = describe_process(0, 3), describe_process(0, 2) + describe_process(1, 2)
+    runs = [describe_process(0, 3), describe_process(0, 2) + describe_process(1, 2)]
+    for extreme in (None, 2**63 - 1, -(2**63)):
+        runs.append(b"".join(describe_process(i, 5, ExtremeTrace, extreme=extreme) for i in (0, 1)))
     for command in range(COMMANDS):
-        yield bytes([command, 0, 0]) + one[:1] + b"\0" + one[2:]
-        yield bytes([command, 1, 0]) + two[:1] + b"\0" + two[2:]
+        for number, run in enumerate(runs):  # the first block needs no NEW_FILE
+            yield bytes([command, command + number, 0]) + run[:1] + b"\0" + run[2:]
 
 
 def pytorch_seeds():
