@@ -17,7 +17,7 @@ struct growth {
 static guint hash_frame(const void *key)
 {
     const struct shown_frame *frame = key;
-    return (g_direct_hash(frame->name) * 31 + g_direct_hash(frame->file)) * 31 + frame->line;
+    return (g_direct_hash(frame->name) * 31 + g_direct_hash(frame->file)) * 31 + (guint)frame->line;
 }
 
 static gboolean frames_equal(const void *left, const void *right)

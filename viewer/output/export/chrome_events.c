@@ -150,7 +150,7 @@ static void write_shape(struct json *args, const struct run *run, const struct g
         write_extent(args, "grid", shape->grid);
         write_extent(args, "block", shape->block);
         json_int(args, "registers per thread", shape->registers);
-        json_int(args, "shared memory", shape->static_shared + shape->dynamic_shared);
+        json_int(args, "shared memory", shape_shared_bytes(shape));
         return;
     }
     json_int(args, "bytes", work->bytes);
@@ -256,7 +256,7 @@ static void write_range_args(struct chrome *chrome, const struct range_row *rang
     if (range->domain)
         json_text(args, "domain", run_text(run, range->domain));
     if (range->sequence) {
-        json_int(args, "Sequence number", range->sequence - 1);
+        json_int(args, "Sequence number", MAX(range->sequence, 0) - 1);
         json_int(args, "Fwd thread id", !!(range->flags & RANGE_IS_BACKWARD));
     }
     chrome_list(&chrome->out, "Input Dims", run_text(run, inputs->dims));

@@ -38,7 +38,7 @@ struct perfetto {
 static guint hash_key(const void *data)
 {
     const struct track_key *key = data;
-    return (guint)((key->number * 31U + key->device) * 31U + key->subject);
+    return ((guint)key->number * 31 + (guint)key->device) * 31 + (guint)key->subject;
 }
 
 static gboolean is_same_key(const void *a, const void *b)
@@ -175,7 +175,7 @@ static void add_shape(struct perfetto *perfetto, const struct gpu_row *work)
         add_extent(perfetto, "grid", shape->grid);
         add_extent(perfetto, "block", shape->block);
         packets_number(packets, "registers", shape->registers);
-        packets_number(packets, "shared_bytes", shape->static_shared + shape->dynamic_shared);
+        packets_number(packets, "shared_bytes", shape_shared_bytes(shape));
         return;
     }
     packets_number(packets, "bytes", work->bytes);

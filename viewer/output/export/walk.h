@@ -34,3 +34,9 @@ static inline const char *gpu_work_category(const struct gpu_row *work)
            : work->kind == GPU_MEMCPY ? "gpu_memcpy"
                                       : "gpu_memset";
 }
+
+/* Static and dynamic together. A damaged trace's numbers wrap. */
+static inline int64_t shape_shared_bytes(const struct shape_row *shape)
+{
+    return (int64_t)((uint64_t)shape->static_shared + (uint64_t)shape->dynamic_shared);
+}
