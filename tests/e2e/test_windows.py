@@ -152,7 +152,8 @@ def disk_used(run):
 
 
 def test_the_flight_recorder_bounds_the_disk_and_what_remains_is_whole(tmp_path):
-    with start(tmp_path, ITERATIONS, "server", 3_000_000, keep_last="2MB") as program:
+    options = {"keep_last": "2MB", "simulated": {"kernel_ns": "kernel=1"}, "cupti": "off"}
+    with start(tmp_path, ITERATIONS, "server", 3_000_000, **options) as program:
         peak = 0
         while program.poll() is None:
             peak = max(peak, disk_used(tmp_path))
