@@ -291,10 +291,10 @@ static bool load_strings(const struct trace_file *file, const struct trace_block
 }
 
 static bool load_rows(const struct trace_file *file, const struct trace_block *block,
-                      struct decoder *decoder, struct catalog *catalog, GArray *ids)
+                      struct decoder *decoder, struct catalog *catalog,
+                      struct trace_segment *segment)
 {
-    const struct trace_segment *segment =
-        &g_array_index(file->segments, struct trace_segment, block->segment);
+    GArray *ids = segment->ids[block->table];
     const struct schema *schema = schema_of(block->table);
     g_autofree int64_t *rows = g_new(int64_t, (size_t)block->rows * schema->columns);
 
@@ -319,14 +319,12 @@ static bool skip_to_first_id(GArray *ids, const struct trace_block *block, size_
     return true;
 }
 
-size_t trace_load_definitions(struct trace_file *file, size_t index, struct decoder *decoder,
-                              struct catalog *catalog)
+/* Fills in the ids of `segment`, and returns the number of damaged blocks. */
+static size_t load_segment(const struct trace_file *file, struct trace_segment *segment,
+                           struct decoder *decoder, struct catalog *catalog)
 {
-    struct trace_segment *segment = &g_array_index(file->segments, struct trace_segment, index);
     size_t damaged = 0;
 
-    if (segment->ids[TABLE_STRING])
-        return 0;
     for (enum table table = TABLE_STRING; table < DEFINITIONS_END; table++)
         segment->ids[table] = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint32_t)), 1);
 
@@ -337,11 +335,20 @@ size_t trace_load_definitions(struct trace_file *file, size_t index, struct deco
             continue;
 
         GArray *ids = segment->ids[block->table];
-        damaged += !skip_to_first_id(ids, block, damaged || file->damage) ||
-                   !(block->table == TABLE_STRING ? load_strings : load_rows)(file, block, decoder,
-                                                                              catalog, ids);
+        damaged +=
+            !skip_to_first_id(ids, block, damaged || file->damage) ||
+            !(block->table == TABLE_STRING ? load_strings(file, block, decoder, catalog, ids)
+                                           : load_rows(file, block, decoder, catalog, segment));
     }
     return damaged;
+}
+
+size_t trace_load_definitions(struct trace_file *file, size_t index, struct decoder *decoder,
+                              struct catalog *catalog)
+{
+    struct trace_segment *segment = &g_array_index(file->segments, struct trace_segment, index);
+
+    return segment->ids[TABLE_STRING] ? 0 : load_segment(file, segment, decoder, catalog);
 }
 
 static inline bool lies_within(const struct trace_block *block, int64_t start, int64_t duration)
@@ -362,15 +369,36 @@ static bool times_are_sound(const struct trace_block *block, const int64_t *rows
     return true;
 }
 
-bool trace_read_block(const struct trace_file *file, const struct trace_block *block,
-                      struct decoder *decoder, void *rows)
+static bool read_block(const struct trace_file *file, const struct trace_block *block,
+                       const struct trace_segment *segment, struct decoder *decoder, void *rows)
 {
     const struct schema *schema = schema_of(block->table);
 
     if (!decode(file, block, decoder, rows) ||
         (table_is_event(block->table) && !times_are_sound(block, rows, schema->columns)))
         return false;
-    translate_ids(&g_array_index(file->segments, struct trace_segment, block->segment), schema,
-                  rows, block->rows);
+    translate_ids(segment, schema, rows, block->rows);
     return true;
+}
+
+bool trace_read_block(const struct trace_file *file, const struct trace_block *block,
+                      struct decoder *decoder, void *rows)
+{
+    return read_block(file, block,
+                      &g_array_index(file->segments, struct trace_segment, block->segment), decoder,
+                      rows);
+}
+
+bool trace_peek_block(const struct trace_file *file, size_t index, struct decoder *decoder,
+                      struct catalog *catalog, void *rows)
+{
+    const struct trace_block *block = &g_array_index(file->blocks, struct trace_block, index);
+    size_t first = g_array_index(file->segments, struct trace_segment, block->segment).first_block;
+    struct trace_segment preceding = {.first_block = first, .block_count = index - first};
+
+    load_segment(file, &preceding, decoder, catalog);
+    bool sound = read_block(file, block, &preceding, decoder, rows);
+    for (enum table table = TABLE_STRING; table < DEFINITIONS_END; table++)
+        g_array_unref(preceding.ids[table]);
+    return sound;
 }

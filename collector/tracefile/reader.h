@@ -63,3 +63,8 @@ size_t trace_load_definitions(struct trace_file *file, size_t index, struct deco
  * Enumerations and flags come as they are stored, and may hold values that are not known here. */
 bool trace_read_block(const struct trace_file *file, const struct trace_block *block,
                       struct decoder *decoder, void *rows);
+
+/* The same for block `index` of a segment that need not be loaded, and stays as it is. Only the
+ * definitions that precede the block are read, into `catalog`. */
+bool trace_peek_block(const struct trace_file *file, size_t index, struct decoder *decoder,
+                      struct catalog *catalog, void *rows);

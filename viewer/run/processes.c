@@ -11,33 +11,22 @@ enum {
     RUNS_NAMED = 6
 };
 
-/* Reads a process block with only the definitions that precede it, and through a catalog of its
- * own: what tells processes apart must enter the run's before anything can fill that up. */
+/* Reads a process block through a catalog of its own: what tells processes apart must enter the
+ * run's before anything can fill that up. */
 static bool read_process_row(struct run *run, const struct trace_file *file, size_t index,
                              struct process_row *row)
 {
-    const struct trace_block *block = file_block(file, index);
-    g_autoptr(GArray) segments = g_array_new(FALSE, TRUE, sizeof(struct trace_segment));
-    g_autofree struct process_row *rows = g_new(struct process_row, block->rows);
+    size_t count = file_block(file, index)->rows;
+    g_autofree struct process_row *rows = g_new(struct process_row, count);
     struct catalog *own = catalog_new(IDENTITY_TABLE_BYTES);
-    struct trace_file head = *file;
+    bool sound = trace_peek_block(file, index, thread_decoder(), own, rows);
 
-    head.segments = g_array_set_size(segments, block->segment + 1);
-    struct trace_segment *segment = &g_array_index(segments, struct trace_segment, block->segment);
-    segment->first_block =
-        g_array_index(file->segments, struct trace_segment, block->segment).first_block;
-    segment->block_count = index - segment->first_block;
-    trace_load_definitions(&head, block->segment, thread_decoder(), own);
-
-    bool sound = trace_read_block(&head, block, thread_decoder(), rows);
     if (sound) {
         struct catalog_copier *copier = catalog_copier_new(own, run->catalog);
-        *row = rows[block->rows - 1];
+        *row = rows[count - 1];
         catalog_copy_references(copier, TABLE_PROCESS, row);
         catalog_copier_free(copier);
     }
-    for (enum table table = TABLE_STRING; table < DEFINITIONS_END; table++)
-        g_array_unref(segment->ids[table]);
     catalog_free(own);
     return sound;
 }
