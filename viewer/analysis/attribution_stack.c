@@ -104,11 +104,6 @@ static const char *keep(struct stack_reader *reader, char *text)
     return kept;
 }
 
-static const char *text_or_null(const struct run *run, string_id id)
-{
-    return id ? run_text(run, id) : NULL;
-}
-
 /* PyTorch's profiler numbers a model's layers, and names a built-in method with its object's
  * address. Either would keep like frames from adding up. */
 static const char *python_name(struct stack_reader *reader, const char *name)
@@ -131,9 +126,9 @@ static struct function describe(struct stack_reader *reader, const struct frame_
         .kind = is_python ? SHOWN_PYTHON : SHOWN_NATIVE,
         .name = is_python ? python_name(reader, run_text(run, symbol->function))
                           : names_demangled(run->names, symbol->function),
-        .file = text_or_null(run, symbol->file),
+        .file = run_text_or_null(run, symbol->file),
         .line = MAX(symbol->line, 0),
-        .module = text_or_null(run, catalog_module(run->catalog, frame->module)->path),
+        .module = run_text_or_null(run, catalog_module(run->catalog, frame->module)->path),
     };
 
     if (frame->kind == FRAME_CUT)

@@ -83,7 +83,7 @@ static void sum_ranges(struct summing *summing, const struct batch *batch,
         if (!is_mark && !range_is_annotation(range))
             continue;
 
-        const char *domain = range->domain ? run_text(summing->run, range->domain) : NULL;
+        const char *domain = run_text_or_null(summing->run, range->domain);
         count_in(summing, is_mark ? SUMMARY_MARKS : SUMMARY_RANGES, batch,
                  TALLY_KEY(names_range(summing->run->names, range), domain), range->duration);
         totals->mark_count += is_mark;

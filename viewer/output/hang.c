@@ -164,7 +164,7 @@ static void add_process(const struct hang_writer *writer, struct sheet *sheet,
                   thread ? cell_int(thread->for_ns) : cell_none(),
                   cell_text(thread ? hang_line_of(writer, &thread->call) : NULL),
                   cell_int(process->row.pid),
-                  cell_text(process->row.host ? run_text(run, process->row.host) : NULL),
+                  cell_text(run_text_or_null(run, process->row.host)),
               });
 }
 

@@ -15,11 +15,6 @@ static const char *const endings[] = {
     [PROCESS_CUT] = "unknown",
 };
 
-static const char *text_or_null(const struct run *run, string_id id)
-{
-    return id ? run_text(run, id) : NULL;
-}
-
 static void write_totals(struct json *json, const struct summary_totals *totals)
 {
 #define TOTAL(field) json_int(json, #field, totals->field)
@@ -49,7 +44,7 @@ static void write_process(struct json *json, const struct run *run, const struct
         json_int(json, "rank", process->row.rank);
     else
         json_null(json, "rank");
-    json_text(json, "host", text_or_null(run, process->row.host));
+    json_text(json, "host", run_text_or_null(run, process->row.host));
     json_int(json, "start_ns", process->start);
     json_int(json, "duration_ns", process->end - process->start);
     json_text(json, "ending", endings[process->state]);
@@ -63,8 +58,8 @@ static void write_device(struct json *json, const struct run *run, const struct 
     json_begin_object(json, NULL);
     json_int(json, "device", device->row.device);
     json_text(json, "label", device->label);
-    json_text(json, "name", text_or_null(run, device->row.name));
-    json_text(json, "uuid", text_or_null(run, device->row.uuid));
+    json_text(json, "name", run_text_or_null(run, device->row.name));
+    json_text(json, "uuid", run_text_or_null(run, device->row.uuid));
     json_int(json, "count", use->count);
     json_int(json, "span_ns", use->span_ns);
     json_int(json, "busy_ns", use->busy_ns);

@@ -69,10 +69,9 @@ static void write_devices(struct top_frame *frame)
         for (int j = 0; j < BAR_WIDTH; j++)
             g_string_append(bar, (j + 0.5) * 100 / BAR_WIDTH < busy ? "█" : "░");
         if (busy > 0)
-            sheet_add(sheet,
-                      (struct cell[]){
-                          cell_text(device->label), cell_text(bar->str), cell_real(busy),
-                          cell_text(device->row.name ? run_text(run, device->row.name) : NULL)});
+            sheet_add(sheet, (struct cell[]){cell_text(device->label), cell_text(bar->str),
+                                             cell_real(busy),
+                                             cell_text(run_text_or_null(run, device->row.name))});
     }
     sheet_end(sheet);
 }
@@ -153,7 +152,7 @@ static void write_threads(struct top_frame *frame, struct attribution *attributi
                       cell_int(thread->for_ns),
                       cell_text(line ? line->brief : NULL),
                       cell_text(range),
-                      cell_text(name ? run_text(run, name) : NULL),
+                      cell_text(run_text_or_null(run, name)),
                   });
     }
     sheet_end(sheet);

@@ -58,7 +58,7 @@ static void add_device(struct sheet *sheet, const struct run *run, const struct 
         cell_int(time->copy_ns),
         cell_int(time->count),
         cell_int(time->untimed_count),
-        cell_text(device->row.name ? run_text(run, device->row.name) : NULL),
+        cell_text(run_text_or_null(run, device->row.name)),
 
         [COMMUNICATION] = cell_int(time->communication_ns),
         cell_int(time->hidden_communication_ns),

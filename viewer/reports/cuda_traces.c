@@ -23,7 +23,7 @@ static bool add_call(struct sheet *sheet, const struct run *run, const struct it
                                 cell_int(item->process->row.pid),
                                 cell_int(call->thread),
                                 cell_none(),
-                                cell_text(thread_name ? run_text(run, thread_name) : NULL),
+                                cell_text(run_text_or_null(run, thread_name)),
                             });
 }
 

@@ -68,8 +68,7 @@ static void write_ranks(const struct report_request *request, const struct ranks
                              cell_if(timed, figures->span_ns),
                              cell_if(steps->count, own->steps->len),
                              cell_if(timed, figures->collective_count),
-                             cell_text(process->row.host ? run_text(request->run, process->row.host)
-                                                         : NULL),
+                             cell_text(run_text_or_null(request->run, process->row.host)),
                          });
     }
     sheet_end(sheet);

@@ -112,6 +112,12 @@ static inline const char *run_text(const struct run *run, string_id id)
     return catalog_text(run->catalog, id);
 }
 
+/* NULL in place of the empty text, for outputs that tell "unknown" apart. */
+static inline const char *run_text_or_null(const struct run *run, string_id id)
+{
+    return id ? run_text(run, id) : NULL;
+}
+
 /* 0 if the thread has no name. */
 string_id process_thread_name(const struct process *process, int64_t thread);
 
