@@ -1,5 +1,6 @@
 #include "analysis/activity.h"
 
+#include "analysis/order.h"
 #include "analysis/tally.h"
 #include "tracefile/range_name.h"
 
@@ -161,7 +162,7 @@ static int by_process_and_thread(const void *left, const void *right)
 
     if (a->process != b->process)
         return a->process->index < b->process->index ? -1 : 1;
-    return (a->call.thread > b->call.thread) - (a->call.thread < b->call.thread);
+    return compare_int64(a->call.thread, b->call.thread);
 }
 
 GArray *threads_activity(struct run *run)

@@ -1,4 +1,5 @@
 #include "analysis/advice_private.h"
+#include "analysis/order.h"
 #include "analysis/stats.h"
 
 static void add_cost(struct cost *sum, const struct cost *cost)
@@ -19,9 +20,7 @@ static void add_entry(struct entry *sum, const struct entry *entry)
 /* The costlier first. */
 static int compare_costs(const struct cost *a, const struct cost *b)
 {
-    if (a->at_stake_ns != b->at_stake_ns)
-        return a->at_stake_ns > b->at_stake_ns ? -1 : 1;
-    return (a->count < b->count) - (a->count > b->count);
+    return compare_int64(b->at_stake_ns, a->at_stake_ns) ?: compare_int64(b->count, a->count);
 }
 
 static int compare_culprits(const void *left, const void *right)

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "analysis/order.h"
 #include "analysis/stats.h"
 
 /* On one host only CUPTI's conversion of GPU times can make a rank seem to end before another
@@ -101,19 +102,12 @@ static void drop_head(struct series *series, size_t rank)
     series->waiting_count -= !head(series, rank);
 }
 
-static int ascending(const void *left, const void *right)
-{
-    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-
-    return (a > b) - (a < b);
-}
-
 /* They end together, so durations tell who came when, whatever the clocks say. */
 static void take_match(struct collective_matcher *matcher, struct series *series)
 {
     for (size_t rank = 0; rank < series->rank_count; rank++)
         matcher->durations[rank] = head(series, rank)->duration;
-    qsort(matcher->durations, series->rank_count, sizeof *matcher->durations, ascending);
+    qsort(matcher->durations, series->rank_count, sizeof *matcher->durations, compare_int64_items);
 
     int64_t shortest = matcher->durations[0], median = matcher->durations[series->rank_count / 2];
     for (size_t rank = 0; rank < series->rank_count; rank++) {

@@ -4,6 +4,7 @@
 
 #include "analysis/collective_kind.h"
 #include "analysis/kernel_class.h"
+#include "analysis/order.h"
 #include "analysis/tally.h"
 
 struct running {
@@ -126,7 +127,7 @@ static int longest_first(const void *left, const void *right)
 {
     const struct collective_group *a = left, *b = right;
 
-    return (a->sums.total_ns < b->sums.total_ns) - (a->sums.total_ns > b->sums.total_ns);
+    return compare_int64(b->sums.total_ns, a->sums.total_ns);
 }
 
 struct collectives *collectives_sum(struct run *run, const struct steps *steps)

@@ -1,5 +1,6 @@
 #include "analysis/gaps.h"
 
+#include "analysis/order.h"
 #include "analysis/stats.h"
 #include "analysis/sweep.h"
 #include "analysis/tally.h"
@@ -57,10 +58,8 @@ static int compare_rows(const void *left, const void *right)
 {
     const struct gap_row *a = left, *b = right;
 
-    if (a->total_ns != b->total_ns)
-        return a->total_ns > b->total_ns ? -1 : 1;
-    return g_strcmp0(a->name, b->name)
-               ?: (a->max_start > b->max_start) - (a->max_start < b->max_start);
+    return compare_int64(b->total_ns, a->total_ns) ?: g_strcmp0(a->name, b->name)
+               ?: compare_int64(a->max_start, b->max_start);
 }
 
 static GArray *list_rows(struct tally *tally)

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "analysis/order.h"
 #include "analysis/stats.h"
 #include "analysis/steps.h"
 #include "run/events.h"
@@ -303,7 +304,7 @@ static int compare_holders(const void *left, const void *right)
 {
     const struct memory_holder *a = left, *b = right;
 
-    return (a->site > b->site) - (a->site < b->site);
+    return compare_int64(a->site, b->site);
 }
 
 static void free_allocations(void *key, void *value G_GNUC_UNUSED, void *data G_GNUC_UNUSED)

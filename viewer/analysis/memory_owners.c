@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/order.h"
 #include "analysis/stats.h"
 
 /* Parts of the names of caching allocators' functions and, for stripped ones, binaries. */
@@ -86,7 +87,7 @@ static int compare_sizes(const void *left, const void *right)
 {
     const struct memory_share *a = left, *b = right;
 
-    return (a->amount.bytes < b->amount.bytes) - (a->amount.bytes > b->amount.bytes);
+    return compare_int64(b->amount.bytes, a->amount.bytes);
 }
 
 /* The sorts are stable, so the first of each place is its largest. */

@@ -4,6 +4,7 @@
 
 #include "analysis/collective_match.h"
 #include "analysis/kernel_class.h"
+#include "analysis/order.h"
 #include "analysis/stats.h"
 #include "analysis/tally.h"
 #include "output/units.h"
@@ -155,7 +156,7 @@ static int most_uneven_first(const void *left, const void *right)
     const struct uneven_kernel *a = left, *b = right;
     int64_t first = a->max_ns - a->min_ns, second = b->max_ns - b->min_ns;
 
-    return first != second ? (first < second) - (first > second) : g_strcmp0(a->name, b->name);
+    return compare_int64(second, first) ?: g_strcmp0(a->name, b->name);
 }
 
 static void find_uneven(struct run *run, struct ranks *ranks, struct tally *kernels)

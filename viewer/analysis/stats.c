@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/order.h"
+
 /* 64 buckets to each power of two: a bucket's middle is within 0.8% of all that it holds. */
 enum {
     PRECISION_BITS = 6,
@@ -122,19 +124,12 @@ double stats_stddev(const struct stats *stats)
     return sqrt(MAX(deviations, 0) / (stats->count - 1));
 }
 
-static int compare_values(const void *left, const void *right)
-{
-    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-
-    return (a > b) - (a < b);
-}
-
 static double value_at_rank(const struct stats *stats, int64_t rank)
 {
     if (stats->count <= STATS_EXACT_COUNT) {
         int64_t values[STATS_EXACT_COUNT];
         memcpy(values, stats->spread, stats->count * sizeof *values);
-        qsort(values, stats->count, sizeof *values, compare_values);
+        qsort(values, stats->count, sizeof *values, compare_int64_items);
         return values[rank];
     }
 

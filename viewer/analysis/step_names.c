@@ -1,4 +1,5 @@
 /* The ranges that a run has, and which of them are named as steps usually are. */
+#include "analysis/order.h"
 #include "analysis/step_search.h"
 #include "analysis/tally.h"
 #include "options/trigger.h"
@@ -53,9 +54,7 @@ static int longest_first(const void *left, const void *right)
 {
     const struct range_total *a = left, *b = right;
 
-    if (a->total_ns != b->total_ns)
-        return a->total_ns > b->total_ns ? -1 : 1;
-    return (a->name > b->name) - (a->name < b->name);
+    return compare_int64(b->total_ns, a->total_ns) ?: compare_int64(a->name, b->name);
 }
 
 GArray *step_names_census(struct run *run, bool *has_recorded_steps)

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/order.h"
 #include "analysis/step_search.h"
 
 enum {
@@ -130,9 +131,9 @@ static void time_steps(struct process_steps *own, const struct gpu_extent *exten
 
 static int by_time(const void *left, const void *right)
 {
-    int64_t a = (*(struct step *const *)left)->step_ns, b = (*(struct step *const *)right)->step_ns;
+    const struct step *a = *(struct step *const *)left, *b = *(struct step *const *)right;
 
-    return (a > b) - (a < b);
+    return compare_int64(a->step_ns, b->step_ns);
 }
 
 /* Exact, since a threshold of 1% may hang on it. */

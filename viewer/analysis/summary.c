@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/advice.h"
+#include "analysis/order.h"
 #include "analysis/stats.h"
 #include "analysis/summary_lines.h"
 #include "analysis/tally.h"
@@ -239,7 +240,7 @@ static int compare_rows(const void *left, const void *right)
 
     int order = strcmp(a->name, b->name);
     order = order ? order : g_strcmp0(a->detail, b->detail);
-    return order ? order : (a->code > b->code) - (a->code < b->code);
+    return order ? order : compare_int64(a->code, b->code);
 }
 
 /* Names that the run could not keep apart are already one row, which the tally's own joins. */

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "analysis/order.h"
 #include "analysis/sweep_private.h"
 
 G_STATIC_ASSERT(offsetof(struct work, start) == 0 && offsetof(struct host_span, start) == 0);
@@ -19,19 +20,14 @@ static int64_t start_of(const char *item)
     return *(const int64_t *)item;
 }
 
-static int compare(int64_t a, int64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 /* The one launched first ends a gap: the GPU was not starved once that was on its way. */
 static int compare_tied_work(const void *left, const void *right)
 {
     const struct work *a = left, *b = right;
 
-    return compare(a->launch_start, b->launch_start) ?: compare(a->end, b->end)
-           ?: compare(a->process, b->process) ?: compare(a->name, b->name)
-           ?: compare(a->site, b->site);
+    return compare_int64(a->launch_start, b->launch_start) ?: compare_int64(a->end, b->end)
+           ?: compare_int64(a->process, b->process) ?: compare_int64(a->name, b->name)
+           ?: compare_int64(a->site, b->site);
 }
 
 /* Outer before inner. */
@@ -39,7 +35,8 @@ static int compare_tied_spans(const void *left, const void *right)
 {
     const struct host_span *a = left, *b = right;
 
-    return compare(b->end, a->end) ?: compare(a->thread, b->thread) ?: g_strcmp0(a->name, b->name);
+    int order = compare_int64(b->end, a->end) ?: compare_int64(a->thread, b->thread);
+    return order ?: g_strcmp0(a->name, b->name);
 }
 
 struct chunk *chunk_new(bool is_work, size_t capacity)

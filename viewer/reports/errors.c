@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "analysis/order.h"
 #include "commands/user_code.h"
 #include "output/terminal.h"
 #include "reports/listing.h"
@@ -57,9 +58,7 @@ static const struct failures *failures_in(const struct listed *row)
 
 static int compare_first_times(const void *left, const void *right)
 {
-    int64_t a = failures_in(left)->first, b = failures_in(right)->first;
-
-    return (a > b) - (a < b);
+    return compare_int64(failures_in(left)->first, failures_in(right)->first);
 }
 
 static const struct column columns[] = {

@@ -1,5 +1,6 @@
 #include "reports/listing.h"
 
+#include "analysis/order.h"
 #include "output/units.h"
 
 static void merge_samples(void *into, const void *from)
@@ -26,8 +27,7 @@ static int compare_keys(const void *left, const void *right, void *data)
 
     for (size_t i = 0; !order && i < G_N_ELEMENTS(a->part); i++)
         order = i < text_count ? g_strcmp0(a->part[i].text, b->part[i].text)
-                               : (a->part[i].number > b->part[i].number) -
-                                     (a->part[i].number < b->part[i].number);
+                               : compare_int64(a->part[i].number, b->part[i].number);
     return order;
 }
 

@@ -1,6 +1,7 @@
 /* The run's index of event blocks, and the one way from a block to rows that callers may see. */
 #include <string.h>
 
+#include "analysis/order.h"
 #include "run/private.h"
 
 struct decoder *thread_decoder(void)
@@ -69,7 +70,7 @@ static int compare_blocks(const void *left, const void *right)
 {
     const struct run_block *a = left, *b = right;
 
-    return (a->first > b->first) - (a->first < b->first);
+    return compare_int64(a->first, b->first);
 }
 
 void blocks_index(struct run *run)

@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <string.h>
 
+#include "analysis/order.h"
 #include "output/progress.h"
 #include "run/intervals.h"
 #include "run/private.h"
@@ -56,23 +57,18 @@ static int64_t time_of(const struct cursor *cursor, enum table table, const void
     return ((const struct event *)row)->start;
 }
 
-static int compare(int64_t a, int64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 /* The order of two rows of one table that have the same time. */
 static int compare_ties(const void *left, const void *right, void *table)
 {
     const struct event *a = left, *b = right;
 
     if (GPOINTER_TO_INT(table) != TABLE_RANGE)
-        return compare(a->start, b->start);
+        return compare_int64(a->start, b->start);
     if (a->duration != b->duration)
-        return compare(b->duration, a->duration);
+        return compare_int64(b->duration, a->duration);
     /* A scope's id is above those of the scopes around it. */
-    return compare(((const struct range_row *)left)->outer,
-                   ((const struct range_row *)right)->outer);
+    return compare_int64(((const struct range_row *)left)->outer,
+                         ((const struct range_row *)right)->outer);
 }
 
 static void sort_rows(const struct cursor *cursor, struct source *source)

@@ -2,6 +2,8 @@
 
 #include <glib.h>
 
+#include "analysis/order.h"
+
 struct spare {
     uint64_t track;
     int64_t end;
@@ -41,7 +43,7 @@ uint64_t track_lanes_first(const struct lanes *lanes)
 static int compare_ends(const void *left, const void *right, G_GNUC_UNUSED void *data)
 {
     const struct spare *a = left, *b = right;
-    return (a->end > b->end) - (a->end < b->end);
+    return compare_int64(a->end, b->end);
 }
 
 static uint64_t place_on_spare(struct lanes *lanes, int64_t start, int64_t end)
