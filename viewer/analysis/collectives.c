@@ -106,8 +106,7 @@ static struct collective_group group_of(const struct run *run, const struct tall
 
 static void add_sums(struct collective_sums *into, const struct collective_sums *from)
 {
-    for (size_t i = 0; i < sizeof *into / sizeof(int64_t); i++)
-        add_saturating((int64_t *)into + i, ((const int64_t *)from)[i]);
+    add_fields_saturating(into, from, sizeof *into);
 }
 
 static struct collective_sums *sums_of_kind(GArray *kinds, const struct collective_group *group)

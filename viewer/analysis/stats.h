@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* For sums of a trace's numbers, which a damaged one can make overflow. */
@@ -9,6 +10,13 @@ static inline void add_saturating(int64_t *sum, int64_t value)
 {
     if (__builtin_add_overflow(*sum, value, sum))
         *sum = value < 0 ? INT64_MIN : INT64_MAX;
+}
+
+/* The same for each field of a struct of `size` bytes that holds nothing but int64_t. */
+static inline void add_fields_saturating(void *into, const void *from, size_t size)
+{
+    for (size_t i = 0; i < size / sizeof(int64_t); i++)
+        add_saturating((int64_t *)into + i, ((const int64_t *)from)[i]);
 }
 
 /* 100 * part / whole, or 0 if there is no whole. */

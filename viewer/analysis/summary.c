@@ -202,8 +202,7 @@ static int64_t sum_device(struct summing *summing, const struct batch *batch, in
 
 static void add_totals(struct summary_totals *into, const struct summary_totals *from)
 {
-    for (size_t i = 0; i < sizeof *into / sizeof(int64_t); i++)
-        add_saturating((int64_t *)into + i, ((const int64_t *)from)[i]);
+    add_fields_saturating(into, from, sizeof *into);
 }
 
 static void sum_batch(const struct batch *batch, void *data)
@@ -250,8 +249,7 @@ static void add_other(GArray *rows, struct summary_row other)
         const struct summary_row *row = &g_array_index(rows, struct summary_row, i);
         if (!g_str_equal(row->name, CATALOG_OTHER))
             continue;
-        for (size_t field = 0; field < sizeof other.sums / sizeof(int64_t); field++)
-            add_saturating((int64_t *)&other.sums + field, ((const int64_t *)&row->sums)[field]);
+        add_fields_saturating(&other.sums, &row->sums, sizeof other.sums);
         g_array_remove_index_fast(rows, i);
     }
     g_array_append_val(rows, other);

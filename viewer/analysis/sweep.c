@@ -217,8 +217,7 @@ static struct breakdown *finish_devices(struct sweep *sweep)
             device_sweep_finish(sweep->devices[i], time);
         time->untimed_count = sweep->untimed_counts[i];
         breakdown->active_devices += time->count > 0;
-        for (size_t field = 0; field < sizeof *time / sizeof(int64_t); field++)
-            add_saturating((int64_t *)&breakdown->total + field, ((int64_t *)time)[field]);
+        add_fields_saturating(&breakdown->total, time, sizeof *time);
     }
     return breakdown;
 }

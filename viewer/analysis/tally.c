@@ -163,8 +163,7 @@ static void merge_value(const struct tally_type *type, void *into, const void *f
     if (type->merge)
         type->merge(into, from);
     else
-        for (size_t i = 0; i < type->size / sizeof(int64_t); i++)
-            add_saturating((int64_t *)into + i, ((const int64_t *)from)[i]);
+        add_fields_saturating(into, from, type->size);
 }
 
 size_t tally_finish(struct tally *tally)
