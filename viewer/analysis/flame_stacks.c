@@ -47,7 +47,7 @@ static void add_row(struct weighing *weighing, unsigned worker, enum table table
     int64_t count = 1, time = work->duration;
 
     if (table == TABLE_GPU) {
-        if (work->kind < GPU_KERNEL || work->kind > GPU_MEMSET)
+        if (!gpu_kind_is_known(work))
             return;
         key.site = work->site;
         key.capture_site = work->capture_site;
@@ -61,7 +61,7 @@ static void add_row(struct weighing *weighing, unsigned worker, enum table table
         key.work = call->kernel ? names_demangled(names, call->kernel) : NULL;
     } else {
         key.call = poll->name;
-        count = CLAMP(poll->count, 0, UINT32_MAX);
+        count = poll_call_count(poll);
         time = 0;
     }
     key.numbering = numbering;

@@ -38,11 +38,6 @@ static struct visit *visit_of(struct range_instance *instance)
     return (void *)instance->state;
 }
 
-static bool is_operator(const struct range_row *range)
-{
-    return range->style == RANGE_OPERATOR || range->flags & RANGE_IS_OPERATOR;
-}
-
 static void add_sums(void *into, const void *from)
 {
     struct operator_sums *sums = into;
@@ -80,11 +75,11 @@ static struct tally_key key_of(const struct summing *summing, const struct range
     bool has_shapes = dims && !g_str_equal(shapes, "[]");
 
     summing->totals->has_shapes |= has_shapes;
-    summing->totals->has_operators |= is_operator(range);
+    summing->totals->has_operators |= range_is_operator(range);
     /* An operator's counters are emit_nvtx's, and differ on every call. */
-    return *TALLY_KEY(is_operator(range) ? run_text(run, range->name)
-                                         : names_range(run->names, range),
-                      has_shapes && summing->by_shape ? shapes : NULL, !is_operator(range));
+    return *TALLY_KEY(range_is_operator(range) ? run_text(run, range->name)
+                                               : names_range(run->names, range),
+                      has_shapes && summing->by_shape ? shapes : NULL, !range_is_operator(range));
 }
 
 static struct operator_sums sums_of(const struct summing *summing, struct range_instance *instance)
@@ -124,7 +119,7 @@ static void leave_range(struct range_instance *instance, void *data)
 
     struct tally_key key = key_of(summing, &instance->row);
     if (parent && parent->is_selected && parent->child_count == 1 && !parent->namesake.count &&
-        is_operator(&instance->row) && visit->parent->row.name == instance->row.name) {
+        range_is_operator(&instance->row) && visit->parent->row.name == instance->row.name) {
         parent->namesake = sums;
         parent->namesake_key = key;
     } else {
@@ -184,7 +179,7 @@ static void add_call(const struct summing *summing, const struct item *item)
 static struct range_instance *launcher_in(struct range_instance *innermost)
 {
     for (struct range_instance *outer = innermost; outer; outer = visit_of(outer)->parent)
-        if (is_operator(&outer->row))
+        if (range_is_operator(&outer->row))
             return outer;
     return innermost;
 }

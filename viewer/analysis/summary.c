@@ -68,7 +68,7 @@ static void sum_polls(struct summing *summing, const struct batch *batch,
     for (const struct poll_row *poll = batch->poll; poll < batch->poll + batch->count; poll++) {
         struct summary_sums *sums = tally_at(summing->tallies[SUMMARY_CALLS], batch->worker,
                                              TALLY_KEY(run_text(summing->run, poll->name)));
-        int64_t count = CLAMP(poll->count, 0, UINT32_MAX);
+        int64_t count = poll_call_count(poll);
 
         sums->count += count;
         totals->cuda_api_count += count;
@@ -184,7 +184,7 @@ static int64_t sum_device(struct summing *summing, const struct batch *batch, in
     for (const struct gpu_row *work = batch->gpu; work < batch->gpu + batch->count; work++) {
         if (work->device > device && (next < 0 || work->device < next))
             next = work->device;
-        if (work->device != device || work->kind < GPU_KERNEL || work->kind > GPU_MEMSET)
+        if (work->device != device || !gpu_kind_is_known(work))
             continue;
         sum_work(summing, batch, work, totals);
         count++;

@@ -47,7 +47,7 @@ static struct work work_of(const struct row_reader *reader, const struct process
 /* HOST_LAYERS for one that says nothing of what a thread was doing. */
 static enum host_layer layer_of_range(const struct range_row *range)
 {
-    if (range->style == RANGE_OPERATOR || range->flags & RANGE_IS_OPERATOR)
+    if (range_is_operator(range))
         return HOST_OPERATOR;
     if (range->style == RANGE_OVERHEAD)
         return HOST_PROFILER;
@@ -86,7 +86,7 @@ static inline bool is_wanted(const struct row_reader *reader, enum table table, 
     bool wants_all = reader->host_detail == HOST_DETAIL_ALL;
 
     if (table == TABLE_GPU)
-        return work->kind >= GPU_KERNEL && work->kind <= GPU_MEMSET && gpu_is_timed(work);
+        return gpu_kind_is_known(work) && gpu_is_timed(work);
     if (table == TABLE_CALL)
         return wants_all || class_of_call(reader, call->name) >= CALL_CLASS_SYNCHRONISE;
 

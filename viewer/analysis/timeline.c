@@ -94,7 +94,7 @@ void timeline_free(struct timeline *timeline)
 
 static enum track_kind kind_of_range(const struct range_row *range)
 {
-    if (range->style == RANGE_OPERATOR || range->flags & RANGE_IS_OPERATOR)
+    if (range_is_operator(range))
         return TRACK_OPERATORS;
     switch (range->style) {
     case RANGE_START_END:

@@ -17,7 +17,7 @@ static void sum_batch(const struct batch *batch, void *data)
             tally_at(summing->tally, batch->worker, TALLY_KEY(run_text(summing->run, name)));
 
         if (is_poll)
-            samples->unmeasured_count += CLAMP(batch->poll[i].count, 0, UINT32_MAX);
+            samples->unmeasured_count += poll_call_count(&batch->poll[i]);
         else
             stats_add(&samples->stats, batch->call[i].duration);
     }

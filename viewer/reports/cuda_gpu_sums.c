@@ -50,7 +50,7 @@ static void sum_batch(const struct batch *batch, void *data)
     const struct summing *summing = data;
 
     for (const struct gpu_row *work = batch->gpu; work < batch->gpu + batch->count; work++) {
-        if ((uint64_t)work->kind > GPU_MEMSET || !(summing->variant.kinds & 1U << work->kind))
+        if (!gpu_kind_is_known(work) || !(summing->variant.kinds & 1U << work->kind))
             continue;
 
         struct tally_key key = *TALLY_KEY(kernel_naming_name(summing->naming, work),

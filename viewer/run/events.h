@@ -85,6 +85,18 @@ static inline bool gpu_is_timed(const struct gpu_row *work)
     return !(work->flags & GPU_UNTIMED);
 }
 
+/* A later version may record further kinds of work. */
+static inline bool gpu_kind_is_known(const struct gpu_row *work)
+{
+    return work->kind >= GPU_KERNEL && work->kind <= GPU_MEMSET;
+}
+
+/* How many calls it stands for, bounded so that those of a damaged trace can be added up. */
+static inline int64_t poll_call_count(const struct poll_row *poll)
+{
+    return CLAMP(poll->count, 0, UINT32_MAX);
+}
+
 /* "Not ready" is a query's answer, not a failure. */
 static inline bool call_failed(const struct call_row *call)
 {
@@ -96,6 +108,12 @@ static inline bool range_is_annotation(const struct range_row *range)
 {
     return range->style == RANGE_PUSH_POP || range->style == RANGE_START_END ||
            range->style == RANGE_ANNOTATION;
+}
+
+/* Whether it is a framework's operator, imported as one or announced through NVTX. */
+static inline bool range_is_operator(const struct range_row *range)
+{
+    return range->style == RANGE_OPERATOR || range->flags & RANGE_IS_OPERATOR;
 }
 
 struct host_place {

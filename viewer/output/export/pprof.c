@@ -91,8 +91,8 @@ static void count_row(struct profile *profile, const struct batch *batch, size_t
         values[CALL_COUNT]++;
     } else if (batch->table == TABLE_POLL) {
         values_of(profile, batch, 0, batch->poll[i].name, NULL)[CALL_COUNT] +=
-            CLAMP(batch->poll[i].count, 0, UINT32_MAX);
-    } else if (batch->gpu[i].kind >= GPU_KERNEL && batch->gpu[i].kind <= GPU_MEMSET) {
+            poll_call_count(&batch->poll[i]);
+    } else if (gpu_kind_is_known(&batch->gpu[i])) {
         const struct gpu_row *work = &batch->gpu[i];
         int64_t *values = values_of(profile, batch, work->capture_site << 32 | work->site,
                                     work->name << 32 | work->launch_call,

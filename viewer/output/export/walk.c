@@ -81,7 +81,7 @@ static bool take_gpu_work(struct walk *walk)
     /* A recorded call stands for the calls inside it too, and they have ids of their own. */
     if (walk->gave_launch && walk->item.process->row.source == SOURCE_RECORDED)
         work->correlation = call->correlation;
-    return work->kind >= GPU_KERNEL && work->kind <= GPU_MEMSET;
+    return gpu_kind_is_known(work);
 }
 
 /* Every row of the host has its thread in the same column. */
