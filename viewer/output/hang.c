@@ -154,9 +154,9 @@ static void add_process(const struct hang_writer *writer, struct sheet *sheet,
     sheet_add(sheet,
               (struct cell[]){
                   cell_text(process->label),
-                  process->row.rank < 0 ? cell_none() : cell_int(process->row.rank),
+                  cell_int_if(process->row.rank >= 0, process->row.rank),
                   cell_text(process_state_name(run, process)),
-                  writer->hang->nccl_source ? cell_int(own->nccl_count) : cell_none(),
+                  cell_int_if(writer->hang->nccl_source, own->nccl_count),
                   cell_text(own->last_nccl),
                   cell_text(thread ? thread_state_name(thread->state) : NULL),
                   cell_text(thread ? run_text(run, thread->poll ? thread->poll : thread->call.name)
@@ -214,7 +214,7 @@ static void write_unfinished(const struct hang_writer *writer)
                       (struct cell[]){
                           cell_text(run_process(run, i)->label),
                           cell_int(own->unfinished_count),
-                          name ? cell_int(oldest->start) : cell_none(),
+                          cell_int_if(name, oldest->start),
                           cell_text(hang_line_of(writer, oldest)),
                           cell_text(name ? names_demangled(run->names, name) : NULL),
                           cell_text(own->last_kernel ? names_demangled(run->names, own->last_kernel)

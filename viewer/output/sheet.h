@@ -106,6 +106,11 @@ static inline struct cell cell_int(int64_t value)
     return (struct cell){CELL_INT, .integer = value};
 }
 
+static inline struct cell cell_int_if(bool is_known, int64_t value)
+{
+    return is_known ? cell_int(value) : cell_none();
+}
+
 /* None unless it is finite, so a ratio may divide by zero. */
 static inline struct cell cell_real(double value)
 {

@@ -72,7 +72,7 @@ static struct cell source_cell(const char *key, const struct summary_row *row, c
     if (g_str_equal(key, "source_file"))
         return cell_text(row->line->frame.file);
     if (g_str_equal(key, "source_line"))
-        return row->line->frame.line ? cell_int(row->line->frame.line) : cell_none();
+        return cell_int_if(row->line->frame.line, row->line->frame.line);
     if (g_str_equal(key, "source_percent"))
         return cell_real(row->line_percent);
     if (g_str_equal(key, "source_inferred"))

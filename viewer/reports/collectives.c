@@ -23,11 +23,6 @@ static const struct column columns[] = {
     {0},
 };
 
-static struct cell cell_if_known(int64_t value)
-{
-    return value ? cell_int(value) : cell_none();
-}
-
 static void write_groups(struct document *document, const struct sheet_layout *layout,
                          const GArray *groups, int64_t whole_steps)
 {
@@ -40,9 +35,9 @@ static void write_groups(struct document *document, const struct sheet_layout *l
         sheet_add(sheet, (struct cell[]){
                              cell_text(group->kind),
                              cell_text(group->library),
-                             cell_if_known(group->bytes),
+                             cell_int_if(group->bytes, group->bytes),
                              cell_text(group->element_type),
-                             cell_if_known(group->group_size),
+                             cell_int_if(group->group_size, group->group_size),
                              cell_int(sums->count),
                              cell_real((double)sums->count_in_steps / whole_steps),
                              cell_int(sums->total_ns),

@@ -4,27 +4,23 @@
 #include "reports/listing.h"
 #include "run/events.h"
 
-static struct cell cell_if(bool is_known, int64_t value)
-{
-    return is_known ? cell_int(value) : cell_none();
-}
-
 static bool add_call(struct sheet *sheet, const struct run *run, const struct item *item)
 {
     const struct call_row *call = item->call;
     string_id thread_name = process_thread_name(item->process, call->thread);
 
-    return sheet_add(sheet, (struct cell[]){
-                                cell_int(call->start),
-                                cell_int(call->duration),
-                                cell_text(run_text(run, call->name)),
-                                cell_if(item->process->row.source != SOURCE_PYTORCH, call->result),
-                                cell_if(call->correlation, call->correlation),
-                                cell_int(item->process->row.pid),
-                                cell_int(call->thread),
-                                cell_none(),
-                                cell_text(run_text_or_null(run, thread_name)),
-                            });
+    return sheet_add(sheet,
+                     (struct cell[]){
+                         cell_int(call->start),
+                         cell_int(call->duration),
+                         cell_text(run_text(run, call->name)),
+                         cell_int_if(item->process->row.source != SOURCE_PYTORCH, call->result),
+                         cell_int_if(call->correlation, call->correlation),
+                         cell_int(item->process->row.pid),
+                         cell_int(call->thread),
+                         cell_none(),
+                         cell_text(run_text_or_null(run, thread_name)),
+                     });
 }
 
 static bool write_calls(const struct report_request *request, GError **error G_GNUC_UNUSED)
@@ -95,19 +91,19 @@ static bool add_work(const struct gpu_listing *listing, const struct item *item)
 
     return sheet_add(listing->sheet,
                      (struct cell[]){
-                         cell_if(gpu_is_timed(work), work->start),
-                         cell_if(gpu_is_timed(work), work->duration),
-                         cell_if(work->correlation, work->correlation),
-                         cell_if(has_shape, shape->grid[0]),
-                         cell_if(has_shape, shape->grid[1]),
-                         cell_if(has_shape, shape->grid[2]),
-                         cell_if(has_shape, shape->block[0]),
-                         cell_if(has_shape, shape->block[1]),
-                         cell_if(has_shape, shape->block[2]),
-                         cell_if(has_shape, shape->registers),
-                         cell_if(has_shape, shape->static_shared),
-                         cell_if(has_shape, shape->dynamic_shared),
-                         cell_if(!is_kernel, work->bytes),
+                         cell_int_if(gpu_is_timed(work), work->start),
+                         cell_int_if(gpu_is_timed(work), work->duration),
+                         cell_int_if(work->correlation, work->correlation),
+                         cell_int_if(has_shape, shape->grid[0]),
+                         cell_int_if(has_shape, shape->grid[1]),
+                         cell_int_if(has_shape, shape->grid[2]),
+                         cell_int_if(has_shape, shape->block[0]),
+                         cell_int_if(has_shape, shape->block[1]),
+                         cell_int_if(has_shape, shape->block[2]),
+                         cell_int_if(has_shape, shape->registers),
+                         cell_int_if(has_shape, shape->static_shared),
+                         cell_int_if(has_shape, shape->dynamic_shared),
+                         cell_int_if(!is_kernel, work->bytes),
                          is_kernel ? cell_none() : cell_real(1e9 * work->bytes / work->duration),
                          cell_text(is_kernel ? NULL : source),
                          cell_text(is_copy ? memory_kind_name(shape->target_kind) : NULL),

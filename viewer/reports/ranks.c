@@ -36,11 +36,6 @@ static const struct column kernel_columns[] = {
     {0},
 };
 
-static struct cell cell_if(bool known, int64_t value)
-{
-    return known ? cell_int(value) : cell_none();
-}
-
 static void write_ranks(const struct report_request *request, const struct ranks *ranks,
                         const struct steps *steps)
 {
@@ -56,18 +51,18 @@ static void write_ranks(const struct report_request *request, const struct ranks
 
         sheet_add(sheet, (struct cell[]){
                              cell_text(process->label),
-                             cell_if(process->row.rank >= 0, process->row.rank),
+                             cell_int_if(process->row.rank >= 0, process->row.rank),
                              own->steady.count ? cell_real(own->median_ns) : cell_none(),
-                             cell_if(timed, figures->compute_ns),
-                             cell_if(timed, figures->collective_ns),
-                             cell_if(timed, figures->exposed_ns),
-                             cell_if(timed, figures->span_ns - figures->busy_ns),
-                             cell_if(matched, figures->wait_ns),
-                             cell_if(matched, figures->late_ns),
-                             cell_if(matched, figures->late_count),
-                             cell_if(timed, figures->span_ns),
-                             cell_if(steps->count, own->steps->len),
-                             cell_if(timed, figures->collective_count),
+                             cell_int_if(timed, figures->compute_ns),
+                             cell_int_if(timed, figures->collective_ns),
+                             cell_int_if(timed, figures->exposed_ns),
+                             cell_int_if(timed, figures->span_ns - figures->busy_ns),
+                             cell_int_if(matched, figures->wait_ns),
+                             cell_int_if(matched, figures->late_ns),
+                             cell_int_if(matched, figures->late_count),
+                             cell_int_if(timed, figures->span_ns),
+                             cell_int_if(steps->count, own->steps->len),
+                             cell_int_if(timed, figures->collective_count),
                              cell_text(run_text_or_null(request->run, process->row.host)),
                          });
     }

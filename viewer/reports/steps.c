@@ -108,7 +108,7 @@ static void write_steps(const struct report_request *request, const struct steps
                           request->run->has_gpu_rows || request->document->format != FORMAT_TABLE
                               ? cell_int(step->gpu_count)
                               : cell_none(),
-                          step->gap_ns < 0 ? cell_none() : cell_int(step->gap_ns),
+                          cell_int_if(step->gap_ns >= 0, step->gap_ns),
                           cell_text(notes[step->kind]),
                       });
         }
