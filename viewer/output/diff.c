@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "output/units.h"
-#include "reports/report.h"
 
 enum {
     ROWS_ON_SCREEN = 10
@@ -166,7 +165,7 @@ static void write_headline(struct document *document, const struct diff *diff)
                                human_count(diff->steady_steps[AFTER]).text);
     for (guint i = 0; i < diff->doubts->len; i++)
         g_string_append_printf(text, "%s%s", i ? "; " : ". But ", (char *)diff->doubts->pdata[i]);
-    report_remark(document, "%s.", text->str);
+    document_remark(document, "%s.", text->str);
 }
 
 void diff_write(struct document *document, const struct diff *diff,

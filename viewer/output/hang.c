@@ -2,7 +2,6 @@
 
 #include "output/hang_words.h"
 #include "output/terminal.h"
-#include "reports/report.h"
 
 enum {
     GROUPS_ON_SCREEN = 12,
@@ -69,13 +68,13 @@ static void print_groups(const struct hang_writer *writer)
         g_autofree char *who = hang_name_group(group);
         g_autofree char *place = hang_describe_place(writer, group);
 
-        report_remark(writer->document, "%s%s: %s", group->is_main ? "" : "other threads of ", who,
-                      place);
+        document_remark(writer->document, "%s%s: %s", group->is_main ? "" : "other threads of ",
+                        who, place);
         print_stack(writer, &hang_group_thread(group, 0)->call);
     }
     if (shown < groups->len)
-        report_remark(writer->document, "… and %u more places: see them with --limit 0",
-                      groups->len - shown);
+        document_remark(writer->document, "… and %u more places: see them with --limit 0",
+                        groups->len - shown);
 }
 
 static void write_group(const struct hang_writer *writer, const struct hang_group *group)
@@ -230,7 +229,7 @@ void hang_write(struct document *document, const struct run *run, const struct h
     struct hang_writer writer = {document, run, hang, attribution};
     g_autofree char *verdict = hang_verdict(&writer);
 
-    report_remark(document, "%s", verdict);
+    document_remark(document, "%s", verdict);
     if (document->format == FORMAT_JSON)
         write_json(&writer, verdict);
     else if (document->format == FORMAT_TABLE && hang->finding != HANG_ALL_EXITED)

@@ -207,6 +207,22 @@ static void part_from_previous(struct document *document)
     document->has_text = true;
 }
 
+void document_remark(struct document *document, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    if (document->format == FORMAT_CSV) {
+        diagnose("%s", text);
+    } else if (document->format == FORMAT_TABLE) {
+        part_from_previous(document);
+        terminal_print_wrapped(document->stream, text, 0, terminal_width(document->stream));
+    }
+}
+
 static GHashTable *texts_new(void)
 {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

@@ -49,6 +49,10 @@ struct document {
 
 void document_begin(struct document *document, FILE *stream);
 
+/* A paragraph for people, between sheets: wrapped on the terminal, on stderr beside CSV, and left
+ * out of JSON, which should hold the same facts under keys of their own. */
+void document_remark(struct document *document, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
 /* Adds the run's warnings, unless it is NULL. False if a sheet had too many rows to sort. */
 bool document_end(struct document *document, struct run *run, GError **error);
 

@@ -2,7 +2,6 @@
 
 #include "analysis/stats.h"
 #include "output/units.h"
-#include "reports/report.h"
 
 enum {
     BAR_WIDTH = 20,
@@ -198,10 +197,10 @@ void top_write(struct document *document, const struct run *run, const struct pu
         json_int(document->json, "start_ns", pulse->period.first);
         json_int(document->json, "duration_ns", pulse->period.last - pulse->period.first);
     }
-    report_remark(document, "%s: %s %s. The last %s:", run->name,
-                  pulse->alive_count ? "running for" : "ended after",
-                  human_duration(MAX(run->end, pulse->period.last)).text,
-                  human_duration(frame.period_ns).text);
+    document_remark(document, "%s: %s %s. The last %s:", run->name,
+                    pulse->alive_count ? "running for" : "ended after",
+                    human_duration(MAX(run->end, pulse->period.last)).text,
+                    human_duration(frame.period_ns).text);
     write_devices(&frame);
     write_processes(&frame);
     write_threads(&frame, attribution);

@@ -103,14 +103,14 @@ static void write_for_people(const struct report_request *request,
     if (total->communication_ns || total->custom_collective_ns)
         write_part(request, breakdown, "Communication", COMMUNICATION, IDLENESS);
     if (total->custom_collective_ns)
-        report_remark(request->document, "Custom collectives are kernels other than NCCL's, and "
-                                         "are also counted in Compute.");
+        document_remark(request->document, "Custom collectives are kernels other than NCCL's, and "
+                                           "are also counted in Compute.");
     if (total->idle_ns)
         write_part(request, breakdown, "Idle time by cause", IDLENESS, COLUMNS);
     if (total->idle_by_cause[IDLE_STARVED])
-        report_remark(request->document,
-                      "Starved means that the host had not begun to launch the next work. "
-                      "'cutrace report gaps' shows what it was doing.");
+        document_remark(request->document,
+                        "Starved means that the host had not begun to launch the next work. "
+                        "'cutrace report gaps' shows what it was doing.");
 }
 
 static bool write_breakdown(const struct report_request *request, GError **error G_GNUC_UNUSED)

@@ -62,17 +62,17 @@ static void write_overview(const struct report_request *request, const struct co
         json_end_object(document->json);
     }
     if (!total->count) {
-        report_remark(document, request->run->has_gpu_rows
-                                    ? "No NCCL or custom collective kernels ran."
-                                    : "Collectives are known by their kernels, and this run has "
-                                      "no GPU times.");
+        document_remark(document, request->run->has_gpu_rows
+                                      ? "No NCCL or custom collective kernels ran."
+                                      : "Collectives are known by their kernels, and this run has "
+                                        "no GPU times.");
         return;
     }
-    report_remark(document,
-                  "Collectives ran for %s in all, which includes waiting for other ranks. For %s "
-                  "they were exposed: no compute ran beside them.%s",
-                  human_duration(total->total_ns).text, human_duration(total->exposed_ns).text,
-                  total->bytes ? "" : " The trace does not give their sizes.");
+    document_remark(document,
+                    "Collectives ran for %s in all, which includes waiting for other ranks. For %s "
+                    "they were exposed: no compute ran beside them.%s",
+                    human_duration(total->total_ns).text, human_duration(total->exposed_ns).text,
+                    total->bytes ? "" : " The trace does not give their sizes.");
 }
 
 static bool write_report(const struct report_request *request, GError **error)

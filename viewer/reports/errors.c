@@ -131,8 +131,8 @@ static bool write_errors(const struct report_request *request, GError **error G_
         run_warn(run, "PyTorch's profiler does not record what calls returned, so failures cannot "
                       "be seen; 'cutrace record' does");
     else if (!rows->len)
-        report_remark(request->document, "No %s call failed.",
-                      run->filtered ? "selected" : "recorded");
+        document_remark(request->document, "No %s call failed.",
+                        run->filtered ? "selected" : "recorded");
     return true;
 }
 

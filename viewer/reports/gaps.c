@@ -111,12 +111,12 @@ static bool write_gaps(const struct report_request *request, GError **error G_GN
         run_warn(request->run, "%s, so no wait of the GPU can be seen",
                  breakdown_why_empty(request->run, gaps->breakdown));
     else
-        report_remark(document,
-                      "Of %s of GPU time, %s was idle, and %s (%s) spent waiting for the "
-                      "host to launch work.",
-                      human_duration(time->span_ns).text, human_duration(time->idle_ns).text,
-                      human_duration(starved_ns).text,
-                      human_percent(percent_of(starved_ns, time->span_ns)).text);
+        document_remark(document,
+                        "Of %s of GPU time, %s was idle, and %s (%s) spent waiting for the "
+                        "host to launch work.",
+                        human_duration(time->span_ns).text, human_duration(time->idle_ns).text,
+                        human_duration(starved_ns).text,
+                        human_percent(percent_of(starved_ns, time->span_ns)).text);
     for (enum gap_list list = 0; list < GAP_LISTS; list++)
         write_list(document, gaps, list, attribution);
     return true;

@@ -96,8 +96,8 @@ void listing_end(const struct report_request *request, struct sheet *sheet, size
 {
     sheet_end(sheet);
     if (!row_count)
-        report_remark(request->document, "%s has no %s.",
-                      request->run->filtered ? "The selection" : "The trace", what);
+        document_remark(request->document, "%s has no %s.",
+                        request->run->filtered ? "The selection" : "The trace", what);
 }
 
 void listing_warn_of_unknown_launches(struct run *run, int64_t count)

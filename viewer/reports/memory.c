@@ -173,10 +173,10 @@ static void print_chart(const struct page *page)
     g_autofree int64_t *levels = highest_levels(account->series, width);
     double peak = (double)MAX(account->peak.allocated, 1);
 
-    report_remark(page->document,
-                  "Allocated on %s by %s, from %s to %s:", device_label(page, account),
-                  account->process->label, human_duration(points[0].time).text,
-                  human_duration(points[account->series->len - 1].time).text);
+    document_remark(page->document,
+                    "Allocated on %s by %s, from %s to %s:", device_label(page, account),
+                    account->process->label, human_duration(points[0].time).text,
+                    human_duration(points[account->series->len - 1].time).text);
     for (int row = CHART_ROWS; row-- > 0;) {
         fprintf(stream, "%*s  ", CHART_MARGIN - 2,
                 row == CHART_ROWS - 1 ? human_bytes(peak).text
@@ -252,15 +252,15 @@ static void remark_on_steps(const struct page *page)
     /* Tensors may pile up inside a cache that stays one size. */
     const char *verdict = page->main->of_framework ? ": nothing piles up" : " from CUDA";
     if (steps->lowest == steps->highest && page->main->is_lower_bound)
-        report_remark(page->document,
-                      "Each of the %s steps ended with the same amount allocated%s.",
-                      human_count(steps->count).text, verdict);
+        document_remark(page->document,
+                        "Each of the %s steps ended with the same amount allocated%s.",
+                        human_count(steps->count).text, verdict);
     else if (steps->lowest == steps->highest)
-        report_remark(page->document,
-                      "Each of the %s steps ended with exactly %s bytes allocated%s.",
-                      human_count(steps->count).text, human_count(steps->last).text, verdict);
+        document_remark(page->document,
+                        "Each of the %s steps ended with exactly %s bytes allocated%s.",
+                        human_count(steps->count).text, human_count(steps->last).text, verdict);
     else
-        report_remark(
+        document_remark(
             page->document,
             "The first step ended with %s bytes allocated and the last with %s; %s of the "
             "%s after the first ended higher than the one before.",
@@ -273,11 +273,12 @@ static void remark_on_reserve(const struct page *page)
     const struct memory_point *peak = &page->main->peak;
 
     if (peak->reserved > peak->allocated)
-        report_remark(page->document,
-                      "At the peak, tensors took %s of the %s that the framework had reserved. The "
-                      "other %s is its cache, kept for reuse; nvidia-smi counts it as used.",
-                      human_bytes(peak->allocated).text, human_bytes(peak->reserved).text,
-                      human_bytes(peak->reserved - peak->allocated).text);
+        document_remark(
+            page->document,
+            "At the peak, tensors took %s of the %s that the framework had reserved. The "
+            "other %s is its cache, kept for reuse; nvidia-smi counts it as used.",
+            human_bytes(peak->allocated).text, human_bytes(peak->reserved).text,
+            human_bytes(peak->reserved - peak->allocated).text);
 }
 
 static void remark_on_owners(const struct page *page, const GArray *at_end)
@@ -293,7 +294,7 @@ static void remark_on_owners(const struct page *page, const GArray *at_end)
     for (enum memory_owner owner = 0; owner < MEMORY_OWNERS; owner++) {
         int64_t bytes = owned_bytes(at_end, NULL, owner);
         if (bytes && meanings[owner])
-            report_remark(page->document, "%s %s.", human_bytes(bytes).text, meanings[owner]);
+            document_remark(page->document, "%s %s.", human_bytes(bytes).text, meanings[owner]);
     }
 }
 
@@ -348,7 +349,7 @@ static bool write_memory(const struct report_request *request, GError **error G_
         remark_on_reserve(&page);
         remark_on_steps(&page);
     } else {
-        report_remark(page.document, "%s", how_to_get_events(run));
+        document_remark(page.document, "%s", how_to_get_events(run));
     }
     write_shares(&page, at_peak, "peak", "Held at the peak");
     print_largest_stack(&page, at_peak);

@@ -97,14 +97,14 @@ static void explain(const struct report_request *request, const struct operator_
         json_int(document->json, "outside_gpu_ns", totals->outside_gpu_ns);
     }
     if (totals->outside_gpu_ns)
-        report_remark(
+        document_remark(
             document, "%s of the %s of GPU work has no launch inside an operator or range.",
             human_duration(totals->outside_gpu_ns).text, human_duration(totals->gpu_ns).text);
     if (!totals->has_operators && !request->run->filtered)
-        report_remark(document, "To see PyTorch's operators, run the code inside "
-                                "torch.autograd.profiler.emit_nvtx(record_shapes=True).");
+        document_remark(document, "To see PyTorch's operators, run the code inside "
+                                  "torch.autograd.profiler.emit_nvtx(record_shapes=True).");
     else if (!totals->has_shapes && !request->run->filtered)
-        report_remark(document, "For shapes and FLOP/s, profile with record_shapes=True.");
+        document_remark(document, "For shapes and FLOP/s, profile with record_shapes=True.");
 }
 
 static bool write_operators(const struct report_request *request, GError **error G_GNUC_UNUSED)

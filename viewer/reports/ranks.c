@@ -114,7 +114,7 @@ static bool write_report(const struct report_request *request, GError **error)
     g_autoptr(Ranks) ranks = ranks_compare(request->run);
     if (request->document->format == FORMAT_JSON)
         write_verdict(request->document->json, ranks);
-    report_remark(request->document, "%s", ranks->verdict);
+    document_remark(request->document, "%s", ranks->verdict);
     write_ranks(request, ranks, steps);
     write_uneven(request->document, ranks->uneven);
     return true;

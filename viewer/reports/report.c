@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "output/terminal.h"
-
 /* The linker defines these around what REGISTER_REPORT puts in its section. */
 extern const struct report *__start_cutrace_reports[], *__stop_cutrace_reports[];
 
@@ -88,22 +86,4 @@ const struct report *report_find(const char *text, unsigned *modifiers, GError *
         if (!add_modifier(report, parts[i], modifiers, error))
             return NULL;
     return report;
-}
-
-void report_remark(struct document *document, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-
-    if (document->format == FORMAT_CSV) {
-        diagnose("%s", text);
-    } else if (document->format == FORMAT_TABLE) {
-        if (document->has_text)
-            fputc('\n', document->stream);
-        document->has_text = true;
-        terminal_print_wrapped(document->stream, text, 0, terminal_width(document->stream));
-    }
 }

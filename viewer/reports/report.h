@@ -64,7 +64,3 @@ const struct report *report_find(const char *text, unsigned *modifiers, GError *
 
 /* ":base :mangled", for g_free(). */
 char *report_modifier_names(unsigned modifiers);
-
-/* A paragraph for people, between sheets: wrapped on the terminal, on stderr beside CSV, and left
- * out of JSON, which should hold the same facts under keys of their own. */
-void report_remark(struct document *document, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -1,7 +1,6 @@
 #include "reports/stack_text.h"
 
 #include "output/terminal.h"
-#include "reports/report.h"
 
 enum {
     PRINTED_FRAMES = 12,
@@ -44,7 +43,7 @@ void stack_print(struct document *document, struct attribution *attribution, sit
 
     if (document->format != FORMAT_TABLE || !frames->len)
         return;
-    report_remark(document, "%s, innermost first:", heading);
+    document_remark(document, "%s, innermost first:", heading);
     for (guint i = 0; i < MIN(frames->len, PRINTED_FRAMES); i++)
         print_frame(document->stream, frame_at(frames, frames->len - 1 - i));
     if (frames->len > PRINTED_FRAMES)

@@ -135,10 +135,10 @@ static bool write_report(const struct report_request *request, GError **error)
         json_bool(document->json, "approximate", steps->approximate);
     }
     if (steps->count)
-        report_remark(document, "Steps are %s.", steps->definition);
+        document_remark(document, "Steps are %s.", steps->definition);
     else
-        report_remark(document,
-                      "No steps were found. Say what one iteration is with --step: an NVTX range, "
+        document_remark(
+            document, "No steps were found. Say what one iteration is with --step: an NVTX range, "
                       "a CUDA call such as cudaGraphLaunch, or py:FUNCTION.");
 
     write_steps(request, steps, &all, false);
