@@ -102,8 +102,8 @@ const char *kernel_naming_join(struct kernel_naming *naming, const char *range, 
     if (!naming->with_range)
         return name;
 
-    g_autofree char *safe = naming->is_brief && range ? terminal_safe(range) : NULL;
-    g_autofree char *prefix = safe ? terminal_elide(safe, BRIEF_RANGE) : g_strdup(range);
+    g_autofree char *prefix =
+        naming->is_brief && range ? terminal_fit(range, BRIEF_RANGE) : g_strdup(range);
     g_autofree char *brief = naming->is_brief ? name_shorten(name, BRIEF_KERNEL) : NULL;
     g_string_printf(naming->joined, "%s%s%s", prefix ? prefix : "", prefix ? "/" : "",
                     brief ? brief : name);

@@ -140,8 +140,7 @@ static void append_part(GString *text, const char *joint, const char *part)
     if (!part)
         return;
 
-    g_autofree char *safe = terminal_safe(part);
-    g_autofree char *brief = terminal_elide(safe, NAME_WIDTH);
+    g_autofree char *brief = terminal_fit(part, NAME_WIDTH);
     g_string_append_printf(text, "%s%s", text->len ? joint : "", brief);
 }
 

@@ -54,8 +54,7 @@ static void put_characters(FILE *stream, const char *text, size_t length)
 
 static void put_text(FILE *stream, const char *text, size_t width)
 {
-    g_autofree char *safe = terminal_safe(text);
-    g_autofree char *fitted = terminal_elide(safe, width);
+    g_autofree char *fitted = terminal_fit(text, width);
     g_autofree char *escaped = g_markup_escape_text(fitted, -1);
 
     put_characters(stream, escaped, strlen(escaped));

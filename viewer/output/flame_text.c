@@ -28,8 +28,7 @@ char *flame_label_fit(const struct flame_label *label, size_t width)
     if (label->kind == SHOWN_KERNEL)
         return name_shorten(label->text, width);
 
-    g_autofree char *safe = terminal_safe(label->text);
-    return terminal_elide(safe, width);
+    return terminal_fit(label->text, width);
 }
 
 /* flamegraph.pl takes a line that ends in two numbers for a comparison, so "step 12" cannot be the

@@ -56,7 +56,7 @@ static void on_resize(int number)
 
 bool fullscreen_is_possible(void)
 {
-    return isatty(STDOUT_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+    return terminal_takes_escapes(stdout);
 }
 
 void fullscreen_enter(void)

@@ -51,8 +51,8 @@ static void print_stack(const struct hang_writer *writer, const struct call_row 
     if (first)
         fprintf(stream, "%*s…\n", FRAME_INDENT, "");
     for (guint i = first; i < labels->len; i++) {
-        g_autofree char *safe = terminal_safe(labels->pdata[i]);
-        g_autofree char *fitted = terminal_elide(safe, terminal_width(stream) - FRAME_INDENT);
+        g_autofree char *fitted =
+            terminal_fit(labels->pdata[i], terminal_width(stream) - FRAME_INDENT);
         fprintf(stream, "%*s%s\n", FRAME_INDENT, "", fitted);
     }
 }

@@ -2,7 +2,8 @@
 
 #include <glib.h>
 #include <stdio.h>
-#include <unistd.h>
+
+#include "output/terminal.h"
 
 enum {
     PATIENCE_US = 1000 * 1000,
@@ -15,7 +16,7 @@ static bool silenced;
 struct progress progress_begin(const char *title, uint64_t total)
 {
     static int64_t first_began; /* several short stages can add up to a long wait */
-    bool wanted = total && isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+    bool wanted = total && terminal_takes_escapes(stderr);
 
     if (!first_began)
         first_began = g_get_monotonic_time();
@@ -46,7 +47,7 @@ void progress_end(struct progress *progress)
 
 void progress_silence(void)
 {
-    if (!silenced && isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0)
+    if (!silenced && terminal_takes_escapes(stderr))
         fputs("\033[K", stderr);
     silenced = true;
 }

@@ -160,8 +160,7 @@ static void print_device(FILE *stream, const struct run *run, const struct devic
     double busy = percent_of(use->busy_ns, use->span_ns);
     int bar_width = terminal_width(stream) < 100 ? 10 : 20;
 
-    for (int i = 0; i < bar_width; i++)
-        g_string_append(text, (i + 0.5) * 100 / bar_width < busy ? "█" : "░");
+    terminal_append_bar(text, busy, bar_width);
     g_string_append_printf(text, " %s busy, %s of %s, on %s", human_percent(busy).text,
                            human_duration(use->busy_ns).text, human_duration(use->span_ns).text,
                            device->label);

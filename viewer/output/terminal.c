@@ -75,6 +75,24 @@ char *terminal_elide(const char *text, size_t width)
     return g_strdup_printf("%.*s…%s", (int)(head - text), text, tail);
 }
 
+char *terminal_fit(const char *text, size_t width)
+{
+    g_autofree char *safe = terminal_safe(text);
+
+    return terminal_elide(safe, width);
+}
+
+void terminal_append_bar(GString *text, double percent, int width)
+{
+    for (int i = 0; i < width; i++)
+        g_string_append(text, (i + 0.5) * 100 / width < percent ? "█" : "░");
+}
+
+bool terminal_takes_escapes(FILE *stream)
+{
+    return g_strcmp0(getenv("TERM"), "dumb") != 0 && isatty(fileno(stream));
+}
+
 size_t terminal_width(FILE *stream)
 {
     const char *variable = getenv("COLUMNS");
@@ -117,8 +135,7 @@ const char *ink(FILE *stream, enum ink style)
     };
     const char *no_color = getenv("NO_COLOR");
 
-    if ((no_color && *no_color) || g_strcmp0(getenv("TERM"), "dumb") == 0 ||
-        !isatty(fileno(stream)))
+    if ((no_color && *no_color) || !terminal_takes_escapes(stream))
         return "";
     return sequences[style];
 }

@@ -17,6 +17,15 @@ size_t terminal_columns(const char *text);
 /* A copy of safe text that fits in `width` columns, with an ellipsis for what its middle lost. */
 char *terminal_elide(const char *text, size_t width);
 
+/* The same for any text, which it first makes safe. */
+char *terminal_fit(const char *text, size_t width);
+
+/* "███░░░░░░░", `width` columns in all. */
+void terminal_append_bar(GString *text, double percent, int width);
+
+/* Whether `stream` is a terminal, and not a dumb one. */
+bool terminal_takes_escapes(FILE *stream);
+
 /* $COLUMNS, or the terminal's width, or 120 if `stream` is none. At least 40. */
 size_t terminal_width(FILE *stream);
 

@@ -1,6 +1,7 @@
 #include "output/top.h"
 
 #include "analysis/stats.h"
+#include "output/terminal.h"
 #include "output/units.h"
 
 enum {
@@ -65,8 +66,7 @@ static void write_devices(struct top_frame *frame)
         double busy = percent_of(frame->pulse->by_device[i].busy_ns, frame->period_ns);
         g_autoptr(GString) bar = g_string_new(NULL);
 
-        for (int j = 0; j < BAR_WIDTH; j++)
-            g_string_append(bar, (j + 0.5) * 100 / BAR_WIDTH < busy ? "█" : "░");
+        terminal_append_bar(bar, busy, BAR_WIDTH);
         if (busy > 0)
             sheet_add(sheet, (struct cell[]){cell_text(device->label), cell_text(bar->str),
                                              cell_real(busy),

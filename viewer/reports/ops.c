@@ -55,10 +55,9 @@ static char *name_with_shapes(const char *name, const char *shapes, FILE *stream
     if (!brief)
         return NULL;
 
-    g_autofree char *safe = terminal_safe(brief);
     size_t width = MAX(terminal_width(stream), NUMBERS_WIDTH + NARROWEST_NAME);
     size_t taken = NUMBERS_WIDTH + strlen(name);
-    g_autofree char *fitted = terminal_elide(safe, MAX(width, taken + NARROWEST_SHAPES) - taken);
+    g_autofree char *fitted = terminal_fit(brief, MAX(width, taken + NARROWEST_SHAPES) - taken);
     return g_strdup_printf("%s(%s)", name, fitted);
 }
 

@@ -29,8 +29,7 @@ char *stack_text(const struct document *document, struct attribution *attributio
 static void print_frame(FILE *stream, const struct shown_frame *frame)
 {
     g_autofree char *label = shown_frame_label(frame, true);
-    g_autofree char *safe = terminal_safe(label);
-    g_autofree char *line = terminal_elide(safe, terminal_width(stream) - INDENT);
+    g_autofree char *line = terminal_fit(label, terminal_width(stream) - INDENT);
 
     fprintf(stream, "%*s%s%s%s\n", INDENT, "", frame->library ? ink(stream, INK_DIM) : "", line,
             frame->library ? ink(stream, INK_PLAIN) : "");
