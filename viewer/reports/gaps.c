@@ -4,6 +4,7 @@
 #include "commands/user_code.h"
 #include "output/units.h"
 #include "reports/report.h"
+#include "reports/stack_text.h"
 
 enum {
     ROWS_ON_SCREEN = 10
@@ -48,19 +49,6 @@ static const struct {
                         NULL},
 };
 
-/* Outermost first, as in a folded flame graph. NULL if there is none. */
-static char *stack_text(const GArray *frames)
-{
-    GString *text = g_string_new(NULL);
-
-    for (guint i = 0; i < frames->len; i++) {
-        g_autofree char *label =
-            shown_frame_label(&g_array_index(frames, struct shown_frame, i), true);
-        g_string_append_printf(text, "%s%s", i ? ";" : "", label);
-    }
-    return g_string_free(text, !frames->len);
-}
-
 static const char *innermost_range(const GArray *frames)
 {
     for (guint i = frames->len; i-- > 0;)
@@ -78,9 +66,9 @@ static void write_list(struct document *document, const struct gaps *gaps, enum 
     for (guint i = 0; i < gaps->lists[list]->len; i++) {
         const struct gap_row *row = &g_array_index(gaps->lists[list], struct gap_row, i);
         const struct user_line *line = attribution_line(attribution, row->site);
+        g_autofree char *stack = stack_text(document, attribution, row->site);
         const GArray *frames =
             attribution_frames(attribution, &(struct launch_place){.site = row->site});
-        g_autofree char *stack = document->format == FORMAT_TABLE ? NULL : stack_text(frames);
 
         /* Each sheet takes as many of these as it has columns. */
         sheet_add(sheet, (struct cell[]){cell_int(row->total_ns),
