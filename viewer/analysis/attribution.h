@@ -58,6 +58,12 @@ struct launch_place {
     const char *kernel; /* demangled; tells nvcc's host stub from the user's code without DWARF */
 };
 
+static inline struct launch_place launch_place_of_call(const struct run *run,
+                                                       const struct call_row *call)
+{
+    return (struct launch_place){call->site, .kernel = names_demangled(run->names, call->kernel)};
+}
+
 struct user_line {
     /* "model.py:42 in forward". Equal texts have one address, so they serve as keys. */
     const char *text;

@@ -27,7 +27,7 @@ const struct column hang_columns[] = {
 
 static const GArray *frames_of(const struct hang_writer *writer, const struct call_row *call)
 {
-    struct launch_place place = {call->site, 0, names_demangled(writer->run->names, call->kernel)};
+    struct launch_place place = launch_place_of_call(writer->run, call);
 
     return attribution_frames(writer->attribution, &place);
 }

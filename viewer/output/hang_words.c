@@ -9,7 +9,7 @@ enum {
 
 const char *hang_line_of(const struct hang_writer *writer, const struct call_row *call)
 {
-    struct launch_place place = {call->site, 0, names_demangled(writer->run->names, call->kernel)};
+    struct launch_place place = launch_place_of_call(writer->run, call);
     const struct user_line *line = attribution_launch_line(writer->attribution, &place);
 
     return line ? line->text : NULL;

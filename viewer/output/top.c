@@ -136,8 +136,7 @@ static void write_threads(struct top_frame *frame, struct attribution *attributi
     struct sheet *sheet = begin(frame, layout, threads->len, frame->list_rows);
     for (guint i = 0; i < threads->len; i++) {
         const struct thread_activity *thread = &g_array_index(threads, struct thread_activity, i);
-        struct launch_place place = {thread->call.site, 0,
-                                     names_demangled(run->names, thread->call.kernel)};
+        struct launch_place place = launch_place_of_call(run, &thread->call);
         const struct user_line *line = attribution_launch_line(attribution, &place);
         string_id name = process_thread_name(thread->process, thread->call.thread);
         g_autofree char *range = thread_range_name(run, thread);
