@@ -9,10 +9,9 @@ import pytest
 
 from harness import cutrace
 from trace_rows import function_names, read_rows, scope_names
+from tracefile import ANNOTATION, LOSS, NO_GPU_TIMES, OPERATOR, OVERHEAD, PYTHON, WARNING
 
 MAIN, AUTOGRAD = 100, 101
-WARNING, LOSS, NO_GPU_TIMES = 2, 3, 4
-ANNOTATION, OPERATOR, PYTHON, OVERHEAD = 4, 5, 6, 8
 RESTATED = 4
 
 
@@ -79,7 +78,7 @@ def test_a_kernel_gets_its_launch_shape_and_ranges(convert):
     assert (work.shape.grid_x, work.shape.grid_y, work.shape.block_x) == (8, 2, 128)
     assert scope_names(work.site.scope) == ["ProfilerStep#{n}", "aten::mm"]
     step, operator = rows.range
-    assert (step.style, step.counter, operator.style) == (ANNOTATION, 17, OPERATOR)
+    assert (step.style, step.counter0, operator.style) == (ANNOTATION, 17, OPERATOR)
     assert (operator.inputs.dims, operator.inputs.types) == ("[[2,3],[]]", r'["a\"b"]')
 
 

@@ -361,21 +361,29 @@ def decode(block):
     return [dict(zip(names, row, strict=True)) for row in rows]
 
 
-def read(path):
-    """The facts and events of a file, as lists of dicts by table. A string column holds its text,
-    and any other reference the definition's dict, or None for id 0."""
-    tables, defined = defaultdict(list), None
+def resolved_rows(path, row_type=dict):
+    """(table, row) for all that a file holds. A string column has its text, and any other
+    reference the definition's row, or None for id 0."""
+    defined = None
     for block in blocks(path):
         if block.sequence == 0:
             defined = {table: {0: "" if table == "string" else None} for table in DEFINITIONS}
-        for number, row in enumerate(decode(block) if block.table else [], block.first_id):
+        for number, cells in enumerate(decode(block) if block.table else [], block.first_id):
             for name, target in COLUMNS[block.table].items():
                 if target:
-                    row[name] = defined[target][row[name]]
+                    cells[name] = defined[target][cells[name]]
+            row = cells if block.table == "string" else row_type(**cells)
             if block.table in defined:
                 defined[block.table][number] = row
-            else:
-                tables[block.table].append(row)
+            yield block.table, row
+
+
+def read(path):
+    """The facts and events of a file, as lists of dicts by table."""
+    tables = defaultdict(list)
+    for table, row in resolved_rows(path):
+        if table not in DEFINITIONS:
+            tables[table].append(row)
     return tables
 
 
