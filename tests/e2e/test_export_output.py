@@ -12,6 +12,7 @@ import pytest
 import simulator
 from export_readers import NAMES, export, query, read_chrome, read_perfetto
 from harness import CUTRACE, PROGRAMS, cutrace
+from terminals import read_terminal
 from tracefile import Trace
 
 FILES = [*NAMES.values(), "out.json.gz", "log/"]
@@ -138,16 +139,6 @@ def test_a_closed_pipe_ends_it_quietly(run, kind):
         assert process.stdout.read(1)
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", -signal.SIGPIPE)
-
-
-def read_terminal(terminal):
-    shown = b""
-    try:
-        while piece := os.read(terminal, 4096):
-            shown += piece
-    except OSError:  # the other end has closed
-        os.close(terminal)
-    return shown.decode()
 
 
 @pytest.mark.parametrize("on_terminal", [True, False])

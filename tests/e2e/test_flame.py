@@ -12,6 +12,7 @@ import tracefile as tf
 from harness import CUTRACE, PROGRAMS, cutrace, cutrace_json
 from recording import folded, record
 from samples import SAMPLES, sample
+from terminals import read_terminal
 from tracefile import Trace
 
 FLAMEGRAPH_PL = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
@@ -140,12 +141,8 @@ def test_a_terminal_gets_a_tree(training):
     environment = os.environ | {"NO_COLOR": "1"}
     subprocess.run([CUTRACE, "flame", training], stdout=terminal, env=environment, check=True)
     os.close(terminal)
-    screen = b""
-    with pytest.raises(OSError, match="Input/output"):
-        while True:
-            screen += os.read(reader, 4096)
-    os.close(reader)
-    assert "600 ns 71.0% f (m.py:3) cudaLaunchKernel gemm" in " ".join(screen.decode().split())
+    screen = read_terminal(reader)
+    assert "600 ns 71.0% f (m.py:3) cudaLaunchKernel gemm" in " ".join(screen.split())
 
 
 def test_a_wrong_weight_is_a_usage_error(training):
