@@ -156,10 +156,9 @@ static void open_ledgers(struct adviser *adviser)
     }
 }
 
-struct advice *advise_as(struct run *run, const struct advice_request *request)
+struct advice *advise(struct run *run, const struct advice_request *request)
 {
     g_autofree struct device_state *devices = g_new0(struct device_state, run->devices->len);
-    g_autoptr(Attribution) by_default = request->attribution ? NULL : attribution_new(run, NULL);
     struct adviser adviser = {run, request, .devices = devices};
     struct sweep_observer observer = {
         .data = &adviser,
@@ -180,15 +179,10 @@ struct advice *advise_as(struct run *run, const struct advice_request *request)
 
     advice->verdict = verdict_of(run, advice->breakdown, &adviser.facts);
     advice->texts = g_string_chunk_new(1024);
-    advice_add_findings(advice, adviser.ledgers, request->attribution ?: by_default);
+    advice_add_findings(advice, adviser.ledgers, request->attribution);
     for (size_t i = 0; advice_rules[i]; i++)
         tally_free(adviser.ledgers[i].entries);
     return advice;
-}
-
-struct advice *advise(struct run *run)
-{
-    return advise_as(run, &(struct advice_request){0});
 }
 
 void advice_free(struct advice *advice)

@@ -65,19 +65,17 @@ struct advice {
     GStringChunk *texts; /* for advice.c alone */
 };
 
-struct advice *advise(struct run *run);
-
-/* Anything may be left out. */
 struct advice_request {
-    struct attribution *attribution; /* for other than the default idea of the user's code */
+    struct attribution *attribution;
 
-    /* Done in the same reading, just as run_scan() would, which saves decoding the run twice. */
+    /* Optional. Done in the same reading, just as run_scan() would, which saves decoding the run
+     * twice. */
     unsigned events;
     void (*visit)(const struct batch *batch, void *data);
     void *data;
 };
 
-struct advice *advise_as(struct run *run, const struct advice_request *request);
+struct advice *advise(struct run *run, const struct advice_request *request);
 
 void advice_free(struct advice *advice);
 typedef struct advice Advice;

@@ -87,11 +87,6 @@ static void add_stack(const struct flame_stack *stack, void *data)
     add_saturating(&flame_node_at(flame, at)->count, stack->count);
 }
 
-enum flame_weight flame_default_weight(const struct run *run)
-{
-    return run->has_gpu_rows ? FLAME_GPU_TIME : FLAME_CPU_TIME;
-}
-
 struct flame *flame_of_run(struct run *run, struct attribution *attribution,
                            const struct flame_options *options)
 {

@@ -43,9 +43,6 @@ struct flame {
     GHashTable *label_numbers, *children;
 };
 
-/* GPU time, or CPU time if the run has no GPU times. */
-enum flame_weight flame_default_weight(const struct run *run);
-
 struct flame *flame_of_run(struct run *run, struct attribution *attribution,
                            const struct flame_options *options);
 

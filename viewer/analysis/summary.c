@@ -20,8 +20,8 @@ struct summing {
     struct run *run;
     struct summary *summary;
     struct tally *tallies[SUMMARY_LISTS];
-    struct tally *launchers; /* NULL unless lines are wanted */
-    GArray *windows;         /* of all processes, united; empty if any was recorded throughout */
+    struct tally *launchers;
+    GArray *windows; /* of all processes, united; empty if any was recorded throughout */
 
     GMutex lock; /* for the totals and these: */
     struct activity pooled, *by_device;
@@ -220,8 +220,7 @@ static void sum_batch(const struct batch *batch, void *data)
         for (int64_t device = 0; device >= 0;)
             device = sum_device(summing, batch, device, &totals);
 
-    if (summing->launchers)
-        launchers_add(summing->launchers, summing->run, batch);
+    launchers_add(summing->launchers, summing->run, batch);
 
     g_mutex_lock(&summing->lock);
     add_totals(&summing->summary->by_process[batch->process->index], &totals);
@@ -315,32 +314,24 @@ static void explain_missing_gpu_times(struct run *run, const struct summary *sum
                       "recorded no GPU work; profile again with CUDA activity on");
 }
 
-struct summary *summarise(struct run *run)
-{
-    return summarise_and_advise(run, NULL);
-}
-
 struct summary *summarise_and_advise(struct run *run, struct attribution *attribution)
 {
     static const struct tally_type sums = {.size = sizeof(struct summary_sums)};
     struct summary *summary = g_new0(struct summary, 1);
     g_autofree struct activity *by_device = g_new0(struct activity, run->devices->len);
-    g_autoptr(Tally) launchers = attribution ? launchers_new(run) : NULL;
+    g_autoptr(Tally) launchers = launchers_new(run);
     g_autoptr(GArray) windows = shared_windows(run);
     struct summing summing = {run, summary, .launchers = launchers, .windows = windows,
                               .by_device = by_device};
-    struct query query = {.events = CALL_EVENTS | GPU_EVENTS | RANGE_EVENTS | POLL_EVENTS};
+    unsigned events = CALL_EVENTS | GPU_EVENTS | RANGE_EVENTS | POLL_EVENTS;
 
     summary->by_process = g_new0(struct summary_totals, run->processes->len);
     summary->by_device = g_new0(struct gpu_use, run->devices->len);
     for (enum summary_list list = 0; list < SUMMARY_LISTS; list++)
         summing.tallies[list] = tally_new(&sums, TALLY_CAP, run->workers);
     g_mutex_init(&summing.lock);
-    if (attribution)
-        summary->advice = advise_as(
-            run, &(struct advice_request){attribution, query.events, sum_batch, &summing});
-    else
-        run_scan(run, &query, sum_batch, &summing);
+    summary->advice =
+        advise(run, &(struct advice_request){attribution, events, sum_batch, &summing});
     g_mutex_clear(&summing.lock);
 
     for (enum summary_list list = 0; list < SUMMARY_LISTS; list++) {
@@ -354,8 +345,7 @@ struct summary *summarise_and_advise(struct run *run, struct attribution *attrib
     for (guint i = 0; i < run->devices->len; i++)
         summary->by_device[i] = finish_activity(&by_device[i]);
     summary->gpu = finish_activity(&summing.pooled);
-    if (launchers)
-        launchers_name_lines(launchers, run, attribution, summary);
+    launchers_name_lines(launchers, run, attribution, summary);
     explain_missing_gpu_times(run, summary);
     return summary;
 }

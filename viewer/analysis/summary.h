@@ -19,7 +19,7 @@ struct summary_row {
     int64_t code;       /* a failure's */
     struct summary_sums sums;
 
-    /* From summarise_and_advise(): the line that launched most of a kernel, or NULL. */
+    /* The line that launched most of a kernel, or NULL. */
     const struct user_line *line;
     double line_percent; /* of the kernel's time, or of its count if it has none */
 };
@@ -60,9 +60,7 @@ struct summary {
     GArray *lists[SUMMARY_LISTS]; /* struct summary_row, by time, then count, then name */
 };
 
-struct summary *summarise(struct run *run);
-
-/* Also finds the advice, and the line behind each kernel, in the same reading. The lines belong to
+/* Finds the sums, the advice and the line behind each kernel in one reading. The lines belong to
  * the attribution. */
 struct summary *summarise_and_advise(struct run *run, struct attribution *attribution);
 

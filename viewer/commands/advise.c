@@ -25,7 +25,7 @@ static int run_advise(char **arguments, GError **error)
         return STATUS_FAILED;
 
     g_autoptr(Attribution) attribution = selected_attribution(run);
-    g_autoptr(Advice) advice = advise_as(run, &(struct advice_request){.attribution = attribution});
+    g_autoptr(Advice) advice = advise(run, &(struct advice_request){.attribution = attribution});
     document_begin(&document, out->stream);
     advice_write_verdict(&document, advice);
     advice_write_findings(&document, advice, with_minor);

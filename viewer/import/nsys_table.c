@@ -42,7 +42,7 @@ static bool has_column(struct database *database, const char *table, const char 
     return found;
 }
 
-bool database_has(struct database *database, const char *table, const char *column)
+static bool database_has(struct database *database, const char *table, const char *column)
 {
     g_autofree char *condition = g_strdup_printf("c.name = '%s'", column);
     return has_column(database, table, condition);

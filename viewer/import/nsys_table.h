@@ -15,8 +15,6 @@ struct database {
 bool database_open(struct database *database, const char *path);
 void database_close(struct database *database);
 
-bool database_has(struct database *database, const char *table, const char *column);
-
 typedef void row_handler(void *data, sqlite3_stmt *row);
 
 /* Calls `handler` for each row of `table`, if there is one. `columns` is a list with spaces
