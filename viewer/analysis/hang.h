@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/activity.h"
-#include "analysis/ranks.h"
+#include "analysis/attendance.h"
 
 /* Threads that are at the same call, with the same stack. */
 struct hang_group {

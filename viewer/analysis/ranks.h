@@ -49,15 +49,3 @@ struct ranks *ranks_compare(struct run *run);
 void ranks_free(struct ranks *ranks);
 typedef struct ranks Ranks;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ranks, ranks_free)
-
-/* Which of a job's ranks a run has. */
-struct attendance {
-    int64_t world_size; /* 0 if it is not known, or the processes disagree */
-    int64_t present_count;
-    GArray *missing; /* struct interval of rank numbers; the caller frees it */
-};
-
-struct attendance ranks_attendance(const struct run *run);
-
-/* "0, 4-7" for intervals of numbers, cut short if there are many. For g_free(). */
-char *ranks_format(const GArray *numbers);
