@@ -1,12 +1,10 @@
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "commands/child.h"
 #include "commands/command.h"
 #include "commands/installation.h"
 #include "options/job.h"
@@ -125,53 +123,6 @@ static bool prepare_environment(const struct options *options, GError **error)
     return true;
 }
 
-/* A terminal signals the program as well as us. What is sent to us alone, as a scheduler or
- * `kill` sends it, is passed on. */
-static int wait_passing_signals(pid_t program, const sigset_t *signals)
-{
-    for (int status;;) {
-        siginfo_t info;
-        int number = sigwaitinfo(signals, &info);
-
-        if (number == SIGCHLD && waitpid(program, &status, WNOHANG) == program)
-            return status;
-        if (number > 0 && number != SIGCHLD && info.si_code <= 0 && info.si_pid != program)
-            kill(program, number);
-    }
-}
-
-/* Returns a wait status, or -1 with errno set if the program could not be started. */
-static int run_program(char **argv, char **environment)
-{
-    static const int passed[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-    sigset_t signals, mask;
-    int failure[2], cause = 0;
-
-    sigemptyset(&signals);
-    for (size_t i = 0; i < G_N_ELEMENTS(passed); i++)
-        sigaddset(&signals, passed[i]);
-    sigprocmask(SIG_BLOCK, &signals, &mask);
-
-    void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
-    pid_t program = pipe2(failure, O_CLOEXEC) == 0 ? fork() : -1;
-    if (program == 0) {
-        signal(SIGCHLD, on_child);
-        sigprocmask(SIG_SETMASK, &mask, NULL);
-        execvpe(argv[0], argv, environment);
-        _exit(write(failure[1], &errno, sizeof errno) < 0);
-    }
-    if (program < 0)
-        return -1;
-    close(failure[1]);
-
-    bool failed = read(failure[0], &cause, sizeof cause) > 0;
-    close(failure[0]);
-    int status = wait_passing_signals(program, &signals);
-    sigprocmask(SIG_SETMASK, &mask, NULL);
-    errno = cause;
-    return failed ? -1 : status;
-}
-
 /* The paths of the traces in a directory, as a set. */
 static GHashTable *list_traces(const char *directory)
 {
@@ -245,18 +196,6 @@ static void report(const struct options *options, const char *program, GHashTabl
                    environment);
 }
 
-static int end_as(int status)
-{
-    if (WIFSIGNALED(status)) {
-        setrlimit(RLIMIT_CORE,
-                  &(struct rlimit){0}); /* the program's core is the one that matters */
-        signal(WTERMSIG(status), SIG_DFL);
-        raise(WTERMSIG(status));
-        return 128 + WTERMSIG(status);
-    }
-    return WEXITSTATUS(status);
-}
-
 static int record(char **arguments, GError **error)
 {
     static struct options options;
@@ -269,14 +208,14 @@ static int record(char **arguments, GError **error)
         return STATUS_FAILED;
 
     g_autoptr(GHashTable) earlier = list_traces(options.output);
-    int status = run_program(arguments, environ);
+    int status = child_run(arguments, environ);
     if (status < 0) {
         int cause = errno;
         fprintf(stderr, "cutrace: cannot run %s: %s\n", arguments[0], g_strerror(cause));
         return cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
     }
     report(&options, arguments[0], earlier, own_environment);
-    return end_as(status);
+    return child_end_as(status);
 }
 
 static const struct option_set record_options = {.make_entries = make_entries};
