@@ -1,4 +1,4 @@
-"""How fast the viewer reads, and in how much memory."""
+"""How fast the viewer reads, on a synthetic trace and beside HTA on a real one."""
 
 import shutil
 
@@ -8,7 +8,6 @@ from measuring import (
     not_measured,
     output_of,
     seconds,
-    seconds_and_megabytes,
     show,
 )
 
@@ -16,38 +15,6 @@ import environments
 from harness import CUTRACE, ROOT, cutrace
 
 SAMPLES = ROOT.parent / "shared" / "traces"
-REPORTS = [
-    "cuda_api_sum",
-    "cuda_gpu_kern_sum",
-    "cuda_gpu_kern_gb_sum",
-    "cuda_gpu_mem_time_sum",
-    "cuda_gpu_mem_size_sum",
-    "cuda_gpu_sum",
-    "cuda_kern_exec_sum",
-    "nvtx_sum",
-    "nvtx_gpu_proj_sum",
-    "nvtx_kern_sum",
-    "breakdown",
-    "gaps",
-    "memory",
-    "steps",
-    "collectives",
-    "ranks",
-    "errors",
-    "ops",
-]
-COMMANDS = [
-    "summary {run}",
-    "flame {run} --format svg",
-    "advise {run}",
-    "diff {run} {run}",
-    "hang {run}",
-    "html {run} -o {scratch}/report.html",
-    *(f"report {name} {{run}}" for name in REPORTS),
-    *(f"report {name} {{run}} --format csv" for name in ("cuda_api_trace", "cuda_gpu_trace")),
-    *(f"export {{run}} --format {name} -o /dev/null" for name in ("perfetto", "chrome", "pprof")),
-    "export {run} --format sqlite -o {scratch}/export.sqlite",
-]
 HTA = """
 import sys, time
 from hta.trace_analysis import TraceAnalysis
@@ -60,8 +27,7 @@ print(time.perf_counter() - start)
 
 
 def measure_synthetic(scratch, events, runs):
-    small, large = scratch / "small.cutrace", scratch / "large.cutrace"
-    output_of(BENCH / "make_trace", small, events // 10)
+    large = scratch / "large.cutrace"
     output_of(BENCH / "make_trace", large, events)
     for command in "summary", "flame":
         elapsed = median_of(runs, lambda command=command: seconds(CUTRACE, command, large))
@@ -70,24 +36,6 @@ def measure_synthetic(scratch, events, runs):
         runs, lambda: seconds(CUTRACE, "summary", large, "--from=20s", "--to=21s")
     )
     show(f"One second out of {events // 10**6} million events", one_second, "s", at_most=0.2)
-
-    def cost(command, run):
-        return seconds_and_megabytes(CUTRACE, *command.format(run=run, scratch=scratch).split())
-
-    peaks, ratios = {}, {}
-    for command in COMMANDS:
-        name = command.split(" -o")[0].replace(" {run}", "")
-        elapsed, peaks[name] = cost(command, large)
-        ratios[name] = elapsed / median_of(runs, lambda command=command: cost(command, small)[0])
-    hungriest, steepest = max(peaks, key=peaks.get), max(ratios, key=ratios.get)
-    show(f"Most memory of any command: `{hungriest}`", peaks[hungriest], "MB", at_most=256)
-    show(
-        "Time for ten times the events, median command",
-        sorted(ratios.values())[len(ratios) // 2],
-        "×",
-        11,
-    )
-    show(f"… worst command: `{steepest}`", ratios[steepest], "×", at_most=11)
 
 
 def measure_real(scratch, runs):

@@ -1,6 +1,7 @@
 """Timing commands, and printing figures as rows of a Markdown table."""
 
 import os
+import resource
 import statistics
 import subprocess
 import tempfile
@@ -52,11 +53,16 @@ def seconds(*command, env=None):
     return time.perf_counter() - start
 
 
-def seconds_and_megabytes(*command):
-    """GNU time does the measuring, since a child's peak memory starts at its parent's size."""
-    with tempfile.NamedTemporaryFile("r") as figures:
-        elapsed = seconds("time", "-f", "%M", "-o", figures.name, *command)
-        return elapsed, int(figures.read()) * 1024 / 1e6
+def cpu_seconds_and_megabytes(*command):
+    """GNU time finds the peak, since a child's starts at its parent's size."""
+
+    def cpu_so_far():
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    with tempfile.NamedTemporaryFile("r") as peak:
+        before = cpu_so_far()
+        seconds("time", "-f", "%M", "-o", peak.name, *command)
+        return cpu_so_far() - before, int(peak.read()) * 1024 / 1e6
 
 
 def status_megabytes(pid, field):

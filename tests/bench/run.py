@@ -9,8 +9,14 @@ from pathlib import Path
 import bench_reading
 import bench_recording
 import bench_resources
+import bench_scaling
 
-GROUPS = {"recording": bench_recording, "resources": bench_resources, "reading": bench_reading}
+GROUPS = {
+    "recording": bench_recording,
+    "resources": bench_resources,
+    "reading": bench_reading,
+    "scaling": bench_scaling,
+}
 
 
 def main():
