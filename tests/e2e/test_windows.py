@@ -139,6 +139,9 @@ def test_trace_chooses_what_is_recorded(tmp_path, trace, counts):
     record(tmp_path, ITERATIONS, "steps", 3, trace=trace, simulated=True)
     totals = summary(tmp_path)["totals"]
     assert (totals["cuda_api_count"], totals["kernel_count"], totals["range_count"]) == counts
+    assert ["--trace left them out" in w for w in summary(tmp_path)["warnings"]] == [True] * (
+        "gpu" not in trace
+    )
 
 
 def disk_used(run):

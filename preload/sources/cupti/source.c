@@ -57,7 +57,9 @@ void cupti_explain_absence(struct thread *thread, int result)
 {
     char other_tool[512];
 
-    if (session->has_cupti)
+    if (!(settings.options.trace & TRACE_GPU))
+        explain(thread, "--trace left them out. Add gpu to it to get them");
+    else if (session->has_cupti)
         session->gpu_times_explained = true;
     else if (strcmp(settings.options.cupti, CUPTI_OFF) == 0)
         explain(thread, "CUPTI was turned off. Record without --cupti off to get them");
@@ -266,8 +268,6 @@ static void start(struct channel *channel)
     session->has_cupti = true;
     if (settings.options.trace & TRACE_GPU)
         start_records();
-    else
-        explain(NULL, "--trace left them out. Add gpu to it to get them");
 }
 
 EXPORT int InitializeInjection(void);
