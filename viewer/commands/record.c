@@ -49,6 +49,17 @@ static bool tells_export_format(const char *path)
            g_file_test(path, G_FILE_TEST_IS_DIR);
 }
 
+/* A directory is made by the export; a file's must be there, unless it is the run's own. */
+static bool export_has_a_place(const struct options *options)
+{
+    g_autofree char *directory = g_path_get_dirname(options->export);
+    g_autofree char *absolute = g_canonicalize_filename(directory, NULL);
+    g_autofree char *run = g_canonicalize_filename(options->output, NULL);
+
+    return g_str_has_suffix(options->export, "/") || g_str_has_prefix(run, absolute) ||
+           access(directory, W_OK) == 0;
+}
+
 /* Flags become variables, so that one parser reads both. */
 static bool read_options(struct options *options, GError **error)
 {
@@ -72,6 +83,9 @@ static bool read_options(struct options *options, GError **error)
                             options->export);
     if (!job_name_run(options, environ))
         return !usage_error(error, "cannot name a run directory here: give an absolute --output");
+    if (*options->export && !export_has_a_place(options))
+        return !usage_error(error, "--export %s is in a directory that is missing or read-only",
+                            options->export);
     return true;
 }
 
