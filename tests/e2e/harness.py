@@ -14,9 +14,8 @@ LIBTRACE = BUILD / "libtrace.so"
 PROGRAMS = BUILD / "tests" / "programs"
 SIMULATOR = BUILD / "tests" / "simulator"
 
-SANITIZED = (BUILD / "sanitizer-reports").is_dir()  # scripts/test --sanitize makes it
-unsanitized = pytest.mark.skipif(SANITIZED, reason="a sanitizer needs far more memory than we do")
 IS_SANITIZED = "CUTRACE_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
+unsanitized = pytest.mark.skipif(IS_SANITIZED, reason="a sanitizer needs far more memory")
 
 
 def cutrace(*args, status=0, **options):

@@ -6,11 +6,11 @@ import subprocess
 import pytest
 
 import tracefile as tf
-from harness import CUTRACE, SANITIZED, by_name, cutrace
+from harness import CUTRACE, IS_SANITIZED, by_name, cutrace
 from tracefile import Trace
 
 KERNELS = ["first", "second"]  # one in each segment
-STRIDE = 7 if SANITIZED else 1
+STRIDE = 7 if IS_SANITIZED else 1
 
 
 @pytest.fixture
