@@ -16,8 +16,12 @@ static struct record *wait_for_room(struct thread *thread, enum record_kind kind
     if (!record && !thread->dropping && !session_has_failed()) {
         struct deadline deadline = deadline_in(FULL_RING_WAIT);
         futex_post(&thread->channel->doorbell, 1);
-        while (!record && nap_until(deadline))
+        /* The last look comes after the deadline, which may pass while this thread is off the CPU.
+         */
+        for (bool in_time = true; !record && in_time;) {
+            in_time = nap_until(deadline);
             record = ring_reserve(&thread->writer, size, spare);
+        }
     }
     if (record)
         *record = (struct record){.kind = kind, .size = size};
