@@ -133,6 +133,8 @@ bool output_needs_new_file(const struct collector *collector)
     const struct retention *keep = &collector->options->keep_last;
     const struct output *output = collector->output;
 
+    if (writer_file_is_full(collector->writer))
+        return true;
     if (keep->ns)
         return collector->now - output->begun >= keep->ns / PARTS;
     /* A file of little but restatement would be followed by another like it, for ever. */
@@ -147,7 +149,7 @@ static bool oldest_is_surplus(const struct collector *collector)
     struct output *output = collector->output;
     const struct finished_file *oldest = g_queue_peek_head(&output->finished);
 
-    if (output->finished.length <= 1)
+    if (!keeps_only_the_last(collector->options) || output->finished.length <= 1)
         return false;
     return keep->ns ? collector->now - oldest->ended > keep->ns
                     : output->finished_bytes > (uint64_t)keep->bytes / PARTS * (PARTS - 3);

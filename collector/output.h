@@ -1,5 +1,5 @@
-/* The trace's files. There is one, unless --keep-last asks for a flight recorder: then each holds
- * about an eighth of what is kept, and the oldest are deleted. */
+/* The trace's files. A new one begins after hours of recording, when the writer says so. Under
+ * --keep-last each holds about an eighth of what is kept, and the oldest are deleted. */
 #pragma once
 
 #include "collector.h"

@@ -14,6 +14,13 @@ enum {
     BLOCK_MAX_BYTES = 8 << 20, /* packed or not */
 };
 
+/* Readers refuse more, so that their index of a file stays small. */
+enum {
+    FILE_MAX_SEGMENTS = 1 << 16,
+    FILE_MAX_BLOCKS = 1 << 22,
+    FILE_MAX_DEFINITIONS = 1 << 26,
+};
+
 struct block_header {
     char sync[8];
     uint16_t version;

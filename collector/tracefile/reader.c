@@ -14,9 +14,6 @@ enum {
     SYNC_SIZE = sizeof BLOCK_SYNC - 1,
     SEGMENT_MAX_IDS = 1 << 24,
     /* Each of these costs memory for as long as the file is open. */
-    FILE_MAX_SEGMENTS = 1 << 16,
-    FILE_MAX_BLOCKS = 1 << 22,
-    FILE_MAX_DEFINITIONS = 1 << 26,
 };
 
 struct decoder {

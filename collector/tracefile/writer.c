@@ -28,6 +28,10 @@ struct writer {
     int error;
     uint64_t bytes_written;
 
+    struct file_counts {
+        size_t segments, blocks, definitions;
+    } in_file;
+
     uint32_t segments_begun;
     uint32_t sequence;
     size_t segment_rows;
@@ -132,6 +136,8 @@ static void write_block(struct writer *writer, struct block_header header)
     if (!pack(writer, &out) && !writer->error)
         writer->error = ENOMEM;
 
+    writer->in_file.blocks++;
+    writer->in_file.definitions += table_is_definition(header.table) ? header.rows : 0;
     header.segment = writer->segments_begun - 1;
     header.sequence = writer->sequence++;
     header.raw_size = writer->raw->len;
@@ -244,6 +250,9 @@ void writer_begin_segment(struct writer *writer, int fd, const struct catalog *c
     catalog_copier_free(writer->copier);
     catalog_free(writer->definitions);
 
+    if (fd != writer->fd)
+        writer->in_file = (struct file_counts){0};
+    writer->in_file.segments++;
     writer->fd = fd;
     writer->segments_begun++;
     writer->sequence = 0;
@@ -258,6 +267,13 @@ bool writer_segment_is_full(const struct writer *writer)
 {
     return writer->segment_rows >= SEGMENT_ROWS ||
            catalog_bytes(writer->definitions) >= SEGMENT_DEFINITION_BYTES;
+}
+
+bool writer_file_is_full(const struct writer *writer)
+{
+    return writer->in_file.segments >= FILE_MAX_SEGMENTS / 4 ||
+           writer->in_file.blocks >= FILE_MAX_BLOCKS / 4 ||
+           writer->in_file.definitions >= FILE_MAX_DEFINITIONS / 4;
 }
 
 void writer_add(struct writer *writer, enum table table, const void *row)

@@ -26,6 +26,9 @@ void writer_begin_segment(struct writer *writer, int fd, const struct catalog *c
 /* Whether it is time for a new segment. */
 bool writer_segment_is_full(const struct writer *writer);
 
+/* Whether the next segment should go in another file, well before readers would refuse this one. */
+bool writer_file_is_full(const struct writer *writer);
+
 /* Adds a row of any table but a definition's. Rows may come in any order, but the nearer it is to
  * time order, the smaller the file and the less memory its readers need. */
 void writer_add(struct writer *writer, enum table table, const void *row);

@@ -167,11 +167,30 @@ static void flipped_bit_costs_at_most_its_segment_and_is_reported(void **state)
     sample_clear(&sample);
 }
 
+static void file_is_full_while_it_can_still_be_read(void **state)
+{
+    struct sample sample = write_sample(1, 1, 1);
+    struct writer *writer = writer_new(1);
+    size_t rows = 1;
+
+    (void)state;
+    for (; !writer_file_is_full(writer) && rows <= FILE_MAX_SEGMENTS; rows++) {
+        writer_begin_segment(writer, sample.fd, sample.catalog);
+        writer_add(writer, TABLE_GPU, sample.rows->data);
+    }
+    writer_begin_segment(writer, STDIN_FILENO, sample.catalog);
+    assert_false(writer_file_is_full(writer));
+    assert_int_equal(read_sample(&sample).exact_rows, rows);
+    writer_free(writer);
+    sample_clear(&sample);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_row_is_read_as_written),
         cmocka_unit_test(trace_cut_at_any_byte_reads_to_its_last_whole_block),
+        cmocka_unit_test(file_is_full_while_it_can_still_be_read),
         cmocka_unit_test(flipped_bit_costs_at_most_its_segment_and_is_reported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
