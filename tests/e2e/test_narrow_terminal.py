@@ -7,7 +7,7 @@ import pytest
 from harness import cutrace
 from tracefile import Trace
 
-STACK = [("DataLoader.fetch_the_next_batch", "/work/loading.py", 1234)]
+STACK = [("DataLoader.fetch_the_next_batch", "/project/loading.py", 1234)]
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from tracefile import Trace
 
 def test_failures_come_in_the_order_in_which_they_began_with_their_stacks(tmp_path):
     trace = Trace()
-    load = [("main", "/work/train.py", 9), ("load", "/work/data.py", 30)]
+    load = [("main", "/project/train.py", 9), ("load", "/project/data.py", 30)]
     for at in (300, 200):
         trace.call("cudaMalloc", at, result=2, stack=load)
     trace.call("cudaMalloc", 400, result=2, stack=load[:1])

@@ -35,12 +35,12 @@ def random_history(seed):
             allocate(trace, time, address, -live.pop(address)[0])
         else:
             size, line = live[address] = dice.randint(1, 5000), dice.randint(1, 5)
-            allocate(trace, time, address, size, [("f", "/work/a.py", line)])
+            allocate(trace, time, address, size, [("f", "/project/a.py", line)])
         if dice.random() < 0.003:
             trace.new_segment()
             for address, (size, line) in live.items():
                 allocate(
-                    trace, time + 1, address, size, [("f", "/work/a.py", line)], flags=RESTATED
+                    trace, time + 1, address, size, [("f", "/project/a.py", line)], flags=RESTATED
                 )
         held = Counter()
         for size, line in live.values():
@@ -106,11 +106,11 @@ def test_a_caching_allocator_is_told_from_the_programs_own_memory(tmp_path):
         return {"kind": 1, "module": {"path": path}, "offset": offset}
 
     trace = Trace()
-    line = ("step", "/work/train.py", 5)
+    line = ("step", "/project/train.py", 5)
     torch = "/env/lib/python3.12/site-packages/torch/lib"
     allocate(trace, 10, 1, 5000, [line, native(f"{torch}/libc10_cuda.so")])
-    allocate(trace, 20, 2, 400, [native("/work/app"), native("/usr/lib/libcublas.so.13")])
-    allocate(trace, 30, 3, 30, [native("/work/app", 32)])
+    allocate(trace, 20, 2, 400, [native("/project/app"), native("/usr/lib/libcublas.so.13")])
+    allocate(trace, 30, 3, 30, [native("/project/app", 32)])
     allocate(trace, 40, 4, 2, [line])
     run = trace.write(tmp_path)
     result = memory(run)
@@ -138,7 +138,7 @@ def test_growth_from_step_to_step_is_counted(tmp_path):
 def test_stacks_of_one_line_can_be_kept_apart_and_devices_chosen(tmp_path):
     trace = Trace()
     for caller in (1, 2):
-        stack = [("main", "/work/a.py", caller), ("make", "/work/a.py", 9)]
+        stack = [("main", "/project/a.py", caller), ("make", "/project/a.py", 9)]
         allocate(trace, caller, caller, 100 * caller, stack)
     allocate(trace, 5, 9, 7, device=1)
     run = trace.write(tmp_path)
