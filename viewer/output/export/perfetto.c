@@ -110,14 +110,17 @@ static void end_slice(struct perfetto *perfetto, uint64_t track, const struct ev
 static void add_stack(struct perfetto *perfetto, site_id site, string_id kernel)
 {
     GString *text = g_string_truncate(perfetto->text, 0);
+    stack_id innermost = stacks_code(perfetto->stacks, site, kernel);
 
-    for (stack_id stack = stacks_code(perfetto->stacks, site, kernel); stack;
+    if (!innermost || packets_stack(perfetto->packets, innermost, NULL))
+        return;
+    for (stack_id stack = innermost; stack;
          stack = catalog_stack(perfetto->stacks->catalog, stack)->caller) {
         if (text->len)
             g_string_append_c(text, '\n');
         stacks_describe(perfetto->stacks, stack, text);
     }
-    packets_text(perfetto->packets, "stack", text->str);
+    packets_stack(perfetto->packets, innermost, text->str);
 }
 
 /* A recorded call may have several correlation ids, but shares its start with no other on its

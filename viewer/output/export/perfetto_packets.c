@@ -66,6 +66,7 @@ struct packets {
     size_t packet, event; /* where the open messages began */
     uint64_t track_count;
     GHashTable *pools[POOLS];
+    GHashTable *stacks; /* ids in TEXTS, by the caller's ids */
     size_t pool_bytes;
 };
 
@@ -85,6 +86,7 @@ static void clear_state(struct packets *packets)
 {
     for (enum pool pool = 0; pool < POOLS; pool++)
         g_hash_table_remove_all(packets->pools[pool]);
+    g_hash_table_remove_all(packets->stacks);
     packets->pool_bytes = 0;
     begin_packet(packets);
     proto_int(packets->out, PACKET_FLAGS, STATE_CLEARED);
@@ -100,6 +102,7 @@ struct packets *packets_new(FILE *stream)
     packets->interned = g_string_new(NULL);
     for (enum pool pool = 0; pool < POOLS; pool++)
         packets->pools[pool] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    packets->stacks = g_hash_table_new(NULL, NULL);
     clear_state(packets);
     return packets;
 }
@@ -108,6 +111,7 @@ void packets_free(struct packets *packets)
 {
     for (enum pool pool = 0; pool < POOLS; pool++)
         g_hash_table_unref(packets->pools[pool]);
+    g_hash_table_unref(packets->stacks);
     g_string_free(packets->out, TRUE);
     g_string_free(packets->interned, TRUE);
     g_free(packets);
@@ -226,4 +230,17 @@ void packets_text(struct packets *packets, const char *key, const char *text)
 {
     if (text && *text)
         annotate(packets, key, ANNOTATION_TEXT, intern(packets, TEXTS, text));
+}
+
+bool packets_stack(struct packets *packets, int64_t id, const char *text)
+{
+    void *interned = g_hash_table_lookup(packets->stacks, GSIZE_TO_POINTER(id));
+
+    if (!interned && text) {
+        interned = GSIZE_TO_POINTER(intern(packets, TEXTS, text));
+        g_hash_table_insert(packets->stacks, GSIZE_TO_POINTER(id), interned);
+    }
+    if (interned)
+        annotate(packets, "stack", ANNOTATION_TEXT, (int64_t)GPOINTER_TO_SIZE(interned));
+    return interned;
 }

@@ -45,3 +45,7 @@ void packets_value(struct packets *packets, int64_t value); /* of a counter */
 void packets_flow(struct packets *packets, uint64_t id, bool ends_here);
 void packets_number(struct packets *packets, const char *key, int64_t value);
 void packets_text(struct packets *packets, const char *key, const char *text); /* unless empty */
+
+/* A stack's text is costly to make, so try with NULL first: that fails only if `id` is not known.
+ */
+bool packets_stack(struct packets *packets, int64_t id, const char *text);
