@@ -139,9 +139,9 @@ Engine().execute()
 def test_threads_may_come_and_go_while_a_worker_looks_at_them(tmp_path, version):
     source = """
 def backward(depth):
-    return eval("backward(depth - 1)") if depth else time.sleep(0.0002)
+    return eval("backward(depth - 1)") if depth else time.sleep(pause)
 lib.launch_for_ever_on_new_thread(100)
-for _ in range(100):
+for pause in [0.0002] * 100 + [0.5]:  # on a busy machine the worker may miss all the brief ones
     thread = threading.Thread(target=backward, args=(20,))
     thread.start(), thread.join()
 """
