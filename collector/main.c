@@ -91,13 +91,15 @@ static void nap(struct channel *channel, int64_t ns)
  * still run can keep us behind for ever, so while there may be some, the deadline ends that too. */
 static void catch_up(struct collector *collector, bool program_has_ended)
 {
-    int64_t deadline = clock_ns(CLOCK_MONOTONIC) + (program_has_ended ? WAIT_AFTER_EXIT : WAIT_AT_EXIT);
+    int64_t deadline =
+        clock_ns(CLOCK_MONOTONIC) + (program_has_ended ? WAIT_AFTER_EXIT : WAIT_AT_EXIT);
 
     for (int caught_up = 0; !collector_failure(collector); collector->channel->heartbeat++) {
         caught_up += collector_pass(collector) != PASS_BEHIND;
 
         bool is_drained = caught_up >= 2, is_late = collector->now > deadline;
-        if (is_drained ? is_late || symbols_are_idle(collector->symbols) : is_late && !program_has_ended)
+        if (is_drained ? is_late || symbols_are_idle(collector->symbols)
+                       : is_late && !program_has_ended)
             return;
         if (is_drained)
             nap(collector->channel, SHORTEST_NAP);

@@ -22,8 +22,10 @@ static inline uint64_t hash_bytes(const void *data, size_t size)
     uint64_t hash = size, words[2] = {0};
 
     if (size < sizeof words) {
+        /* NOLINTBEGIN(clang-analyzer-core.UndefinedBinaryOperatorResult): it lacks strnlen() */
         for (size_t i = 0; i < size; i++)
             words[i % 2] = words[i % 2] << 8 | (unsigned char)bytes[i];
+        /* NOLINTEND(clang-analyzer-core.UndefinedBinaryOperatorResult) */
         return hash_mix(hash_mix(words[0], words[1]), hash);
     }
     for (size_t at = 0; at + sizeof words < size; at += sizeof words) {

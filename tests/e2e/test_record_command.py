@@ -57,7 +57,8 @@ def test_a_signal_sent_to_record_reaches_the_program(tmp_path):
         "--stacks=deep", "--trace=calls,osrt", "--steps=0", "--steps=3", "--delay=soon",
         "--duration=0", "--schedule=wait=1 --step=x", "--schedule=active=1,rest=2 --step=x",
         "--keep-last=200", "--keep-last=1kB", "--ranks=3-1", "--run-id=a/b", "--step=py:",
-        "--cupti=/nowhere/libcupti.so", "--output=", "--export=missing/run.json", "--export=trace.txt",
+        "--cupti=/nowhere/libcupti.so", "--output=", "--export=missing/run.json",
+        "--export=trace.txt",
     ],
 )  # fmt: skip
 def test_a_bad_option_fails_before_the_program_starts(tmp_path, flags):

@@ -87,7 +87,7 @@ const char *names_demangled(struct names *names, string_id id)
     if (G_LIKELY(name))
         return name;
 
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&names->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&names->lock);
     name = catalog_text(names->catalog, id);
     if (demangle(name, g_string_truncate(names->scratch, 0)))
         name = names->scratch->str;
@@ -110,7 +110,7 @@ const char *names_range(struct names *names, const struct range_row *range)
     if (!names->keep_counters)
         return catalog_text(names->catalog, range->name);
 
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&names->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&names->lock);
     range_name_expand(names->catalog, range, g_string_truncate(names->scratch, 0));
     return intern(names->expanded, names->scratch->str);
 }

@@ -127,7 +127,7 @@ static bool admit(struct tally *tally, const struct tally_key *key)
     if (g_atomic_int_get(&tally->full))
         return *slot_of(&tally->admitted, key);
 
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&tally->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&tally->lock);
     if (*slot_of(&tally->admitted, key))
         return true;
     if (tally->admitted.count == tally->cap) {

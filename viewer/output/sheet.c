@@ -296,7 +296,7 @@ static void keep_best_rows(struct sheet *sheet)
     if (sheet->held->len <= sheet->limit)
         return;
 
-    g_autoptr(GHashTable) old_texts = sheet->texts;
+    G_GNUC_UNUSED g_autoptr(GHashTable) old_texts = sheet->texts;
     g_ptr_array_set_size(sheet->held, (int)sheet->limit);
     sheet->texts = texts_new();
     sheet->held_bytes = 0;

@@ -250,8 +250,8 @@ static void remark_on_owners(const struct page *page, const GArray *at_end)
     static const char *const meanings[MEMORY_OWNERS] = {
         [OWNER_PROGRAM] = "was allocated by the program's own code, which had not freed it",
         [OWNER_LIBRARY] = "belongs to libraries, which often keep workspaces and pools to the end",
-        [OWNER_CACHE] = "is reserved by a framework's caching allocator, which keeps memory for "
-                        "reuse; how much of it tensors took cannot be seen from CUDA's calls",
+        [OWNER_CACHE] = ("is reserved by a framework's caching allocator, which keeps memory for "
+                         "reuse; how much of it tensors took cannot be seen from CUDA's calls"),
         [OWNER_UNKNOWN] = "has no native stack to tell a framework's cache from other memory",
     };
 

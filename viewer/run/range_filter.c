@@ -73,7 +73,7 @@ static bool is_process_wide(const struct range_row *range)
 static void remember(struct range_filter *filter, const struct process *process,
                      const struct range_row *range)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&filter->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&filter->lock);
     GHashTable *threads = filter->by_process->pdata[process->index];
     int64_t thread = is_process_wide(range) ? PROCESS_WIDE : range->thread;
     struct thread_matches *found = g_hash_table_lookup(threads, &thread);

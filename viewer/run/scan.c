@@ -22,7 +22,7 @@ struct scan {
 static struct run_block *take_block(struct worker *worker, int64_t *settled)
 {
     struct scan *scan = worker->scan;
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&scan->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&scan->lock);
 
     worker->holds = INT64_MAX;
     if (scan->next == scan->plan.blocks->len)
