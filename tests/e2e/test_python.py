@@ -191,6 +191,26 @@ def test_long_functions_that_differ_in_one_line_break_are_told_apart(tmp_path, v
     run_python(tmp_path, version, source).assert_matches_tracebacks(200)
 
 
+@pytest.mark.parametrize("version", ["3.10", "3.11"])
+def test_hashing_names_and_line_tables_runs_no_python_code_and_changes_no_hash(tmp_path, version):
+    source = """
+        import marshal
+        def refuse(self): sys.exit("hashed")
+        Text, Bytes = (type("Sub", (base,), {"__hash__": refuse}) for base in (str, bytes))
+        def function(): lib.launch(here())
+        plain = function.__code__.replace(co_filename="/größe/訓練.py")
+        function.__code__ = loaded = marshal.loads(marshal.dumps(plain))
+        function()
+        assert hash(loaded.co_filename) == hash(plain.co_filename.encode().decode())
+        assert hash(loaded.co_linetable) == hash(bytes(bytearray(plain.co_linetable)))
+        for file in "ab":
+            table = Bytes(plain.co_linetable)
+            function.__code__ = plain.replace(co_filename=Text(file), co_linetable=table)
+            function()
+    """
+    run_python(tmp_path, version, source).assert_matches_tracebacks(3)
+
+
 def test_more_lines_than_there_are_slots_stay_right(tmp_path):
     source = 'exec("lib.launch(here())\\n" * 100)\n' * 90
     run_python(tmp_path, "3.12", source, stacks="python").assert_matches_tracebacks(9000)

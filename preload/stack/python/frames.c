@@ -1,13 +1,12 @@
 #include "frames.h"
 
-#include "digest.h"
-#include "memory.h"
+#include "content_hash.h"
+#include "slot_cache.h"
 #include "thread.h"
 #include "watch.h"
 
 enum {
-    MAX_STEPS = 4 * STACK_MAX_PYTHON, /* shims and skipped frames included */
-    MAX_HASHED_BYTES = 16 << 20,      /* a freed object can have any length */
+    MAX_STEPS = 4 * STACK_MAX_PYTHON /* shims and skipped frames included */
 };
 
 /* The functions that take one are compiled for each layout, and once more for careful walks, so the
@@ -32,24 +31,20 @@ static ALWAYS_INLINE uintptr_t follow(const struct walk *walk, uintptr_t address
     return watch_read(walk->watch, address, &value) ? value : 0;
 }
 
-static ALWAYS_INLINE uint64_t hash_contents(bool carefully, struct contents contents)
+static ALWAYS_INLINE uint64_t fingerprint_of(struct walk *walk, const char *code)
 {
-    struct object_copy copy;
-    uint64_t hash = 0;
+    const struct python_layout *layout = walk->layout;
+    bool carefully = walk->carefully;
+    uintptr_t file = word_at(code, layout->code_file);
 
-    if (contents.hash != -1)
-        return contents.hash;
-    if (!carefully)
-        return digest((const char *)contents.address, contents.size);
-    for (size_t at = 0, size; at < contents.size && at < MAX_HASHED_BYTES; at += size) {
-        size = contents.size - at > sizeof copy ? sizeof copy : contents.size - at;
+    if (!carefully || file != walk->file)
+        walk->file_hash = content_hash(layout, CONTENT_TEXT, carefully, file);
+    walk->file = file;
 
-        const char *bytes = view(carefully, contents.address + at, size, &copy);
-        if (!bytes)
-            break;
-        hash = 31 * hash + digest(bytes, size);
-    }
-    return hash;
+    uint64_t name = content_hash(layout, CONTENT_TEXT, carefully, word_at(code, layout->code_name));
+    uint64_t lines =
+        content_hash(layout, CONTENT_BYTES, carefully, word_at(code, layout->code_lines));
+    return hash_mix(name + int_at(code, layout->code_first_line), walk->file_hash) + lines;
 }
 
 /* A freed code object's address is soon another's, often with its members where they were too. */
@@ -57,30 +52,17 @@ static ALWAYS_INLINE uint64_t identify_code(struct walk *walk, uintptr_t address
 {
     const struct python_layout *layout = walk->layout;
     uint32_t version = layout->code_version ? int_at(code, layout->code_version) : 0;
-    uintptr_t lines = word_at(code, layout->code_lines);
-    bool carefully = walk->carefully;
 
     if (version)
-        return address ^ lines << 16 ^ (uint64_t)version << 32;
+        return address ^ word_at(code, layout->code_lines) << 16 ^ (uint64_t)version << 32;
+    if (!walk->carefully)
+        return fingerprint_of(walk, code);
 
     struct python_stack *stack = walk->stack;
     struct known_code *known = &stack->known[address / 16 % COUNT_OF(stack->known)];
-    if (known->code == address && known->walk == stack->walks)
-        return known->fingerprint;
-
-    uintptr_t file = word_at(code, layout->code_file);
-    if (file != walk->file)
-        walk->file_hash = hash_contents(carefully, text_contents(layout, carefully, file));
-    walk->file = file;
-
-    uint64_t name = hash_contents(
-        carefully, text_contents(layout, carefully, word_at(code, layout->code_name)));
-    uint64_t table = hash_contents(carefully, bytes_contents(layout, carefully, lines));
-    uint64_t fingerprint =
-        hash_mix(name, walk->file_hash) + hash_mix(table, int_at(code, layout->code_first_line));
-
-    *known = (struct known_code){address, stack->walks, fingerprint};
-    return fingerprint;
+    if (known->code != address || known->walk != stack->walks)
+        *known = (struct known_code){address, stack->walks, fingerprint_of(walk, code)};
+    return known->fingerprint;
 }
 
 /* False if a traceback would leave the frame out: it has no code, or has not begun to run. */

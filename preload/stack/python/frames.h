@@ -24,7 +24,7 @@ struct python_stack {
     size_t depth;
     bool cut;
     bool is_unsteady; /* what it points to must be read carefully */
-    /* PyTorch's stacks run through the same few functions many times. */
+    /* A careful read is a system call, and PyTorch's stacks repeat the same few functions. */
     uint64_t walks;
     struct known_code {
         uintptr_t code;

@@ -37,9 +37,12 @@ static bool bind_symbols(void *library)
     python.main_interpreter = dlsym(library, "PyInterpreterState_Main");
     python.first_thread_state = dlsym(library, "PyInterpreterState_ThreadHead");
     python.is_finalizing = either_symbol(library, "Py_IsFinalizing", "_Py_IsFinalizing");
+    python.hash = dlsym(library, "PyObject_Hash");
     python.code_type = (uintptr_t)dlsym(library, "PyCode_Type");
+    python.text_type = (uintptr_t)dlsym(library, "PyUnicode_Type");
+    python.bytes_type = (uintptr_t)dlsym(library, "PyBytes_Type");
     return python.own_thread_state && python.gil_holder && python.main_interpreter &&
-           python.first_thread_state && python.is_finalizing && python.code_type;
+           python.first_thread_state && python.is_finalizing && python.hash && python.code_type;
 }
 
 static const struct python_layout *layout_for(const char *version)
