@@ -59,5 +59,5 @@ void call_add_sighting(struct thread *thread, enum call_id id, uint32_t correlat
 void call_describe_launch(struct call_record *record, const struct call_details *details);
 void call_set_device(struct thread *thread, int device);
 
-/* Forgets a call that will never return: its thread was cancelled, or unwound past it. */
+/* Forgets a call whose end we will never see, as when its thread was cancelled. */
 void call_abandon(struct thread *thread);

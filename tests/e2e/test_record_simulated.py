@@ -328,3 +328,26 @@ def test_a_call_that_three_sources_drop_is_one_drop(tmp_path):
     result, _ = simulate(tmp_path, compile_c(tmp_path / "app", HAS_ONE_LANE), trace="calls")
     assert by_name(result["calls"]) == {"cudaLaunchKernel": 1}
     assert result["totals"]["dropped_count"] == 100
+
+
+DIES_IN_A_DRIVER_CALL = """#include <cuda.h>
+#include <unistd.h>
+#include "scenario.h"
+int main(void)
+{
+    void *memory;
+    cudaMalloc(&memory, 64);
+    cuMemsetD8((CUdeviceptr)memory, 0, 64);
+    sleep(1);
+    launch(7);
+}
+"""
+
+
+def test_call_that_cupti_dies_in_neither_looks_stuck_nor_hides_later_ones(tmp_path):
+    driver = SIMULATOR / "libcuda.so.1"
+    program = compile_c(tmp_path / "app", DIES_IN_A_DRIVER_CALL, driver)
+    result, _ = simulate(tmp_path, program, settings={"fatal_after": 0})
+    assert by_name(result["calls"]) == {"cudaMalloc": 1, "cudaLaunchKernel": 7}
+    assert any("fatal error" in warning for warning in result["warnings"])
+    assert "cuMemsetD8" not in [call["name"] for call in rows(tmp_path / "run", "open_call")]

@@ -141,8 +141,11 @@ static void on_graph_node(const CUpti_GraphData *graph, bool is_clone, const voi
 static void on_fatal_error(const CUpti_StateData *state)
 {
     const char *message = state ? state->notification.message : NULL;
+    struct thread *caller = call_in_progress();
 
     session->has_cupti = false; /* it has finalised itself */
+    if (caller && caller->call.opener)
+        call_abandon(caller); /* no callback will end it */
     send_note(NULL, REPORT_LOSS,
               "CUPTI stopped with a fatal error (%.500s). From then on there are no GPU times, and "
               "only calls to a shared libcudart were seen.",

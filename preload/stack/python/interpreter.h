@@ -17,7 +17,7 @@ extern struct interpreter {
     uintptr_t (*gil_holder)(void); /* only in layouts without thread_status */
     uintptr_t (*main_interpreter)(void);
     uintptr_t (*first_thread_state)(uintptr_t interpreter);
-    int (*is_finalizing)(void); /* stays true afterwards */
+    int (*is_finalizing)(void);         /* stays true afterwards */
     intptr_t (*hash)(uintptr_t object); /* only for a plain str or bytes */
     uintptr_t code_type, text_type, bytes_type;
     uintptr_t counting_iterator_types[5]; /* whose first member says how far they have got */
