@@ -16,6 +16,7 @@ enum {
 
 /* Readers refuse more, so that their index of a file stays small. */
 enum {
+    SEGMENT_MAX_IDS = 1 << 24,
     FILE_MAX_SEGMENTS = 1 << 16,
     FILE_MAX_BLOCKS = 1 << 22,
     FILE_MAX_DEFINITIONS = 1 << 26,
@@ -41,6 +42,7 @@ _Static_assert(G_BYTE_ORDER == G_LITTLE_ENDIAN, "the header is stored as it is")
 
 void block_header_seal(struct block_header *header);
 bool block_header_is_sound(const struct block_header *header);
+bool block_header_is_within_limits(const struct block_header *header);
 
 /* The earliest and latest times that an event row mentions. */
 static inline struct interval {

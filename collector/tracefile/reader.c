@@ -11,9 +11,7 @@
 #include "liveness.h"
 
 enum {
-    SYNC_SIZE = sizeof BLOCK_SYNC - 1,
-    SEGMENT_MAX_IDS = 1 << 24,
-    /* Each of these costs memory for as long as the file is open. */
+    SYNC_SIZE = sizeof BLOCK_SYNC - 1
 };
 
 struct decoder {
@@ -46,14 +44,6 @@ static uint64_t find_sync(int fd, uint64_t offset, uint64_t end)
         offset += size - (SYNC_SIZE - 1);
     }
     return end;
-}
-
-static bool within_limits(const struct block_header *header)
-{
-    return header->rows >= 1 && header->rows <= BLOCK_MAX_ROWS &&
-           header->raw_size <= BLOCK_MAX_BYTES && header->packed_size <= BLOCK_MAX_BYTES &&
-           header->first_id <= SEGMENT_MAX_IDS && header->first_time >= -TRACE_MAX_TIME &&
-           header->first_time <= header->last_time && header->last_time <= TRACE_MAX_TIME;
 }
 
 /* `previous` is the header of the last sound block, if there was one. */
@@ -124,7 +114,7 @@ static bool list_blocks(struct trace_file *file, uint64_t size, GError **error)
                         file->path, header.version, TRACE_FORMAT_VERSION);
             return false;
         }
-        if (!sound || !within_limits(&header)) {
+        if (!sound || !block_header_is_within_limits(&header)) {
             uint64_t end = previous ? size : MIN(size, FIRST_BLOCK_WITHIN);
             offset = find_sync(file->fd, offset + 1, end);
             skipped = true;

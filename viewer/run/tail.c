@@ -104,10 +104,7 @@ static uint64_t end_of_last_block(const struct trace_file *file)
 static bool is_ordinary(const struct block_header *header)
 {
     return block_header_is_sound(header) && header->version == TRACE_FORMAT_VERSION &&
-           header->rows - 1 < BLOCK_MAX_ROWS &&
-           MAX(header->raw_size, header->packed_size) <= BLOCK_MAX_BYTES &&
-           -TRACE_MAX_TIME <= header->first_time && header->first_time <= header->last_time &&
-           header->last_time <= TRACE_MAX_TIME;
+           block_header_is_within_limits(header);
 }
 
 /* False if the file must be listed afresh, by the reader that knows what to make of damage. */
