@@ -1,9 +1,9 @@
 #include "output/sheet.h"
 
-#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "output/csv.h"
 #include "output/progress.h"
 #include "output/screen.h"
 #include "output/terminal.h"
@@ -101,78 +101,6 @@ bool document_check_sort(const struct document *document, const struct column *c
     return false;
 }
 
-/* A spreadsheet runs a cell that begins like a formula, quoted or not, unless an apostrophe leads.
- */
-static void write_csv_text(FILE *stream, const char *text)
-{
-    g_autofree char *safe = terminal_safe(text);
-    char first = safe[strspn(safe, " ")];
-    bool quoted = strpbrk(safe, ",\";");
-
-    if (quoted)
-        fputc('"', stream);
-    if (first && strchr("=+-@", first))
-        fputc('\'', stream);
-    for (const char *at = safe; *at; at++) {
-        if (*at == '"')
-            fputc_unlocked('"', stream);
-        fputc_unlocked(*at, stream);
-    }
-    if (quoted)
-        fputc('"', stream);
-}
-
-static bool is_in_megabytes(const struct sheet *sheet, size_t column)
-{
-    enum column_type type = sheet->layout.columns[column].type;
-
-    return sheet->document->csv_megabytes && (type == COLUMN_BYTES || type == COLUMN_RATE);
-}
-
-static void write_csv_heading(const struct sheet *sheet)
-{
-    static const char *const units[] = {[COLUMN_DURATION] = " (ns)",
-                                        [COLUMN_TIME] = " (ns)",
-                                        [COLUMN_BYTES] = " (B)",
-                                        [COLUMN_RATE] = " (B/s)",
-                                        [COLUMN_PERCENT] = " (%)"};
-
-    for (size_t i = 0; i < sheet->column_count; i++) {
-        const struct column *column = &sheet->layout.columns[i];
-        const char *unit = units[column->type];
-        if (is_in_megabytes(sheet, i))
-            unit = column->type == COLUMN_RATE ? " (MB/s)" : " (MB)";
-
-        g_autofree char *title = g_strconcat(column->title, unit, NULL);
-        write_csv_text(sheet->document->stream, title);
-        fputc(i + 1 < sheet->column_count ? ',' : '\n', sheet->document->stream);
-    }
-}
-
-static long double number_in(const struct cell *cell)
-{
-    return cell->kind == CELL_INT ? (long double)cell->integer : cell->real;
-}
-
-static void write_csv_row(const struct sheet *sheet, const struct cell *cells)
-{
-    FILE *stream = sheet->document->stream;
-
-    for (size_t i = 0; i < sheet->column_count; i++) {
-        bool is_number = cells[i].kind == CELL_INT || cells[i].kind == CELL_REAL;
-
-        if (is_number && is_in_megabytes(sheet, i))
-            fprintf(stream, "%.6Lf", number_in(&cells[i]) / 1e6);
-        else if (cells[i].kind == CELL_INT)
-            fprintf(stream, "%" PRId64, cells[i].integer);
-        else if (cells[i].kind == CELL_REAL)
-            fprintf(stream, "%.3f", cells[i].real);
-        else if (cells[i].kind == CELL_TEXT)
-            write_csv_text(stream, cells[i].text);
-        fputc(i + 1 < sheet->column_count ? ',' : '\n', stream);
-    }
-}
-
 static void write_json_row(const struct sheet *sheet, const struct cell *cells)
 {
     struct json *json = sheet->document->json;
@@ -195,7 +123,7 @@ static void write_row(const struct sheet *sheet, const struct cell *cells)
     if (sheet->document->format == FORMAT_JSON)
         write_json_row(sheet, cells);
     else if (sheet->document->format == FORMAT_CSV)
-        write_csv_row(sheet, cells);
+        csv_write_row(sheet->document, sheet->layout.columns, cells);
     else
         screen_print_row(sheet->screen, cells);
 }
@@ -252,7 +180,7 @@ struct sheet *sheet_begin(struct document *document, const struct sheet_layout *
         json_begin_array(document->json, layout->key);
     } else if (document->format == FORMAT_CSV) {
         part_from_previous(document);
-        write_csv_heading(sheet);
+        csv_write_heading(document, layout->columns);
     }
     return sheet;
 }
@@ -285,8 +213,9 @@ static int compare_rows(const void *left, const void *right, void *data)
     if (turn[a->kind] != turn[b->kind] || a->kind == CELL_NONE)
         return turn[a->kind] - turn[b->kind];
 
-    int sign = a->kind == CELL_TEXT ? strverscmp(a->text, b->text)
-                                    : (number_in(a) > number_in(b)) - (number_in(a) < number_in(b));
+    int sign = a->kind == CELL_TEXT
+                   ? strverscmp(a->text, b->text)
+                   : (cell_number(a) > cell_number(b)) - (cell_number(a) < cell_number(b));
     return order->descending ? -sign : sign;
 }
 

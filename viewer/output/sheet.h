@@ -126,6 +126,11 @@ static inline struct cell cell_text(const char *text)
     return text ? (struct cell){CELL_TEXT, .text = text} : cell_none();
 }
 
+static inline long double cell_number(const struct cell *cell)
+{
+    return cell->kind == CELL_INT ? (long double)cell->integer : cell->real;
+}
+
 struct sheet_layout {
     const char *key;              /* in JSON */
     const char *title;            /* on the terminal; may be NULL */
