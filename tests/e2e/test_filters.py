@@ -81,7 +81,12 @@ def test_kernel_filter_keeps_only_those_launches(run):
 
 @pytest.mark.parametrize(
     ("options", "warning"),
-    [(["--range", "nope"], "no range matches"), (["--from", "1s"], "select nothing")],
+    [
+        (["--range", "nope"], "no range matches"),
+        (["--kernel", "nope"], "no kernel matches --kernel 'nope'"),
+        (["--stream", "99"], "no GPU work matches --stream"),
+        (["--from", "1s"], "select nothing"),
+    ],
 )
 def test_a_filter_that_selects_nothing_says_so(run, options, warning):
     assert warning in cutrace("summary", run, *options).stderr

@@ -143,6 +143,7 @@ char **run_warnings(struct run *run)
 {
     GPtrArray *lines = g_ptr_array_new();
 
+    filter_warn_of_misses(run);
     if (catalog_overflowed(run->catalog) || names_overflowed(run->names))
         run_warn(run, "there are too many distinct names or stacks to keep apart, so some are "
                       "counted as " CATALOG_OTHER " or under their callers; totals are exact");

@@ -22,6 +22,7 @@ struct filter {
     bool *by_device;
     uint8_t *by_kernel; /* enum verdict, by string id; filled in by whichever thread asks first */
     struct range_filter *ranges;
+    uint8_t any_stream, any_kernel; /* enum verdict: the best that a row has had */
 };
 
 static bool parse_time(const char *option, const char *text, int64_t *time, GError **error)
@@ -172,9 +173,39 @@ bool filter_resolve(struct run *run, GError **error)
     return filter->ranges || !filter->range_patterns;
 }
 
-static bool selects_kernel(const struct run *run, string_id name)
+static bool note_verdict(uint8_t *best, bool selected)
+{
+    uint8_t verdict = selected ? SELECTED : REJECTED,
+            seen = __atomic_load_n(best, __ATOMIC_RELAXED);
+
+    while (seen < verdict && !__atomic_compare_exchange_n(best, &seen, verdict, true,
+                                                          __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        ;
+    return selected;
+}
+
+void filter_warn_of_misses(struct run *run)
 {
     const struct filter *filter = run->filter;
+
+    if (filter->any_stream == REJECTED)
+        run_warn(run, "no GPU work matches --stream: 'cutrace report cuda_gpu_trace' shows the "
+                      "streams");
+    else if (filter->any_kernel == REJECTED)
+        run_warn(run,
+                 "no kernel matches --kernel '%s': 'cutrace report cuda_gpu_kern_sum' lists them",
+                 filter->kernel_patterns[0]);
+}
+
+static bool selects_stream(struct filter *filter, int64_t stream)
+{
+    return !filter->streams ||
+           note_verdict(&filter->any_stream, is_listed(filter->streams, stream));
+}
+
+static bool selects_kernel(const struct run *run, string_id name)
+{
+    struct filter *filter = run->filter;
 
     if (!filter->by_kernel || !name)
         return !filter->by_kernel;
@@ -188,7 +219,7 @@ static bool selects_kernel(const struct run *run, string_id name)
                 verdict = SELECTED;
         __atomic_store_n(&filter->by_kernel[name], verdict, __ATOMIC_RELAXED);
     }
-    return verdict == SELECTED;
+    return note_verdict(&filter->any_kernel, verdict == SELECTED);
 }
 
 static bool selects_device(const struct filter *filter, int64_t device)
@@ -198,12 +229,12 @@ static bool selects_device(const struct filter *filter, int64_t device)
 
 static bool selects_columns(const struct run *run, enum table table, const void *row)
 {
-    const struct filter *filter = run->filter;
+    struct filter *filter = run->filter;
     const struct gpu_row *work = row;
 
     switch (table) {
     case TABLE_GPU:
-        return selects_device(filter, work->device) && is_listed(filter->streams, work->stream) &&
+        return selects_device(filter, work->device) && selects_stream(filter, work->stream) &&
                selects_kernel(run, work->kind == GPU_KERNEL ? work->name : 0);
     case TABLE_CALL:
         return selects_kernel(run, ((const struct call_row *)row)->kernel);

@@ -36,6 +36,9 @@ bool filter_looks_at_rows(const struct filter *filter);
 /* Finds what the filters name in the run, once all else is loaded. */
 bool filter_resolve(struct run *run, GError **error);
 
+/* Once the events have been read: says which filter rejected all that it was shown. */
+void filter_warn_of_misses(struct run *run);
+
 /* locate.c: sets run->name, and returns the struct trace_file of each trace. */
 GPtrArray *locate_files(struct run *run, char *const *paths, GError **error);
 
