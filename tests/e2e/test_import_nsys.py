@@ -103,6 +103,23 @@ def test_calls_lose_their_suffixes_and_keep_results_and_stacks(convert):
     assert function_names(rows.call[1].site.stack) == ["main", "solve"]
 
 
+def test_a_backtrace_row_gives_its_call_a_stack_and_is_no_call_itself(convert):
+    first, second = convert(
+        {
+            RUNTIME: [
+                call(1, "cudaLaunchKernel_v7000", 1, eventClass=0),
+                call(0, "cudaLaunchKernel", 1, eventClass=67, callchainId=5),
+                call(1, "cudaLaunchKernel_v7000", 1, pid=20, eventClass=0),
+            ],
+            KERNEL: [work(20, 1, shortName="k")],
+            "CUDA_CALLCHAINS": [{"id": 5, "stackDepth": 0, "symbol": "main", "module": "/app"}],
+        }
+    )
+    assert [row.start for row in first.call] == [1]
+    assert function_names(first.gpu[0].site.stack) == ["main"]
+    assert second.call[0].site is None
+
+
 def test_copies_memsets_and_allocations_use_our_numbering(convert):
     usage = {"start": 2, "globalPid": global_id(10), "address": 4096, "bytes": 64, "memKind": 2}
     (rows,) = convert(

@@ -175,9 +175,13 @@ bool nsys_read(const char *path, struct capture *capture, GError **error)
 {
     g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) stacks = g_hash_table_new(wide_hash, NULL);
+    g_autoptr(GHashTable) backtraces = g_hash_table_new(wide_hash, NULL);
     g_autoptr(GHashTable) domains = g_hash_table_new(wide_hash, NULL);
-    struct nsys nsys = {
-        .capture = capture, .processes = processes, .stacks = stacks, .domains = domains};
+    struct nsys nsys = {.capture = capture,
+                        .processes = processes,
+                        .stacks = stacks,
+                        .backtraces = backtraces,
+                        .domains = domains};
 
     bool is_export = database_open(&nsys.database, path);
     if (is_export) {

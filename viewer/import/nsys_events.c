@@ -36,6 +36,13 @@ static int64_t amount(sqlite3_stmt *row, int column)
     return capture_amount(integer(row, column));
 }
 
+/* For an id that each process counts by itself. */
+static void *key_in_process(sqlite3_stmt *row, int column)
+{
+    return GSIZE_TO_POINTER((uint64_t)integer(row, column) << 24 |
+                            nsys_pid(integer(row, GLOBAL_ID)));
+}
+
 /* NULL once there are too many. */
 static struct capture_process *process_of(struct nsys *nsys, sqlite3_stmt *row)
 {
@@ -105,29 +112,43 @@ static void read_frame(void *data, sqlite3_stmt *row)
                         GINT_TO_POINTER(catalog_push_frame(catalog, caller, &frame)));
 }
 
-#define CALL_COLUMNS HOST_COLUMNS "$nameId correlationId returnValue callchainId"
+#define CALL_COLUMNS HOST_COLUMNS "$nameId correlationId returnValue callchainId eventClass"
+enum {
+    CALL_NAME = OWN_COLUMNS,
+    CALL_CORRELATION,
+    CALL_RESULT,
+    CALL_CHAIN
+};
+
+static void *call_stack(const struct nsys *nsys, sqlite3_stmt *row)
+{
+    return column_is_null(row, CALL_CHAIN)
+               ? g_hash_table_lookup(nsys->backtraces, key_in_process(row, CALL_CORRELATION))
+               : g_hash_table_lookup(nsys->stacks, GSIZE_TO_POINTER(integer(row, CALL_CHAIN)));
+}
+
+static void read_backtrace(void *data, sqlite3_stmt *row)
+{
+    struct nsys *nsys = data;
+
+    g_hash_table_insert(nsys->backtraces, key_in_process(row, CALL_CORRELATION),
+                        call_stack(nsys, row));
+}
+
 static void read_call(void *data, sqlite3_stmt *row)
 {
-    enum {
-        NAME = OWN_COLUMNS,
-        CALL_CORRELATION,
-        RESULT,
-        CALLCHAIN
-    };
     struct nsys *nsys = data;
-    const char *name = column_text(row, NAME);
+    const char *name = column_text(row, CALL_NAME);
     struct item item;
 
     begin_item(&item, ITEM_CALL);
     item.call.thread = nsys_thread(integer(row, GLOBAL_ID));
     item.call.name = capture_call_name(nsys->capture, name);
     item.call.correlation = integer(row, CALL_CORRELATION);
-    item.call.result = integer(row, RESULT);
+    item.call.result = integer(row, CALL_RESULT);
     if (g_str_has_prefix(name, "cu") && g_ascii_isupper(name[2]))
         item.call.flags = CALL_DRIVER;
-    if (!column_is_null(row, CALLCHAIN))
-        item.stack = GPOINTER_TO_INT(
-            g_hash_table_lookup(nsys->stacks, GSIZE_TO_POINTER(integer(row, CALLCHAIN))));
+    item.stack = GPOINTER_TO_INT(call_stack(nsys, row));
     add(nsys, row, &item);
 }
 
@@ -277,17 +298,11 @@ static int nvtx_name_column(sqlite3_stmt *row)
     return column_is_null(row, NVTX_REGISTERED) ? NVTX_TEXT : NVTX_REGISTERED;
 }
 
-static void *domain_key(sqlite3_stmt *row)
-{
-    return GSIZE_TO_POINTER((uint64_t)integer(row, NVTX_DOMAIN) << 24 |
-                            nsys_pid(integer(row, GLOBAL_ID)));
-}
-
 static void read_domain(void *data, sqlite3_stmt *row)
 {
     struct nsys *nsys = data;
 
-    g_hash_table_insert(nsys->domains, domain_key(row),
+    g_hash_table_insert(nsys->domains, key_in_process(row, NVTX_DOMAIN),
                         GINT_TO_POINTER(nsys_string(nsys, row, nvtx_name_column(row))));
 }
 
@@ -311,7 +326,8 @@ static void read_range(struct nsys *nsys, sqlite3_stmt *row, enum range_style st
     item.range.style = style;
     item.range.thread = nsys_thread(integer(row, GLOBAL_ID));
     item.range.end_thread = end_thread == item.range.thread ? 0 : end_thread;
-    item.range.domain = GPOINTER_TO_INT(g_hash_table_lookup(nsys->domains, domain_key(row)));
+    item.range.domain =
+        GPOINTER_TO_INT(g_hash_table_lookup(nsys->domains, key_in_process(row, NVTX_DOMAIN)));
     range_name_parse(nsys->capture->catalog, column_text(row, nvtx_name_column(row)), &item.range);
     if (process && style != RANGE_MARK && column_is_null(row, END)) {
         item.range.flags |= RANGE_UNFINISHED;
@@ -379,7 +395,10 @@ static const struct query {
     row_handler *handler;
 } queries[] = {
     {"CUDA_CALLCHAINS", FRAME_COLUMNS, "ORDER BY c0, c1 DESC", read_frame},
-    {"CUPTI_ACTIVITY_KIND_RUNTIME", CALL_COLUMNS, "", read_call},
+    {"CUPTI_ACTIVITY_KIND_RUNTIME", CALL_COLUMNS, "WHERE c7 IS " G_STRINGIFY(NSYS_BACKTRACE_CLASS),
+     read_backtrace},
+    {"CUPTI_ACTIVITY_KIND_RUNTIME", CALL_COLUMNS,
+     "WHERE c7 IS NOT " G_STRINGIFY(NSYS_BACKTRACE_CLASS), read_call},
     {"CUPTI_ACTIVITY_KIND_KERNEL", KERNEL_COLUMNS, "", read_kernel},
     {"CUPTI_ACTIVITY_KIND_MEMCPY", MEMCPY_COLUMNS, "", read_memcpy},
     {"CUPTI_ACTIVITY_KIND_MEMSET", MEMSET_COLUMNS, "", read_memset},

@@ -11,9 +11,10 @@ enum {
 struct nsys {
     struct database database;
     struct capture *capture;
-    GHashTable *processes; /* by pid; only those with CUDA or NVTX events */
-    GHashTable *stacks;    /* stack ids, by callchain */
-    GHashTable *domains;   /* string ids, by process and NVTX domain */
+    GHashTable *processes;  /* by pid; only those with CUDA or NVTX events */
+    GHashTable *stacks;     /* stack ids, by callchain */
+    GHashTable *backtraces; /* stack ids, by process and correlation id */
+    GHashTable *domains;    /* string ids, by process and NVTX domain */
     bool too_many_processes;
 };
 

@@ -13,6 +13,9 @@ enum {
     NVTXT_START_END = 71,
 };
 
+/* CUPTI_ACTIVITY_KIND_RUNTIME.eventClass of a row that only repeats a call, to give its stack. */
+#define NSYS_BACKTRACE_CLASS 67
+
 /* DIAGNOSTIC_EVENT.severity */
 enum {
     NSYS_SEVERITY_WARNING = 2,
