@@ -227,13 +227,37 @@ def test_what_pytorch_writes_for_a_division_by_zero_is_read_past(word, convert):
     [
         ('lib = Library("a", "b")\n', "lib = Library('a', 'b') "),
         ("torch\\cuda\\nn.py", "torch/cuda/nn.py"),
-        (r"already \"escaped\"", 'already "escaped"'),
+        ("C:\\ucb\\nn.py", "C:/ucb/nn.py"),
+        ('line = " ".join(words)', "line = ' '.join(words)"),
+        ('", ".join(words)', "', '.join(words)"),
+        (r"already \"escaped\" \\d", 'already "escaped" \\d'),
     ],
 )
-def test_python_names_that_pytorch_left_unescaped_are_read(written, mended, convert):
-    text = json.dumps([event("python_function", "FILE(1): f", i, 1) for i in range(5000)])
-    rows = convert(text.replace("FILE", written).encode())
-    assert [row.name for row in rows.range] == [f"{mended}(1): f"] * 5000
+@pytest.mark.parametrize("category", ["python_function", "user_annotation"])
+def test_names_that_pytorch_left_unescaped_are_read(category, written, mended, convert):
+    text = json.dumps([event(category, "NAME: f", i, 1) for i in range(5000)])
+    rows = convert(text.replace("NAME", written).encode())
+    assert [row.name for row in rows.range] == [f"{mended}: f"] * 5000
+
+
+def test_a_damaged_name_does_not_swallow_the_next_event(attempt):
+    first = '{"ph": "X", "cat": "kernel", "name": "a"b", "ts": 1, "dur": 1}'
+    assert "broken JSON" in attempt(f"[{first}, {json.dumps(kernel(9, 1))}]".encode(), 1).stderr
+
+
+def test_windows_paths_outside_names_are_read(convert):
+    operator = event("cpu_op", "aten::mm", 0, 9, {"Call stack": "PATH.py(3): f"})
+    text = json.dumps({"traceEvents": [operator, launch(1, 1)], "traceName": "PATH.json"})
+    (call,) = convert(text.replace("PATH", r"C:\Users\me").encode()).call
+    assert call.site.stack.frame.file == "C:/Users/me.py"
+
+
+def test_a_value_that_pytorch_left_out_is_read_as_absent(convert):
+    about = {"Process Group Description": None, "Collective name": "allreduce"}
+    trace = {"traceEvents": [kernel(1, 1, 'a": , b', **about)], "distributedInfo": {"rank": None}}
+    rows = convert(json.dumps(trace).replace("null", "").encode())
+    assert [(row.name, row.collective.kind) for row in rows.gpu] == [('a": , b', "allreduce")]
+    assert rows.process[0].rank == -1
 
 
 def test_copies_and_memory_events_keep_their_kinds_and_totals(convert):

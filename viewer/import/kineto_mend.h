@@ -1,4 +1,4 @@
-/* PyTorch writes its JSON by hand, and many versions get it wrong in two ways. Mending keeps every
+/* PyTorch writes its JSON by hand, and many versions get it wrong. Mending keeps every
  * byte in its place, so offsets in messages hold, and never changes valid JSON. */
 #pragma once
 
