@@ -320,6 +320,19 @@ def test_bad_times_are_counted_and_never_stored(convert):
     assert [(note.kind, note.text[-3:]) for note in rows.note] == [(LOSS, ": 3"), (WARNING, ": 1")]
 
 
+@pytest.mark.parametrize("duration", [0, 1615207264505020])
+def test_work_at_time_zero_is_untimed_and_stays_by_its_launch(duration, convert):
+    now = 1615207264505000
+    lost = [kernel(0, correlation) | {"dur": duration} for correlation in (1, 99)]
+    rows = convert([*lost, launch(now, 1), launch(now + 10, 2), kernel(now + 20, 2)])
+    assert rows.process[0].start == now * 1000
+    assert sorted((row.start - now * 1000, row.duration, row.flags) for row in rows.gpu) == [
+        (0, 0, 1),
+        (2000, 0, 1),
+        (20_000, 5000, 0),
+    ]
+
+
 def test_a_cut_file_keeps_its_whole_events_and_says_where_it_ends(attempt):
     size = TEXT.index(b"aten::mm")
     done = attempt(TEXT[:size])

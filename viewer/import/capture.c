@@ -68,10 +68,31 @@ static void note_what_is_used(struct capture_process *process, const struct item
     g_hash_table_add(process->used_threads, GINT_TO_POINTER(item->call.thread));
 }
 
+/* CUPTI gives 0 for a time that it could not take. If only the start is, the end is a date. */
+static bool has_lost_its_times(const struct item *item)
+{
+    return item->type == ITEM_GPU && !item->event.start &&
+           (!item->event.duration || item->event.duration >= YEAR_2001);
+}
+
+static void keep(struct capture *capture, struct capture_process *process, struct item *item)
+{
+    note_what_is_used(process, item);
+    process->item_count++;
+    item->process = process->index;
+    sorter_add(capture->sorter, item);
+}
+
 void capture_add(struct capture *capture, struct capture_process *process, struct item *item)
 {
     struct event *event = &item->event;
 
+    if (has_lost_its_times(item)) {
+        *event = (struct event){.start = ITEM_NO_START};
+        item->gpu.flags |= GPU_UNTIMED;
+        keep(capture, process, item);
+        return;
+    }
     if (event->duration < 0) {
         capture->reversed_count++;
         event->duration = 0;
@@ -83,15 +104,13 @@ void capture_add(struct capture *capture, struct capture_process *process, struc
         capture->unusable_count++;
         return;
     }
-    if (!process->item_count++)
+    if (!process->has_times)
         process->row.start = process->end = event->start;
+    process->has_times = true;
     process->row.start = MIN(process->row.start, event->start);
     process->end = MAX(process->end, event->start + event->duration);
     process->fingerprint += (uint64_t)event->start * (2 * (uint64_t)event->duration + 1);
-    note_what_is_used(process, item);
-
-    item->process = process->index;
-    sorter_add(capture->sorter, item);
+    keep(capture, process, item);
 }
 
 bool capture_is_empty(const struct capture *capture)

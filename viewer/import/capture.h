@@ -6,6 +6,9 @@
 
 #define IMPORT_ERROR g_quark_from_static_string("cutrace-import")
 
+/* A time this large counts from 1970 already, whatever base the file also gives. */
+#define YEAR_2001 INT64_C(1000000000000000000)
+
 /* A count or size, within bounds that let many be added up. */
 static inline int64_t capture_amount(int64_t value)
 {
@@ -19,6 +22,7 @@ struct capture_process {
     GHashTable *devices;      /* struct device_row, by device */
     GHashTable *used_threads, *used_devices; /* only these are written */
     int64_t end;
+    bool has_times; /* `start` and `end` are set */
     uint64_t item_count, gpu_count;
     uint64_t fingerprint; /* of its items' times, whatever their order */
 };
@@ -36,7 +40,8 @@ void capture_free(struct capture *capture);
 
 struct capture_process *capture_add_process(struct capture *capture, enum process_source source);
 
-/* Takes any times: a negative duration becomes 0, and an item out of range is only counted. */
+/* Takes any times: a negative duration becomes 0, GPU work at time 0 for no time is untimed, and an
+ * item out of range is only counted. */
 void capture_add(struct capture *capture, struct capture_process *process, struct item *item);
 
 bool capture_is_empty(const struct capture *capture);

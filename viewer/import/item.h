@@ -22,6 +22,9 @@ struct flow {
     int64_t id;
 };
 
+/* The start of GPU work that has lost its times: it sorts last, and then moves to its launch. */
+#define ITEM_NO_START TRACE_MAX_TIME
+
 /* All 64-bit integers, as rows are. */
 struct item {
     int64_t type;

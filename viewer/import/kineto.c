@@ -5,9 +5,6 @@
 #include "kineto_event.h"
 #include "kineto_json.h"
 
-/* A time this large counts from 1970 already, whatever base the file also gives. */
-#define YEAR_2001 INT64_C(1000000000000000000)
-
 enum {
     MICROSECOND_DIGITS = 3,
     MAX_NAMED = 1 << 16, /* processes, threads or devices */

@@ -24,6 +24,7 @@ struct forward_operator {
 
 struct replay {
     struct catalog *catalog;
+    int64_t start; /* of the process */
     GHashTable *threads;
     struct thread *main_thread, *latest_forward_thread;
     struct forward_operator *by_sequence, *by_flow;
@@ -56,13 +57,14 @@ static struct thread *find_thread(struct replay *replay, int64_t id)
     return thread;
 }
 
-struct replay *replay_new(struct catalog *catalog, int64_t main_thread)
+struct replay *replay_new(struct catalog *catalog, const struct process_row *process)
 {
     struct replay *replay = g_new0(struct replay, 1);
 
     replay->catalog = catalog;
+    replay->start = process->start;
     replay->threads = g_hash_table_new_full(NULL, NULL, NULL, thread_free);
-    replay->main_thread = replay->latest_forward_thread = find_thread(replay, main_thread);
+    replay->main_thread = replay->latest_forward_thread = find_thread(replay, process->pid);
     replay->by_sequence = g_new0(struct forward_operator, FORWARD_CAPACITY);
     replay->by_flow = g_new0(struct forward_operator, FORWARD_CAPACITY);
     replay->join = join_new();
@@ -213,7 +215,11 @@ static void replay_call(struct replay *replay, struct thread *thread, struct ite
 
 static void replay_gpu(struct replay *replay, struct gpu_row *work)
 {
-    if (!work->correlation || !join_match(replay->join, work) || work->collective)
+    bool matched = work->correlation && join_match(replay->join, work);
+
+    if (work->start == ITEM_NO_START)
+        work->start = matched ? work->launch_start + work->launch_duration : replay->start;
+    if (!matched || work->collective)
         return;
 
     /* A collective's operator may also launch kernels that only copy or convert. */

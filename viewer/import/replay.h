@@ -8,7 +8,7 @@
 
 struct replay;
 
-struct replay *replay_new(struct catalog *catalog, int64_t main_thread);
+struct replay *replay_new(struct catalog *catalog, const struct process_row *process);
 void replay_free(struct replay *replay);
 
 /* Takes items in the sorter's order. Completes the item's row and returns the table that it

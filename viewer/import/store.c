@@ -103,7 +103,7 @@ static bool is_launch(const struct catalog *catalog, const struct item *item)
 static void write_events(struct store *store)
 {
     struct catalog *catalog = store->capture->catalog;
-    struct replay *replay = replay_new(catalog, store->process->row.pid);
+    struct replay *replay = replay_new(catalog, &store->process->row);
     struct progress progress = progress_begin("Converting", store->process->item_count);
     bool launched_in_vain = false;
     uint64_t done = 0;
