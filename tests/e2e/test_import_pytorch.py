@@ -333,6 +333,29 @@ def test_work_at_time_zero_is_untimed_and_stays_by_its_launch(duration, convert)
     ]
 
 
+@pytest.mark.parametrize(("missing", "kind"), [(2, WARNING), (3, LOSS)])
+def test_launches_whose_work_is_missing_are_counted(missing, kind, convert):
+    launches = [launch(10 * n, n) for n in range(1, 201)]
+    work = [kernel(10 * n + 3, n) for n in range(1 + missing, 201)]
+    (note,) = convert(launches + work).note
+    assert note.kind == kind
+    assert f"no GPU work for {missing} of its 200 launches" in note.text
+
+
+def test_captured_failed_and_nested_launches_lack_no_work(convert):
+    events = [
+        event("cuda_runtime", "cudaStreamBeginCapture", 1, 1, {"correlation": 1}),
+        launch(10, 2, tid=AUTOGRAD),
+        event("cuda_runtime", "cudaStreamEndCapture", 20, 1, {"correlation": 3}),
+        launch(30, 4) | {"args": {"correlation": 4, "result": 9}},
+        launch(40, 5),
+        event("cuda_driver", "cuLaunchKernel", 41, 1, {"correlation": 5}),
+        kernel(50, 5),
+    ]
+    assert convert(events).note == []
+    assert "no GPU work for 1 of" in convert([*events, launch(60, 6)]).note[0].text
+
+
 def test_a_cut_file_keeps_its_whole_events_and_says_where_it_ends(attempt):
     size = TEXT.index(b"aten::mm")
     done = attempt(TEXT[:size])

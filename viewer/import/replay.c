@@ -29,6 +29,7 @@ struct replay {
     struct thread *main_thread, *latest_forward_thread;
     struct forward_operator *by_sequence, *by_flow;
     struct join *join;
+    uint64_t launch_count, open_captures;
     uint32_t *launch_collectives; /* beside the join's launches: by correlation, modulo capacity */
 };
 
@@ -204,12 +205,31 @@ static uint32_t *launch_collective(struct replay *replay, int64_t correlation)
     return &replay->launch_collectives[(uint64_t)correlation % JOIN_CAPACITY];
 }
 
+/* Whether the call must give GPU work. One that a graph captures gives none. */
+static bool follow_launches(struct replay *replay, const struct call_row *call)
+{
+    const char *name = catalog_text(replay->catalog, call->name);
+
+    if (strstr(name, "EndCapture"))
+        replay->open_captures -= replay->open_captures > 0;
+    if (call->result)
+        return false;
+    replay->open_captures += strstr(name, "BeginCapture") != NULL;
+    return !replay->open_captures && strstr(name, "Launch") && !strstr(name, "HostFunc");
+}
+
 static void replay_call(struct replay *replay, struct thread *thread, struct item *item)
 {
+    struct gpu_row earlier = {.correlation = item->call.correlation};
+    bool is_launch = follow_launches(replay, &item->call);
+
+    replay->launch_count += is_launch;
     item->call.site = site_of(replay, thread, item);
     if (!item->call.correlation)
         return;
-    join_add_launch(replay->join, &item->call, false);
+    /* A driver call has the id of the runtime call around it: one launch, not two to wait for. */
+    join_match(replay->join, &earlier);
+    join_add_launch(replay->join, &item->call, is_launch);
     *launch_collective(replay, item->call.correlation) = nest_top(&thread->ranges)->collective;
 }
 
@@ -268,4 +288,9 @@ enum table replay_item(struct replay *replay, struct item *item)
         replay_backward_flow(replay, thread, item->flow.id);
         return TABLE_NONE;
     }
+}
+
+struct launch_counts replay_launch_counts(const struct replay *replay)
+{
+    return (struct launch_counts){replay->launch_count, join_awaited_count(replay->join)};
 }

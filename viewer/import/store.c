@@ -91,13 +91,22 @@ static void add_note(struct store *store, enum note_kind kind, const char *text)
     warn(store, &note);
 }
 
-static bool is_launch(const struct catalog *catalog, const struct item *item)
+static void note_missing_work(struct store *store, struct launch_counts launches)
 {
-    if (item->type != ITEM_CALL || item->call.result)
-        return false;
+    if (launches.all && !store->process->gpu_count) {
+        add_note(store, NOTE_NO_GPU_TIMES,
+                 "the imported trace has kernel launches but no GPU work; profile again with CUDA "
+                 "activity on and hardware counters off");
+    } else if (launches.without_work) {
+        g_autofree char *text = g_strdup_printf(
+            "the imported trace has no GPU work for %" PRIu64 " of its %" PRIu64 " launches; its "
+            "profiler may have stopped before they ran, or run out of buffers",
+            launches.without_work, launches.all);
 
-    const char *name = catalog_text(catalog, item->call.name);
-    return strstr(name, "Launch") && !strstr(name, "HostFunc");
+        /* A few are normal at the edges of a profile. */
+        add_note(store, launches.without_work > launches.all / 100 ? NOTE_LOSS : NOTE_WARNING,
+                 text);
+    }
 }
 
 static void write_events(struct store *store)
@@ -105,7 +114,6 @@ static void write_events(struct store *store)
     struct catalog *catalog = store->capture->catalog;
     struct replay *replay = replay_new(catalog, &store->process->row);
     struct progress progress = progress_begin("Converting", store->process->item_count);
-    bool launched_in_vain = false;
     uint64_t done = 0;
 
     store->live = live_allocations_new();
@@ -123,17 +131,13 @@ static void write_events(struct store *store)
             live_allocations_apply(store->live, &store->item.memory);
         if (++done % PROGRESS_ITEMS == 0)
             progress_update(&progress, done);
-        launched_in_vain |= !store->process->gpu_count && is_launch(catalog, &store->item);
         store->has_item = sorter_next(store->capture->sorter, &store->item);
     }
     progress_end(&progress);
     live_allocations_free(store->live);
+    note_missing_work(store, replay_launch_counts(replay));
     replay_free(replay);
 
-    if (launched_in_vain)
-        add_note(store, NOTE_NO_GPU_TIMES,
-                 "the imported trace has kernel launches but no GPU work; profile again with CUDA "
-                 "activity on and hardware counters off");
     if (catalog_overflowed(catalog))
         add_note(store, NOTE_WARNING,
                  "the imported trace has too many distinct names or too deep a nesting; some were "
