@@ -242,8 +242,9 @@ static void decode_tile(const struct column *column, size_t plane_size, size_t o
     const struct coding coding = column->coding;
     uint64_t residuals[TILE_ROWS], value = *(cell - width);
 
-    memset(residuals, 0, sizeof residuals);
-    for (unsigned plane = 0; plane < coding.planes; plane++) {
+    for (size_t i = 0; i < count; i++)
+        residuals[i] = coding.planes ? column->planes[offset + i] : 0;
+    for (unsigned plane = 1; plane < coding.planes; plane++) {
         const uint8_t *bytes = column->planes + plane * plane_size + offset;
         for (size_t i = 0; i < count; i++)
             residuals[i] |= (uint64_t)bytes[i] << 8 * plane;
@@ -260,7 +261,21 @@ static void decode_tile(const struct column *column, size_t plane_size, size_t o
             *cell = value += (cell - width)[1] + coding.base + coding.scale * residuals[i];
 }
 
-bool columns_decode(const uint8_t *data, size_t size, int64_t *rows, size_t count, size_t width)
+static void translate_rows(const struct column *columns, const struct id_map *maps, uint64_t *row,
+                           size_t count, size_t width)
+{
+    for (size_t column = 0; maps && column < width; column++) {
+        const struct id_map map = maps[column];
+        uint64_t *cell = row + column;
+
+        if (columns[column].planes && map.ids)
+            for (size_t i = 0; i < count; i++, cell += width)
+                *cell = id_map_find(map, *cell);
+    }
+}
+
+bool columns_decode(const uint8_t *data, size_t size, int64_t *rows, size_t count, size_t width,
+                    const struct id_map *maps)
 {
     struct column columns[SCHEMA_MAX_COLUMNS] = {0};
     struct input in = {.at = data, .end = data + size}, body;
@@ -284,7 +299,10 @@ bool columns_decode(const uint8_t *data, size_t size, int64_t *rows, size_t coun
         for (size_t column = width; column-- > 0;)
             if (columns[column].planes)
                 decode_tile(&columns[column], rest, offset, row + column, tile, width);
+        /* One row behind, since the next tile is predicted from the last row as it was stored. */
+        translate_rows(columns, maps, row - width, tile, width);
     }
+    translate_rows(columns, maps, cells + rest * width, 1, width);
     return true;
 }
 

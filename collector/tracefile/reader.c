@@ -236,25 +236,19 @@ static bool unpack(const struct trace_file *file, const struct trace_block *bloc
 }
 
 static bool decode(const struct trace_file *file, const struct trace_block *block,
-                   struct decoder *decoder, int64_t *rows)
+                   struct decoder *decoder, const struct id_map *maps, int64_t *rows)
 {
     return unpack(file, block, decoder) &&
            columns_decode(decoder->raw->data, decoder->raw->len, rows, block->rows,
-                          schema_of(block->table)->columns);
+                          schema_of(block->table)->columns, maps);
 }
 
-static void translate_ids(const struct trace_segment *segment, const struct schema *schema,
-                          int64_t *rows, size_t count)
+static struct id_map map_of(const struct trace_segment *segment, enum table table)
 {
-    for (const struct reference *ref = schema->references; ref->table; ref++) {
-        const GArray *ids = segment->ids[ref->table];
-        const uint32_t *known = ids ? (const uint32_t *)ids->data : NULL;
-        uint64_t known_count = ids ? ids->len : 0;
-        int64_t *cell = rows + ref->column;
+    static const uint32_t none;
+    const GArray *ids = segment->ids[table];
 
-        for (size_t row = 0; row < count; row++, cell += schema->columns)
-            *cell = (uint64_t)*cell < known_count ? known[*cell] : 0;
-    }
+    return ids ? (struct id_map){(const uint32_t *)ids->data, ids->len} : (struct id_map){&none, 1};
 }
 
 static bool load_strings(const struct trace_file *file, const struct trace_block *block,
@@ -285,12 +279,13 @@ static bool load_rows(const struct trace_file *file, const struct trace_block *b
     const struct schema *schema = schema_of(block->table);
     g_autofree int64_t *rows = g_new(int64_t, (size_t)block->rows * schema->columns);
 
-    if (!decode(file, block, decoder, rows))
+    if (!decode(file, block, decoder, NULL, rows))
         return false;
     /* A row at a time, since each may refer to the one before it. */
     for (size_t i = 0; i < block->rows; i++) {
         int64_t *row = rows + i * schema->columns;
-        translate_ids(segment, schema, row, 1);
+        for (const struct reference *ref = schema->references; ref->table; ref++)
+            row[ref->column] = id_map_find(map_of(segment, ref->table), row[ref->column]);
         uint32_t id = catalog_intern(catalog, block->table, row);
         g_array_append_val(ids, id);
     }
@@ -360,12 +355,12 @@ static bool read_block(const struct trace_file *file, const struct trace_block *
                        const struct trace_segment *segment, struct decoder *decoder, void *rows)
 {
     const struct schema *schema = schema_of(block->table);
+    struct id_map maps[SCHEMA_MAX_COLUMNS] = {0};
 
-    if (!decode(file, block, decoder, rows) ||
-        (table_is_event(block->table) && !times_are_sound(block, rows, schema->columns)))
-        return false;
-    translate_ids(segment, schema, rows, block->rows);
-    return true;
+    for (const struct reference *ref = schema->references; ref->table; ref++)
+        maps[ref->column] = map_of(segment, ref->table);
+    return decode(file, block, decoder, maps, rows) &&
+           (!table_is_event(block->table) || times_are_sound(block, rows, schema->columns));
 }
 
 bool trace_read_block(const struct trace_file *file, const struct trace_block *block,

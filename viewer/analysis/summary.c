@@ -27,27 +27,35 @@ struct summing {
     struct activity pooled, *by_device;
 };
 
-static struct summary_sums *count_in(struct summing *summing, enum summary_list list,
-                                     const struct batch *batch, const struct tally_key *key,
-                                     int64_t duration)
+static struct summary_sums *count_one(struct summary_sums *sums, int64_t duration)
 {
-    struct summary_sums *sums = tally_at(summing->tallies[list], batch->worker, key);
-
     sums->count++;
     sums->timed_count++;
     add_saturating(&sums->total_ns, duration);
     return sums;
 }
 
+static struct summary_sums *count_in(struct summing *summing, enum summary_list list,
+                                     const struct batch *batch, const struct tally_key *key,
+                                     int64_t duration)
+{
+    return count_one(tally_at(summing->tallies[list], batch->worker, key), duration);
+}
+
 static void sum_calls(struct summing *summing, const struct batch *batch,
                       struct summary_totals *totals)
 {
+    struct summary_sums *sums = NULL;
+    const char *name = NULL;
+
     for (const struct call_row *call = batch->call; call < batch->call + batch->count; call++) {
-        const char *name = run_text(summing->run, call->name);
         bool failed = call_failed(call);
 
-        count_in(summing, SUMMARY_CALLS, batch, TALLY_KEY(name), call->duration)->failed_count +=
-            failed;
+        if (!sums || call->name != call[-1].name) {
+            name = run_text(summing->run, call->name);
+            sums = tally_at(summing->tallies[SUMMARY_CALLS], batch->worker, TALLY_KEY(name));
+        }
+        count_one(sums, call->duration)->failed_count += failed;
         if (call->kernel) {
             const char *kernel = names_demangled(summing->run->names, call->kernel);
             count_in(summing, SUMMARY_LAUNCHES, batch, TALLY_KEY(kernel), call->duration)
