@@ -29,9 +29,10 @@ static inline uint32_t id_map_find(struct id_map map, uint64_t stored)
 }
 
 /* Fills `count` rows that are `width` integers wide. Columns past that width are skipped, and
- * absent ones are zero. `maps` is NULL or has one for each column. False if the data is malformed. */
+ * absent ones are zero. `maps` is NULL or has one for each column. False if the data is malformed.
+ */
 bool columns_decode(const uint8_t *data, size_t size, int64_t *rows, size_t count, size_t width,
- const struct id_map *maps);
+                    const struct id_map *maps);
 
 /* Finds the strings of a string block. False unless they end with a NUL. */
 bool columns_find_text(const uint8_t *data, size_t size, const char **text, size_t *text_size);
