@@ -10,14 +10,18 @@ from pathlib import Path
 import pytest
 
 import environments
-from harness import LIBTRACE, PROGRAMS, by_name, cutrace
+from harness import IS_SANITIZED, LIBTRACE, PROGRAMS, by_name, cutrace
 from recording import record, rows, summary
 
 pytestmark = pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="this machine has a driver")
 
+# A sanitized collector cannot keep up with four threads flat out, so there each fits in its ring.
+PER_THREAD = 10_000 if IS_SANITIZED else 250_000
+LAUNCHES = 4 * PER_THREAD
+
 
 def test_a_million_launches_on_four_threads_are_counted_exactly(tmp_path):
-    command = [PROGRAMS / "launch_storm", "4", "1000000"]
+    command = [PROGRAMS / "launch_storm", "4", str(LAUNCHES)]
     untraced = subprocess.run(command, capture_output=True, text=True, check=True)
     assert record(tmp_path, *command).stdout == untraced.stdout
 
@@ -29,16 +33,16 @@ def test_a_million_launches_on_four_threads_are_counted_exactly(tmp_path):
         "StreamSynchronize",
         "StreamDestroy",
     ]
-    calls = {"cudaLaunchKernel": 1_000_000} | {f"cuda{name}": 4 for name in once_a_thread}
+    calls = {"cudaLaunchKernel": LAUNCHES} | {f"cuda{name}": 4 for name in once_a_thread}
     assert by_name(result["calls"]) == by_name(result["calls"], "failed_count") == calls
     assert by_name(result["launches"]) == {
-        "fill(float*, float)": 250_000,
-        "scale(float*, float)": 250_000,
-        "void storm::shift<float>(float*, float)": 250_000,
-        "negate": 250_000,
+        "fill(float*, float)": PER_THREAD,
+        "scale(float*, float)": PER_THREAD,
+        "void storm::shift<float>(float*, float)": PER_THREAD,
+        "negate": PER_THREAD,
     }
     assert {failure["code"] for failure in result["failures"]} == {35}
-    assert by_name(result["ranges"]) == {"worker": 4, "batch": 10_000}
+    assert by_name(result["ranges"]) == {"worker": 4, "batch": LAUNCHES // 100}
     assert result["complete"] and result["totals"]["dropped_count"] == 0
 
 
@@ -50,13 +54,13 @@ def link_extension(directory, major, runtime=None):
     return library
 
 
-LOAD_AND_LAUNCH = """
+LOAD_AND_LAUNCH = f"""
 import ctypes, sys, threading
 libraries = [ctypes.CDLL(path) for path in sys.argv[1:]]
 for library in libraries:
-    threads = [threading.Thread(target=library.launch, args=[250_000]) for _ in range(3)]
+    threads = [threading.Thread(target=library.launch, args=[{PER_THREAD}]) for _ in range(3)]
     [thread.start() for thread in threads]
-    print(library.launch(250_000))
+    print(library.launch({PER_THREAD}))
     [thread.join() for thread in threads]
 """
 
@@ -68,8 +72,8 @@ def test_extensions_loaded_by_ctypes_reach_their_own_runtime(tmp_path, majors):
     assert done.stdout.split() == ["35"] * len(majors)
 
     result = summary(tmp_path / "run")
-    assert by_name(result["launches"]) == {f"kernel_of_{m}(float*)": 1_000_000 for m in majors}
-    assert by_name(result["calls"], "failed_count") == {"cudaLaunchKernel": len(majors) * 1_000_000}
+    assert by_name(result["launches"]) == {f"kernel_of_{m}(float*)": LAUNCHES for m in majors}
+    assert by_name(result["calls"], "failed_count") == {"cudaLaunchKernel": len(majors) * LAUNCHES}
     assert by_name(result["ranges"]) == {"extension": 4 * len(majors)}
     assert result["complete"]
 
@@ -88,7 +92,7 @@ def test_a_wheel_with_its_own_renamed_runtime_keeps_it(tmp_path):
 
     done = record(tmp_path / "run", sys.executable, "-c", LOAD_AND_LAUNCH, *libraries)
     assert done.stdout.split() == ["35", "35"]
-    assert by_name(summary(tmp_path / "run")["launches"]) == {"kernel_of_13(float*)": 2_000_000}
+    assert by_name(summary(tmp_path / "run")["launches"]) == {"kernel_of_13(float*)": 2 * LAUNCHES}
 
 
 def with_soname_shortened(image):

@@ -176,8 +176,8 @@ def test_the_flight_recorder_bounds_the_disk_and_what_remains_is_whole(tmp_path)
 
 def test_the_flight_recorder_can_keep_a_length_of_time(tmp_path):
     record(tmp_path, ITERATIONS, "paced", 300, 10_000, keep_last="1s")
-    calls = rows(tmp_path, "call")
-    assert calls[-1]["start"] - calls[0]["start"] >= 1e9 and grids(tmp_path)[0] > 100
+    checkpoints = rows(tmp_path, "checkpoint")
+    assert checkpoints[-1]["start"] - checkpoints[0]["start"] >= 1e9 and grids(tmp_path)[0] > 100
     assert grids(tmp_path) == list(range(grids(tmp_path)[0], 400))
 
 
