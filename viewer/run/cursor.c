@@ -35,10 +35,11 @@ struct cursor {
     GPtrArray *heap; /* struct source; the first holds the current item */
     size_t resident;
 
-    GThreadPool *pool;
+    GPtrArray *loaders;    /* GThread; not a GThreadPool, whose threads cannot be joined */
+    GAsyncQueue *requests; /* struct source, or the cursor itself to end a loader */
     GMutex lock;
     GCond loaded;
-    GQueue ahead; /* struct source: given to the pool, and not yet in the heap */
+    GQueue ahead; /* struct source: requested, and not yet in the heap */
     guint requested;
     int64_t next_first; /* the first time of the first of those */
 };
@@ -107,16 +108,40 @@ static void load(const struct cursor *cursor, struct source *source)
     sort_rows(cursor, source);
 }
 
-static void load_ahead(void *data, void *shared)
+static void load_ahead(struct cursor *cursor, struct source *source)
 {
-    struct source *source = data;
-    struct cursor *cursor = shared;
-
     load(cursor, source);
     g_mutex_lock(&cursor->lock);
     source->loaded = true;
     g_cond_signal(&cursor->loaded);
     g_mutex_unlock(&cursor->lock);
+}
+
+static void *serve_requests(void *data)
+{
+    struct cursor *cursor = data;
+
+    for (void *request; (request = g_async_queue_pop(cursor->requests)) != cursor;)
+        load_ahead(cursor, request);
+    return NULL;
+}
+
+/* If none can start, blocks are loaded as they are requested. */
+static void start_loaders(struct cursor *cursor, unsigned count)
+{
+    for (GThread *loader; cursor->loaders->len < count &&
+                          (loader = g_thread_try_new("load", serve_requests, cursor, NULL));)
+        g_ptr_array_add(cursor->loaders, loader);
+}
+
+static void end_loaders(struct cursor *cursor)
+{
+    for (guint i = 0; i < cursor->loaders->len; i++)
+        g_async_queue_push_front(cursor->requests, cursor);
+    for (guint i = 0; i < cursor->loaders->len; i++)
+        g_thread_join(cursor->loaders->pdata[i]);
+    g_ptr_array_unref(cursor->loaders);
+    g_async_queue_unref(cursor->requests);
 }
 
 static void request_more(struct cursor *cursor)
@@ -127,10 +152,10 @@ static void request_more(struct cursor *cursor)
         source->block = cursor->plan.blocks->pdata[source->number];
         source->row_size = row_size(source->block->table);
         g_queue_push_tail(&cursor->ahead, source);
-        if (cursor->pool)
-            g_thread_pool_push(cursor->pool, source, NULL);
+        if (cursor->loaders->len)
+            g_async_queue_push(cursor->requests, source);
         else
-            load_ahead(source, cursor);
+            load_ahead(cursor, source);
     }
 
     const struct source *first = g_queue_peek_head(&cursor->ahead);
@@ -291,12 +316,10 @@ struct cursor *cursor_open(struct run *run, const struct query *query)
     cursor->heap = g_ptr_array_new_with_free_func(source_free);
     g_mutex_init(&cursor->lock);
     g_cond_init(&cursor->loaded);
+    cursor->loaders = g_ptr_array_new();
+    cursor->requests = g_async_queue_new();
     if (run->workers > 1 && cursor->plan.blocks->len > BLOCKS_AHEAD)
-        cursor->pool = g_thread_pool_new(load_ahead, cursor, (int)run->workers, TRUE, NULL);
-    if (cursor->pool && !g_thread_pool_get_num_threads(cursor->pool)) {
-        g_thread_pool_free(cursor->pool, TRUE, FALSE);
-        cursor->pool = NULL;
-    }
+        start_loaders(cursor, run->workers);
     request_more(cursor);
     return cursor;
 }
@@ -305,8 +328,7 @@ void cursor_close(struct cursor *cursor)
 {
     if (!cursor)
         return;
-    if (cursor->pool)
-        g_thread_pool_free(cursor->pool, TRUE, TRUE);
+    end_loaders(cursor);
     progress_end(&cursor->progress);
     g_queue_clear_full(&cursor->ahead, source_free);
     g_ptr_array_unref(cursor->heap);
