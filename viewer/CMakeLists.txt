@@ -6,7 +6,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
 
 # Each page, script and style sheet becomes a NUL-terminated string, named for its path in this
-# folder: output/flame.js is `extern const char asset_output_flame_js[]`.
+# folder: a/b.js is `extern const char asset_a_b_js[]`.
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.js *.css *.html)
 foreach(asset ${assets})
     string(MAKE_C_IDENTIFIER asset_${asset} symbol)

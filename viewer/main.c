@@ -3,9 +3,9 @@
 #include <signal.h>
 #include <string.h>
 
-#include "commands/help.h"
-#include "commands/installation.h"
-#include "output/terminal.h"
+#include "base/installation.h"
+#include "base/terminal.h"
+#include "commands/help/help.h"
 
 static int run_command(const struct command *command, char **words, GError **error)
 {

@@ -15,11 +15,11 @@ LAYERS = {
         "<../preload/compiler.h>", f'"{ROOT}/preload/compiler.h"',
     ]),
     "preload": ("trace", '"channel/ring.h"', [
-        '"tracefile/schema.h"', "<glib.h>", "<glib-2.0/glib.h>", '"commands/command.h"',
+        '"tracefile/schema.h"', "<glib.h>", "<glib-2.0/glib.h>", '"cli/command.h"',
         '"../collector/tracefile/schema.h"', '"channel/../tracefile/schema.h"',
     ]),
     "collector": ("collector", '"tracefile/writer.h"', [
-        '"compiler.h"', '"../preload/compiler.h"', '"../viewer/output/units.h"',
+        '"compiler.h"', '"../preload/compiler.h"', '"../viewer/base/units.h"',
     ]),
     "collector/options": ("options", '"quantity.h"', [
         '"channel/ring.h"', "<glib.h>", '"../channel/ring.h"', '"../../preload/compiler.h"',
@@ -29,7 +29,7 @@ LAYERS = {
         '"../tracefile/schema.h"', '"../../preload/compiler.h"',
     ]),
     "collector/tracefile": ("tracefile", "<glib.h>", [
-        '"channel/ring.h"', '"run/run.h"', '"../tick_clock.h"', '"../../viewer/output/units.h"',
+        '"channel/ring.h"', '"run/run.h"', '"../tick_clock.h"', '"../../viewer/base/units.h"',
     ]),
 }  # fmt: skip
 

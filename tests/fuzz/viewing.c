@@ -1,8 +1,8 @@
 /* Runs the viewer's commands many times in one process. */
-#include "commands/command.h"
+#include "cli/command.h"
+#include "cli/report.h"
 #include "fuzz.h"
 #include "import/import.h"
-#include "reports/report.h"
 
 /* RUN is the run, and FORMAT one of `formats`. Every report is added to these. */
 static const char *const fixed_lines[] = {

@@ -1,7 +1,7 @@
 #include "analysis/activity.h"
 
-#include "analysis/order.h"
-#include "analysis/tally.h"
+#include "base/order.h"
+#include "base/tally.h"
 #include "tracefile/range_name.h"
 
 #define MILLISECOND INT64_C(1000000)

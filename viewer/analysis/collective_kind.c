@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "analysis/signature.h"
+#include "base/signature.h"
 
 /* The first whose word is in the name wins, so "reduce" comes after "allreduce". */
 static const struct spelling {

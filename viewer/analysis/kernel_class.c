@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "analysis/signature.h"
+#include "base/signature.h"
 
 /* Globs for a kernel's own name, without its arguments, where anything may be mentioned. Case does
  * not matter, and the first match wins. */

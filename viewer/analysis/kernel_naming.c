@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "analysis/signature.h"
-#include "output/terminal.h"
+#include "base/signature.h"
+#include "base/terminal.h"
 #include "run/events.h"
 
 enum {

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/range_style.h"
 #include "kineto_collective.h"
-#include "run/range_style.h"
 #include "tracefile/range_name.h"
 
 enum {

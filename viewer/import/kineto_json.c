@@ -6,9 +6,9 @@
 #include <yajl/yajl_gen.h>
 #include <yajl/yajl_parse.h>
 
+#include "base/progress.h"
 #include "capture.h"
 #include "kineto_mend.h"
-#include "output/progress.h"
 #include "unpacker.h"
 
 #define JSON_MAX_DEPTH 64

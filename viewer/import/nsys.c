@@ -4,8 +4,8 @@
 
 #include <string.h>
 
+#include "base/nsys_numbers.h"
 #include "nsys_events.h"
-#include "nsys_numbers.h"
 #include "tracefile/wide_hash.h"
 
 static struct capture_process *process_in(const struct nsys *nsys, sqlite3_stmt *row)

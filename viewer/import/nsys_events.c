@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "nsys_numbers.h"
-#include "output/progress.h"
-#include "run/range_style.h"
+#include "base/nsys_numbers.h"
+#include "base/progress.h"
+#include "base/range_style.h"
 #include "tracefile/range_name.h"
 
 /* Every event's query begins with these, and GPU work goes on with the rest. */

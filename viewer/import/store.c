@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "output/progress.h"
+#include "base/live_allocations.h"
+#include "base/progress.h"
 #include "replay.h"
-#include "run/live_allocations.h"
 #include "tracefile/writer.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "output/terminal.h"
+#include "base/terminal.h"
 
 /* A spreadsheet runs a cell that begins like a formula, quoted or not, unless an apostrophe leads.
  */

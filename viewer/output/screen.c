@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analysis/signature.h"
-#include "output/terminal.h"
-#include "output/units.h"
+#include "base/signature.h"
+#include "base/terminal.h"
+#include "base/units.h"
 
 enum {
     GAP = 2,

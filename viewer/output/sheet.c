@@ -3,11 +3,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/progress.h"
+#include "base/terminal.h"
+#include "base/units.h"
 #include "output/csv.h"
-#include "output/progress.h"
 #include "output/screen.h"
-#include "output/terminal.h"
-#include "output/units.h"
 #include "output/warnings.h"
 
 enum {

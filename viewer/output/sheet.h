@@ -15,7 +15,7 @@
  */
 #pragma once
 
-#include "output/json.h"
+#include "base/json.h"
 #include "run/run.h"
 
 enum document_format {

@@ -1,6 +1,6 @@
 #include "output/warnings.h"
 
-#include "output/terminal.h"
+#include "base/terminal.h"
 
 void warnings_print(struct run *run)
 {

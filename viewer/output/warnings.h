@@ -1,7 +1,7 @@
 /* Says what is missing from a run. Every output does, after it has read the events. */
 #pragma once
 
-#include "output/json.h"
+#include "base/json.h"
 #include "run/run.h"
 
 /* On stderr, a line each. */

@@ -1,7 +1,7 @@
-#include "analysis/breakdown.h"
+#include "analysis/sweep/breakdown.h"
 
-#include "analysis/stats.h"
-#include "reports/report.h"
+#include "base/stats.h"
+#include "cli/report.h"
 
 /* Scripts get one row for each device. That is too wide for a terminal, which gets it in parts. */
 static const struct column columns[] = {

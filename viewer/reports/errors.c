@@ -1,10 +1,10 @@
 #include <inttypes.h>
 
-#include "analysis/order.h"
-#include "commands/user_code.h"
-#include "output/terminal.h"
-#include "reports/listing.h"
-#include "reports/stack_text.h"
+#include "base/order.h"
+#include "base/terminal.h"
+#include "cli/listing.h"
+#include "cli/stack_text.h"
+#include "cli/user_code.h"
 #include "run/events.h"
 
 enum {

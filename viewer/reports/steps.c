@@ -1,5 +1,5 @@
-#include "commands/step_options.h"
-#include "reports/report.h"
+#include "cli/report.h"
+#include "cli/step_options.h"
 
 enum {
     STEPS_ON_SCREEN = 20,

@@ -1,7 +1,7 @@
 /* The run's index of event blocks, and the one way from a block to rows that callers may see. */
 #include <string.h>
 
-#include "analysis/order.h"
+#include "base/order.h"
 #include "run/private.h"
 
 struct decoder *thread_decoder(void)

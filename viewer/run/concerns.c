@@ -1,6 +1,6 @@
 /* Gathers what is missing or doubtful, so that a thousand ranks with one fault give one line. */
-#include "analysis/stats.h"
-#include "output/units.h"
+#include "base/stats.h"
+#include "base/units.h"
 #include "run/private.h"
 
 enum {

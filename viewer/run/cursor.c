@@ -5,9 +5,9 @@
 #include <malloc.h>
 #include <string.h>
 
-#include "analysis/order.h"
-#include "output/progress.h"
-#include "run/intervals.h"
+#include "base/intervals.h"
+#include "base/order.h"
+#include "base/progress.h"
 #include "run/private.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* Loads what a process's files say besides its events. */
-#include "analysis/stats.h"
-#include "run/intervals.h"
+#include "base/intervals.h"
+#include "base/stats.h"
 #include "run/private.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* The selection, parsed, and the test of a row against it. */
 #include <string.h>
 
-#include "output/units.h"
-#include "run/intervals.h"
+#include "base/intervals.h"
+#include "base/units.h"
 #include "run/pattern.h"
 #include "run/private.h"
 #include "run/range_filter.h"

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "analysis/signature.h"
+#include "base/signature.h"
 
 static bool is_glob(const char *pattern)
 {

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "run/intervals.h"
+#include "base/intervals.h"
 #include "run/private.h"
 #include "tracefile/wide_hash.h"
 

@@ -1,6 +1,6 @@
 #include "run/range_filter.h"
 
-#include "run/intervals.h"
+#include "base/intervals.h"
 #include "run/pattern.h"
 #include "run/range_replay.h"
 #include "tracefile/range_name.h"

@@ -1,5 +1,5 @@
-#include "output/progress.h"
-#include "output/units.h"
+#include "base/progress.h"
+#include "base/units.h"
 #include "run/private.h"
 
 enum {

@@ -7,7 +7,7 @@
  * Thread and stream numbers remain the process's own. Enumerations may hold unknown values. */
 #pragma once
 
-#include "analysis/names.h"
+#include "run/names.h"
 #include "tracefile/block.h"
 #include "tracefile/catalog.h"
 

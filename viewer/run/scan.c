@@ -1,5 +1,5 @@
 /* Hands blocks to threads, earliest first. */
-#include "output/progress.h"
+#include "base/progress.h"
 #include "run/private.h"
 
 struct worker {

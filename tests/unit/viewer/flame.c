@@ -7,8 +7,8 @@
 
 #include <string.h>
 
-#include "analysis/flame_tree.h"
-#include "output/flame.h"
+#include "commands/flame/flame_print.h"
+#include "commands/flame/flame_tree.h"
 
 struct leaf {
     const char *name;

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "analysis/call_class.h"
+#include "analysis/sweep/call_class.h"
 
 static void kernels_are_classed_by_their_own_names(void **state G_GNUC_UNUSED)
 {

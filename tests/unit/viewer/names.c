@@ -5,10 +5,10 @@
 
 #include <cmocka.h>
 
-#include "analysis/names.h"
-#include "analysis/signature.h"
-#include "output/terminal.h"
-#include "output/units.h"
+#include "base/signature.h"
+#include "base/terminal.h"
+#include "base/units.h"
+#include "run/names.h"
 
 #define CLAMP_KERNEL                                                                         \
     "void at::native::vectorized_elementwise_kernel<4, at::native::(anonymous namespace)::"  \

@@ -8,8 +8,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/stats.h"
-#include "analysis/tally.h"
+#include "base/stats.h"
+#include "base/tally.h"
 
 static int compare(const void *a, const void *b)
 {

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 #include <unistd.h>
 
-#include "analysis/breakdown.h"
+#include "analysis/sweep/breakdown.h"
 #include "tracefile/writer.h"
 
 enum {

@@ -1,0 +1,263 @@
+#include "analysis/attribution/attribution.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "analysis/attribution/library.h"
+#include "analysis/attribution/stack.h"
+#include "base/signature.h"
+
+struct attribution {
+    const struct run *run;
+    struct stack_reader *stacks;
+    GStringChunk *texts;
+    GHashTable *lines;                /* struct user_line, each once */
+    const struct user_line **by_site; /* &no_line where there is none */
+    GArray *frames, *scratch;         /* struct shown_frame */
+};
+
+static const struct user_line no_line;
+
+static guint hash_line(const void *line)
+{
+    return g_direct_hash(((const struct user_line *)line)->text);
+}
+
+static gboolean lines_equal(const void *left, const void *right)
+{
+    const struct user_line *a = left, *b = right;
+
+    return a->text == b->text && a->frame.name == b->frame.name && a->frame.file == b->frame.file &&
+           a->frame.module == b->frame.module && a->frame.kind == b->frame.kind &&
+           a->frame.origin == b->frame.origin && a->inferred == b->inferred;
+}
+
+struct attribution *attribution_new(const struct run *run, char *const *user_code)
+{
+    struct attribution *attribution = g_new(struct attribution, 1);
+
+    *attribution = (struct attribution){
+        .run = run,
+        .stacks = stack_reader_new(run, user_code),
+        .texts = g_string_chunk_new(4096),
+        .lines = g_hash_table_new_full(hash_line, lines_equal, g_free, NULL),
+        .by_site = g_new0(const struct user_line *, catalog_size(run->catalog, TABLE_SITE)),
+        .frames = g_array_new(FALSE, FALSE, sizeof(struct shown_frame)),
+        .scratch = g_array_new(FALSE, FALSE, sizeof(struct shown_frame)),
+    };
+    return attribution;
+}
+
+void attribution_free(struct attribution *attribution)
+{
+    if (!attribution)
+        return;
+    stack_reader_free(attribution->stacks);
+    g_string_chunk_free(attribution->texts);
+    g_hash_table_unref(attribution->lines);
+    g_free(attribution->by_site);
+    g_array_unref(attribution->frames);
+    g_array_unref(attribution->scratch);
+    g_free(attribution);
+}
+
+static struct shown_frame *frame_at(const GArray *frames, guint index)
+{
+    return &g_array_index(frames, struct shown_frame, index);
+}
+
+/* Inserts a scope's operators, or its other ranges, outermost first. */
+static void insert_scope(const struct run *run, scope_id scope, enum shown_kind kind,
+                         GArray *frames, guint at)
+{
+    while (scope) {
+        const struct scope_row *row = catalog_scope(run->catalog, scope);
+        struct shown_frame frame = {kind, .name = run_text(run, row->name)};
+
+        if ((row->style == RANGE_OPERATOR) == (kind == SHOWN_OPERATOR))
+            g_array_insert_val(frames, at, frame);
+        scope = row->outer;
+    }
+}
+
+static void set_origin(GArray *frames, guint from, enum shown_origin origin)
+{
+    for (guint i = from; i < frames->len; i++)
+        frame_at(frames, i)->origin = origin;
+}
+
+static void append_ranges(struct attribution *attribution, site_id site, enum shown_origin origin,
+                          GArray *frames)
+{
+    const struct run *run = attribution->run;
+    guint start = frames->len;
+
+    insert_scope(run, catalog_site(run->catalog, site)->scope, SHOWN_RANGE, frames, start);
+    set_origin(frames, start, origin);
+}
+
+static void append_code(struct attribution *attribution, site_id site, const char *kernel,
+                        enum shown_origin origin, GArray *frames)
+{
+    const struct site_row *row = catalog_site(attribution->run->catalog, site);
+    guint start = frames->len;
+
+    stack_reader_append(attribution->stacks, row->stack, kernel, frames);
+
+    guint after_python = frames->len;
+    while (after_python > start && frame_at(frames, after_python - 1)->kind != SHOWN_PYTHON)
+        after_python--;
+    insert_scope(attribution->run, row->scope, SHOWN_OPERATOR, frames, after_python);
+    set_origin(frames, start, origin);
+}
+
+static void append_note(GArray *frames, const char *text, enum shown_origin origin)
+{
+    g_array_append_vals(frames, &(struct shown_frame){SHOWN_NOTE, origin, .name = text}, 1);
+}
+
+/* Removes from `frames[start...]` the beginning that only repeats how `frames[seen...]` begins. */
+static void drop_repeated(GArray *frames, guint seen, guint start)
+{
+    guint same = 0;
+
+    for (; seen + same < start && start + same < frames->len; same++) {
+        const struct shown_frame *a = frame_at(frames, seen + same);
+        const struct shown_frame *b = frame_at(frames, start + same);
+        if (a->name != b->name || a->file != b->file || a->line != b->line)
+            break;
+    }
+    g_array_remove_range(frames, start, same);
+}
+
+/* Appends what another site adds to the frames so far, whose code begins at `code`. */
+static void append_elsewhere(struct attribution *attribution, site_id site, const char *kernel,
+                             enum shown_origin origin, guint code)
+{
+    GArray *frames = attribution->frames;
+    guint start = frames->len;
+
+    append_ranges(attribution, site, origin, frames);
+    drop_repeated(frames, 0, start);
+    start = frames->len;
+    append_code(attribution, site, kernel, origin, frames);
+    drop_repeated(frames, code, start);
+}
+
+const GArray *attribution_frames(struct attribution *attribution, const struct launch_place *place)
+{
+    const struct site_row *site = catalog_site(attribution->run->catalog, place->site);
+    GArray *frames = g_array_set_size(attribution->frames, 0);
+
+    append_ranges(attribution, site->waiter, ORIGIN_WAITER, frames);
+    append_ranges(attribution, place->site, ORIGIN_OWN, frames);
+
+    guint code = frames->len;
+    append_code(attribution, site->waiter, NULL, ORIGIN_WAITER, frames);
+    if (site->forward) {
+        append_note(frames, "[inferred: backward of]", ORIGIN_FORWARD);
+        append_elsewhere(attribution, site->forward, NULL, ORIGIN_FORWARD, code);
+    }
+    if (site->waiter)
+        append_note(frames, "[inferred: worker thread]", ORIGIN_WAITER);
+    else if (site->forward)
+        append_note(frames, "[backward pass]", ORIGIN_FORWARD);
+    append_code(attribution, place->site, place->kernel, ORIGIN_OWN, frames);
+    if (place->capture_site) {
+        append_note(frames, "[captured at]", ORIGIN_CAPTURE);
+        append_elsewhere(attribution, place->capture_site, place->kernel, ORIGIN_CAPTURE, code);
+    }
+    return frames;
+}
+
+static char *function_label(const struct shown_frame *frame)
+{
+    return frame->kind == SHOWN_NATIVE ? name_base(frame->name) : g_strdup(frame->name);
+}
+
+char *shown_frame_label(const struct shown_frame *frame, bool with_line)
+{
+    g_autofree char *function = function_label(frame);
+
+    if (!with_line || !frame->file || !frame->line)
+        return g_steal_pointer(&function);
+    return g_strdup_printf("%s (%s:%" PRId64 ")", function, path_last_part(frame->file),
+                           frame->line);
+}
+
+static const struct user_line *intern_line(struct attribution *attribution,
+                                           const struct shown_frame *frame)
+{
+    bool has_line = frame->file && frame->line;
+    g_autofree char *function = function_label(frame);
+    g_autofree char *brief =
+        has_line ? g_strdup_printf("%s:%" PRId64, path_last_part(frame->file), frame->line)
+                 : g_strdup(function);
+    g_autofree char *text = has_line ? g_strconcat(brief, " in ", function, NULL) : g_strdup(brief);
+    struct user_line line = {
+        .text = g_string_chunk_insert_const(attribution->texts, text),
+        .brief = g_string_chunk_insert_const(attribution->texts, brief),
+        .frame = *frame,
+        .inferred = frame->origin == ORIGIN_WAITER || frame->origin == ORIGIN_FORWARD,
+    };
+    struct user_line *known = g_hash_table_lookup(attribution->lines, &line);
+
+    if (!known) {
+        known = g_memdup2(&line, sizeof line);
+        g_hash_table_add(attribution->lines, known);
+    }
+    return known;
+}
+
+/* How well a frame says who is responsible; 0 if not at all. */
+static int aptness(const struct shown_frame *frame)
+{
+    if (shown_is_user_code(frame))
+        return frame->line ? 5 : 4;
+    if (frame->kind == SHOWN_OPERATOR)
+        return 3;
+    return frame->kind == SHOWN_RANGE ? 2 : shown_is_code(frame);
+}
+
+static void append_candidates(struct attribution *attribution, site_id site, const char *kernel,
+                              enum shown_origin origin)
+{
+    append_ranges(attribution, site, origin, attribution->scratch);
+    append_code(attribution, site, kernel, origin, attribution->scratch);
+}
+
+/* Of the aptest candidates, the last wins. */
+static const struct user_line *find_line(struct attribution *attribution,
+                                         const struct launch_place *place)
+{
+    const struct site_row *site = catalog_site(attribution->run->catalog, place->site);
+    const GArray *candidates = g_array_set_size(attribution->scratch, 0);
+    const struct shown_frame *best = NULL;
+
+    append_candidates(attribution, site->waiter, NULL, ORIGIN_WAITER);
+    append_candidates(attribution, site->forward, NULL, ORIGIN_FORWARD);
+    append_candidates(attribution, place->site, place->kernel, ORIGIN_OWN);
+    append_candidates(attribution, place->capture_site, place->kernel, ORIGIN_CAPTURE);
+    for (guint i = 0; i < candidates->len; i++)
+        if (aptness(frame_at(candidates, i)) >= (best ? aptness(best) : 1))
+            best = frame_at(candidates, i);
+    return best ? intern_line(attribution, best) : NULL;
+}
+
+const struct user_line *attribution_line(struct attribution *attribution, site_id site)
+{
+    if (!attribution->by_site[site]) {
+        const struct user_line *line = find_line(attribution, &(struct launch_place){.site = site});
+        attribution->by_site[site] = line ? line : &no_line;
+    }
+    return attribution->by_site[site] == &no_line ? NULL : attribution->by_site[site];
+}
+
+const struct user_line *attribution_launch_line(struct attribution *attribution,
+                                                const struct launch_place *place)
+{
+    const struct user_line *line = attribution_line(attribution, place->site);
+    bool is_stub = line && place->kernel && g_str_equal(line->frame.name, place->kernel);
+
+    return place->capture_site || is_stub ? find_line(attribution, place) : line;
+}

@@ -1,0 +1,219 @@
+/* How long each step took, and which are warm-up or outliers. */
+#include "analysis/steps/steps.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/steps/search.h"
+#include "base/order.h"
+
+enum {
+    FEWEST_FOR_OUTLIERS = 3
+};
+
+/* A step stands out if it is this far from the median both in share and in robust deviations. */
+#define NOTABLE_SHARE 0.1
+#define NOTABLE_DEVIATIONS 3.5
+#define DEVIATION_PER_MAD 1.4826
+
+/* When the GPU ran a step's work, and when it was done with work that no step launched. */
+struct gpu_extent {
+    int64_t first, last;
+    int64_t backlog_end;
+};
+
+struct steps *steps_new(size_t process_count)
+{
+    struct steps *steps = g_malloc0(sizeof *steps + process_count * sizeof *steps->by_process);
+
+    steps->process_count = process_count;
+    for (size_t i = 0; i < process_count; i++)
+        steps->by_process[i].steps = g_array_new(FALSE, FALSE, sizeof(struct step));
+    return steps;
+}
+
+void steps_free(struct steps *steps)
+{
+    if (!steps)
+        return;
+    for (size_t i = 0; i < steps->process_count; i++) {
+        g_array_unref(steps->by_process[i].steps);
+        stats_clear(&steps->by_process[i].steady);
+    }
+    g_free(steps->definition);
+    g_free(steps);
+}
+
+/* The first step that has not ended by `time`, or the number of steps. */
+static guint first_ending_after(const struct process_steps *own, int64_t time)
+{
+    guint low = 0, high = own->steps->len;
+
+    while (low < high) {
+        guint middle = low + (high - low) / 2;
+        if (step_at(own, middle)->start + step_at(own, middle)->host_ns <= time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const struct step *steps_holding(const struct steps *steps, const struct process *process,
+                                 enum table table, const void *row)
+{
+    const struct process_steps *own = &steps->by_process[process->index];
+    struct host_place place = {.time = ((const struct event *)row)->start};
+
+    if (table == TABLE_GPU && !event_host_place(table, row, &place))
+        return NULL;
+
+    guint index = first_ending_after(own, place.time);
+    return index < own->steps->len && step_at(own, index)->start <= place.time ? step_at(own, index)
+                                                                               : NULL;
+}
+
+int64_t steps_whole_count(const struct process_steps *own)
+{
+    int64_t count = 0;
+
+    for (guint i = 0; i < own->steps->len; i++)
+        count += step_at(own, i)->kind != STEP_PARTIAL;
+    return count;
+}
+
+/* Work comes in the order that it ran. */
+static void charge(struct process_steps *own, struct gpu_extent *extents,
+                   const struct gpu_row *work)
+{
+    int64_t launched = work->launch_call ? work->launch_start : work->start;
+    int64_t end = work->start + work->duration;
+    guint index = first_ending_after(own, launched);
+
+    if (index == own->steps->len)
+        return;
+
+    struct step *step = step_at(own, index);
+    struct gpu_extent *extent = &extents[index];
+    if (!work->launch_call || launched < step->start) {
+        extent->backlog_end = MAX(extent->backlog_end, end);
+        return;
+    }
+    step->gpu_count++;
+    if (!gpu_is_timed(work))
+        return;
+    if (!extent->last)
+        extent->first = work->start;
+    step->gpu_busy_ns += MAX(end - MAX(work->start, extent->last), 0);
+    extent->last = MAX(extent->last, end);
+}
+
+/* The host may be many steps ahead of the GPU. So a step's clock runs from when the one before it
+ * was done on both, to when it is; back to back, the times add up to the time that passed. */
+static void time_steps(struct process_steps *own, const struct gpu_extent *extents)
+{
+    int64_t previous_done = 0;
+
+    for (guint i = 0; i < own->steps->len; i++) {
+        struct step *step = step_at(own, i);
+        int64_t done = MAX(step->start + step->host_ns, extents[i].last);
+        bool gpu_trails = extents[i].last > step->start + step->host_ns;
+        int64_t begun = MAX(step->start, previous_done);
+        bool follows = i && step_at(own, i - 1)->number + 1 == step->number;
+
+        if (gpu_trails && extents[i].backlog_end < done)
+            begun = MAX(begun, MIN(extents[i].backlog_end, done - step->gpu_busy_ns));
+        step->step_ns = MAX(done - begun, 0);
+        step->gap_ns = follows ? begun - previous_done : -1;
+        previous_done = MAX(previous_done, done);
+    }
+}
+
+static int by_time(const void *left, const void *right)
+{
+    const struct step *a = *(struct step *const *)left, *b = *(struct step *const *)right;
+
+    return compare_int64(a->step_ns, b->step_ns);
+}
+
+/* Exact, since a threshold of 1% may hang on it. */
+static double median_of(struct step *const *steps, size_t count)
+{
+    if (!count)
+        return 0;
+
+    g_autofree struct step **sorted = g_memdup2(steps, count * sizeof *steps);
+    qsort(sorted, count, sizeof *sorted, by_time);
+
+    const struct step *below = sorted[(count - 1) / 2], *above = sorted[count / 2];
+    return (below->step_ns + above->step_ns) / 2.0;
+}
+
+/* The first steps that are notably slower than the later half. */
+static size_t count_warmup(struct step *const *steps, size_t count)
+{
+    double settled = median_of(steps + count / 2, count - count / 2);
+    size_t warmup = 0;
+
+    while (warmup < count / 2 && steps[warmup]->step_ns > settled * (1 + NOTABLE_SHARE))
+        warmup++;
+    return warmup;
+}
+
+static int64_t mark_outliers(struct step *const *steps, size_t count, double median)
+{
+    struct stats deviations = {0};
+    int64_t outliers = 0;
+
+    for (size_t i = 0; i < count; i++)
+        stats_add(&deviations, llround(fabs(steps[i]->step_ns - median)));
+
+    double usual = DEVIATION_PER_MAD * stats_quantile(&deviations, 0.5);
+    double bound = MAX(NOTABLE_DEVIATIONS * usual, NOTABLE_SHARE * median);
+    for (size_t i = 0; i < count && count >= FEWEST_FOR_OUTLIERS; i++) {
+        if (fabs(steps[i]->step_ns - median) <= bound)
+            continue;
+        steps[i]->kind = steps[i]->step_ns > median ? STEP_SLOW : STEP_FAST;
+        outliers++;
+    }
+    stats_clear(&deviations);
+    return outliers;
+}
+
+static void judge(struct process_steps *own, int64_t warmup)
+{
+    g_autofree struct step **whole = g_new(struct step *, own->steps->len + 1);
+    size_t count = 0;
+
+    for (guint i = 0; i < own->steps->len; i++)
+        if (step_at(own, i)->kind != STEP_PARTIAL)
+            whole[count++] = step_at(own, i);
+
+    size_t first =
+        warmup == WARMUP_AUTOMATIC ? count_warmup(whole, count) : MIN((size_t)warmup, count);
+    for (size_t i = 0; i < count; i++)
+        if (i < first)
+            whole[i]->kind = STEP_WARMUP;
+        else
+            stats_add(&own->steady, whole[i]->step_ns);
+    own->warmup_count = first;
+    own->median_ns = median_of(whole + first, count - first);
+    own->outlier_count = mark_outliers(whole + first, count - first, own->median_ns);
+}
+
+void steps_measure(struct steps *steps, struct run *run, int64_t warmup)
+{
+    for (size_t i = 0; i < steps->process_count; i++) {
+        struct process_steps *own = &steps->by_process[i];
+        if (!own->steps->len)
+            continue;
+
+        g_autofree struct gpu_extent *extents = g_new0(struct gpu_extent, own->steps->len);
+        struct query query = {.events = GPU_EVENTS, .process = run_process(run, i)};
+        g_autoptr(Cursor) cursor = cursor_open(run, &query);
+        for (const struct item *item; (item = cursor_next(cursor));)
+            charge(own, extents, item->gpu);
+        time_steps(own, extents);
+        judge(own, warmup);
+    }
+}

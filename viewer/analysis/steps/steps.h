@@ -1,0 +1,76 @@
+/* A program's iterations: where they are, how long each took, and which stand out.
+ * docs/steps-and-ranks.md defines the terms. */
+#pragma once
+
+#include "base/stats.h"
+#include "run/events.h"
+
+enum {
+    STEPS_MAX = 1000000, /* over all processes; later ones are left out, with a warning */
+    WARMUP_AUTOMATIC = -1
+};
+
+enum step_kind {
+    STEP_TYPICAL,
+    STEP_SLOW,
+    STEP_FAST,
+    STEP_WARMUP,
+    STEP_PARTIAL, /* the trace or the selection lacks its start or its end */
+};
+
+struct step {
+    int64_t start, host_ns;
+    int64_t number; /* the counter in its name, or else its place from 0 */
+    enum step_kind kind;
+    bool selected; /* for the search alone */
+
+    /* Set by steps_measure(). GPU work belongs to the step that launched it. */
+    int64_t step_ns; /* until host and GPU were both done, less the wait for earlier work */
+    int64_t gap_ns;  /* since the step before it was done; -1 if that is not known */
+    int64_t gpu_count, gpu_busy_ns;
+};
+
+struct process_steps {
+    GArray *steps; /* struct step, in order and apart */
+
+    /* Set by steps_measure(). */
+    struct stats steady; /* step_ns of those that are neither warm-up nor partial */
+    double median_ns;    /* of those, exact */
+    int64_t warmup_count, outlier_count;
+};
+
+struct steps {
+    char *definition; /* "ranges named 'step {n}'"; NULL if there are no steps */
+    bool approximate;
+    size_t count;
+    size_t process_count;
+    struct process_steps by_process[];
+};
+
+/* `pattern` is that of --step. With NULL it takes the recorded steps or ranges with a usual name,
+ * and may find none. A pattern that matches nothing is an error, which lists what there is. */
+struct steps *steps_find(struct run *run, const char *pattern, GError **error);
+void steps_free(struct steps *steps);
+typedef struct steps Steps;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Steps, steps_free)
+
+/* Reads the GPU work, then times and judges each step. `warmup` is how many of each process's
+ * first whole steps to set aside, or WARMUP_AUTOMATIC. Call it once. */
+void steps_measure(struct steps *steps, struct run *run, int64_t warmup);
+
+/* The step in which a call was made, GPU work was launched or a range began; or NULL. */
+const struct step *steps_holding(const struct steps *steps, const struct process *process,
+                                 enum table table, const void *row);
+
+/* How many of a process's steps are not partial. */
+int64_t steps_whole_count(const struct process_steps *own);
+
+static inline struct step *step_at(const struct process_steps *own, size_t index)
+{
+    return &g_array_index(own->steps, struct step, index);
+}
+
+static inline bool step_is_steady(const struct step *step)
+{
+    return step->kind != STEP_WARMUP && step->kind != STEP_PARTIAL;
+}

@@ -1,0 +1,135 @@
+#include <stdlib.h>
+
+#include "analysis/sweep/private.h"
+#include "base/order.h"
+
+G_STATIC_ASSERT(offsetof(struct work, start) == 0 && offsetof(struct host_span, start) == 0);
+
+static size_t item_size(const struct chunk *chunk)
+{
+    return chunk->is_work ? sizeof(struct work) : sizeof(struct host_span);
+}
+
+static size_t bytes_of(const struct chunk *chunk)
+{
+    return (size_t)(chunk->end - (const char *)chunk->items);
+}
+
+static int64_t start_of(const char *item)
+{
+    return *(const int64_t *)item;
+}
+
+/* The one launched first ends a gap: the GPU was not starved once that was on its way. */
+static int compare_tied_work(const void *left, const void *right)
+{
+    const struct work *a = left, *b = right;
+
+    return compare_int64(a->launch_start, b->launch_start) ?: compare_int64(a->end, b->end)
+           ?: compare_int64(a->process, b->process) ?: compare_int64(a->name, b->name)
+           ?: compare_int64(a->site, b->site);
+}
+
+/* Outer before inner. */
+static int compare_tied_spans(const void *left, const void *right)
+{
+    const struct host_span *a = left, *b = right;
+
+    int order = compare_int64(b->end, a->end) ?: compare_int64(a->thread, b->thread);
+    return order ?: g_strcmp0(a->name, b->name);
+}
+
+struct chunk *chunk_new(bool is_work, size_t capacity)
+{
+    struct chunk *chunk =
+        g_malloc(sizeof *chunk + capacity * item_size(&(struct chunk){.is_work = is_work}));
+
+    chunk->is_work = is_work;
+    chunk->next = chunk->end = (char *)chunk->items;
+    return chunk;
+}
+
+void chunk_order_ties(struct chunk *chunk)
+{
+    size_t size = item_size(chunk);
+
+    for (char *first = chunk->next, *end; first < chunk->end; first = end) {
+        for (end = first + size; end < chunk->end && start_of(end) == start_of(first);)
+            end += size;
+        if (end > first + size)
+            qsort(first, (size_t)(end - first) / size, size,
+                  chunk->is_work ? compare_tied_work : compare_tied_spans);
+    }
+}
+
+static bool precedes(const struct chunk *a, const struct chunk *b)
+{
+    if (start_of(a->next) != start_of(b->next))
+        return start_of(a->next) < start_of(b->next);
+    if (a->is_work != b->is_work)
+        return b->is_work;
+    return (a->is_work ? compare_tied_work : compare_tied_spans)(a->next, b->next) < 0;
+}
+
+static void swap(GPtrArray *heap, guint a, guint b)
+{
+    void *held = heap->pdata[a];
+
+    heap->pdata[a] = heap->pdata[b];
+    heap->pdata[b] = held;
+}
+
+void merge_add(struct merge *merge, struct chunk *chunk)
+{
+    GPtrArray *heap = merge->heap;
+
+    if (chunk->next == chunk->end) {
+        g_free(chunk);
+        return;
+    }
+    merge->bytes += bytes_of(chunk);
+    g_ptr_array_add(heap, chunk);
+    for (guint at = heap->len - 1; at && precedes(chunk, heap->pdata[(at - 1) / 2]);
+         at = (at - 1) / 2)
+        swap(heap, at, (at - 1) / 2);
+}
+
+static void sink_first(GPtrArray *heap)
+{
+    for (guint at = 0, child; (child = 2 * at + 1) < heap->len; at = child) {
+        child += child + 1 < heap->len && precedes(heap->pdata[child + 1], heap->pdata[child]);
+        if (!precedes(heap->pdata[child], heap->pdata[at]))
+            break;
+        swap(heap, at, child);
+    }
+}
+
+void merge_until(struct merge *merge, int64_t time)
+{
+    GPtrArray *heap = merge->heap;
+
+    merge->done_until = MAX(merge->done_until, time);
+    while (heap->len) {
+        struct chunk *first = heap->pdata[0];
+        if (start_of(first->next) >= time)
+            break;
+
+        if (first->is_work)
+            merge->take_work((const struct work *)first->next, merge->data);
+        else
+            merge->take_span((const struct host_span *)first->next, merge->data);
+        first->next += item_size(first);
+        if (first->next == first->end) {
+            merge->bytes -= bytes_of(first);
+            g_free(g_ptr_array_steal_index_fast(heap, 0));
+        }
+        sink_first(heap);
+    }
+}
+
+void merge_clear(struct merge *merge)
+{
+    while (merge->heap->len)
+        g_free(g_ptr_array_steal_index_fast(merge->heap, 0));
+    merge->bytes = 0;
+}

@@ -1,0 +1,135 @@
+#include "analysis/sweep/private.h"
+#include "base/intervals.h"
+
+const char *work_name(const struct run *run, const struct work *work)
+{
+    return names_gpu_work(
+        run->names,
+        &(struct gpu_row){.kind = work->kind, .name = work->name, .shape = work->shape});
+}
+
+static inline enum call_class class_of_call(const struct row_reader *reader, string_id name)
+{
+    unsigned char known = atomic_load_explicit(&reader->call_classes[name], memory_order_relaxed);
+
+    if (G_UNLIKELY(!known)) {
+        known = call_class_of_name(run_text(reader->run, name)) + 1;
+        atomic_store_explicit(&reader->call_classes[name], known, memory_order_relaxed);
+    }
+    return known - 1;
+}
+
+static struct work work_of(const struct row_reader *reader, const struct process *process,
+                           const struct gpu_row *row)
+{
+    return (struct work){
+        .start = row->start,
+        .end = row->start + row->duration,
+        .launch_start = row->launch_call ? row->launch_start : LAUNCH_UNKNOWN,
+        .launch_end = row->launch_call ? row->launch_start + row->launch_duration : LAUNCH_UNKNOWN,
+        .launch_thread = row->launch_thread,
+        .bytes = row->bytes,
+        .name = row->name,
+        .site = row->site,
+        .shape = row->shape,
+        .collective = row->collective,
+        .launch_call = row->launch_call,
+        .process = process->index,
+        .device = row->device,
+        .kind = row->kind,
+        .class = kernel_class_of(reader->kernel_classes, row),
+        .launch_class =
+            row->graph ? CALL_CLASS_GRAPH_LAUNCH : class_of_call(reader, row->launch_call),
+        .selected = !reader->run->filtered || run_selects(reader->run, process, TABLE_GPU, row),
+    };
+}
+
+/* HOST_LAYERS for one that says nothing of what a thread was doing. */
+static enum host_layer layer_of_range(const struct range_row *range)
+{
+    if (range_is_operator(range))
+        return HOST_OPERATOR;
+    if (range->style == RANGE_OVERHEAD)
+        return HOST_PROFILER;
+    return range_is_annotation(range) ? HOST_RANGE : HOST_LAYERS;
+}
+
+static struct host_span span_of_range(const struct row_reader *reader,
+                                      const struct process *process, const struct range_row *range)
+{
+    return (struct host_span){range->start,
+                              range->start + range->duration,
+                              range->thread,
+                              .name = names_range(reader->run->names, range),
+                              .process = process->index,
+                              .layer = layer_of_range(range)};
+}
+
+static struct host_span span_of_call(const struct row_reader *reader, const struct process *process,
+                                     const struct call_row *call)
+{
+    return (struct host_span){call->start,
+                              call->start + call->duration,
+                              call->thread,
+                              call->bytes,
+                              run_text(reader->run, call->name),
+                              call->site,
+                              process->index,
+                              HOST_CALL,
+                              class_of_call(reader, call->name)};
+}
+
+static inline bool is_wanted(const struct row_reader *reader, enum table table, const void *row)
+{
+    const struct gpu_row *work = row;
+    const struct call_row *call = row;
+    bool wants_all = reader->host_detail == HOST_DETAIL_ALL;
+
+    if (table == TABLE_GPU)
+        return gpu_kind_is_known(work) && gpu_is_timed(work);
+    if (table == TABLE_CALL)
+        return wants_all || class_of_call(reader, call->name) >= CALL_CLASS_SYNCHRONISE;
+
+    enum host_layer layer = layer_of_range(row);
+    return layer != HOST_LAYERS && (layer != HOST_OPERATOR || wants_all);
+}
+
+static inline void append(struct chunk *chunk, const struct row_reader *reader,
+                          const struct process *process, enum table table, const void *row)
+{
+    if (table == TABLE_GPU) {
+        *(struct work *)chunk->end = work_of(reader, process, row);
+        chunk->end += sizeof(struct work);
+        return;
+    }
+    *(struct host_span *)chunk->end = table == TABLE_CALL ? span_of_call(reader, process, row)
+                                                          : span_of_range(reader, process, row);
+    chunk->end += sizeof(struct host_span);
+}
+
+void chunk_add_item(struct chunk *chunk, const struct row_reader *reader, const struct item *item)
+{
+    if (is_wanted(reader, item->table, item->row))
+        append(chunk, reader, item->process, item->table, item->row);
+}
+
+struct chunk *chunk_of_batch(const struct row_reader *reader, const struct batch *batch)
+{
+    g_autofree struct interval *order = g_new(struct interval, batch->count); /* start and offset */
+    const char *rows = batch->row;
+    size_t count = 0, size = row_size(batch->table);
+
+    for (size_t at = 0; at < batch->count * size; at += size)
+        if (is_wanted(reader, batch->table, rows + at))
+            order[count++] =
+                (struct interval){((const struct event *)(rows + at))->start, (int64_t)at};
+    if (!count)
+        return NULL;
+
+    struct chunk *chunk = chunk_new(batch->table == TABLE_GPU, count);
+    intervals_sort(order, count);
+    for (size_t i = 0; i < count; i++)
+        append(chunk, reader, batch->process, batch->table, rows + order[i].last);
+    chunk_order_ties(chunk);
+    return chunk;
+}

@@ -1,0 +1,119 @@
+/* Walks each GPU's work in order of time, and tells what overlapped it, where the GPU was idle and
+ * what the host was doing then. The breakdown, the gaps and the advice are all sums over this.
+ *
+ * It rides on a parallel scan, not a cursor, so that the summary can share the reading with it. */
+#pragma once
+
+#include "analysis/kernel_class.h"
+#include "analysis/sweep/breakdown.h"
+#include "analysis/sweep/call_class.h"
+#include "run/events.h"
+
+enum {
+    LAUNCH_UNKNOWN = -1
+};
+
+/* What the sweep keeps of a timed GPU row. */
+struct work {
+    int64_t start, end;
+    int64_t launch_start, launch_end; /* or LAUNCH_UNKNOWN */
+    int64_t launch_thread;
+    int64_t bytes;
+    uint32_t name, site, shape, collective, launch_call; /* ids */
+    uint32_t process, device;                            /* indices */
+    uint8_t kind;                                        /* enum gpu_kind */
+    uint8_t class;                                       /* enum kernel_class */
+    uint8_t launch_class;                                /* enum call_class */
+    bool selected;                                       /* always, for an observer */
+};
+
+enum host_layer {
+    HOST_RANGE,
+    HOST_OPERATOR,
+    HOST_CALL,
+    HOST_PROFILER, /* its own overhead */
+    HOST_LAYERS
+};
+
+/* Something that a host thread was in. */
+struct host_span {
+    int64_t start, end;
+    int64_t thread;
+    int64_t bytes;
+    const char *name;
+    uint32_t site; /* of a call */
+    uint32_t process;
+    uint8_t layer;
+    uint8_t call_class;
+};
+
+/* The starved part of an idle gap: from the end of `before` until `after` began to be launched. */
+struct starvation {
+    struct interval time;
+    const struct work *before, *after;
+    const struct host_span
+        *blocked_in; /* the call that was waiting when the GPU ran dry, or NULL */
+};
+
+/* A stretch of a starvation during which the launching threads stayed in the same things. */
+struct starved_piece {
+    const struct starvation *whole;
+    struct interval time;
+    const struct host_span *open[HOST_LAYERS]; /* innermost, but the outermost operator; or NULL */
+};
+
+/* A stretch during which a collective ran and nothing computed. No two overlap on one device. */
+struct exposure {
+    struct work collective;
+    struct interval time;
+    int64_t delaying_ns; /* the part after the next other work had been launched */
+    int64_t awaited_ns;  /* that, or the part that the host spent waiting before it launched more */
+};
+
+enum host_detail {
+    HOST_DETAIL_NONE,
+    HOST_DETAIL_COARSE, /* ranges, overhead, and calls that wait, copy or allocate */
+    HOST_DETAIL_ALL,
+};
+
+/* Any function may be NULL. All but `batch` are called one at a time, in the same order for a
+ * device on every reading; what they are given lasts until they return. */
+struct sweep_observer {
+    void *data;
+    enum host_detail host_detail;
+
+    /* Once for each operation, as it ends. For `alone_ns` nothing else ran on its device. */
+    void (*ran)(const struct work *work, int64_t alone_ns, void *data);
+    void (*starved)(const struct starved_piece *piece, void *data);
+    /* A gap that is all IDLE_LAUNCHING: launches came back to back, and still too slowly. */
+    void (*paced)(const struct work *before, const struct work *after, void *data);
+    void (*exposed)(const struct exposure *exposure, void *data);
+
+    /* Is given the selected `batch_events`, exactly as by a run_scan() of its own. */
+    void (*batch)(const struct batch *batch, void *data);
+    unsigned batch_events;
+};
+
+/* For g_free(). */
+struct breakdown *sweep_run(struct run *run, const struct sweep_observer *observer);
+
+static inline int64_t work_duration(const struct work *work)
+{
+    return work->end - work->start;
+}
+
+static inline int64_t span_duration(const struct host_span *span)
+{
+    return span->end - span->start;
+}
+
+static inline int64_t interval_length(struct interval interval)
+{
+    return interval.last - interval.first;
+}
+
+/* As names_gpu_work(). */
+const char *work_name(const struct run *run, const struct work *work);
+
+/* Which of enum event_set its rows are. */
+unsigned batch_event_set(const struct batch *batch);

@@ -1,0 +1,76 @@
+#include "cli/options.h"
+
+static struct selection selection;
+static char *format, *sort, *limit, *output;
+
+static const GOptionEntry filter_entries[] = {
+    {"from", 0, 0, G_OPTION_ARG_STRING, &selection.from,
+     "Leave out what ended before this time since the run began, such as 1.5s", "TIME"},
+    {"to", 0, 0, G_OPTION_ARG_STRING, &selection.to, "Leave out what began at this time or later",
+     "TIME"},
+    {"process", 0, 0, G_OPTION_ARG_STRING, &selection.processes, "Only these process ids", "PIDS"},
+    {"rank", 0, 0, G_OPTION_ARG_STRING, &selection.ranks, "Only these ranks, such as 0,4-7",
+     "RANKS"},
+    {"device", 0, 0, G_OPTION_ARG_STRING, &selection.devices,
+     "Only work on these GPUs, by number or as GPU-UUID", "GPUS"},
+    {"stream", 0, 0, G_OPTION_ARG_STRING, &selection.streams, "Only GPU work on these streams",
+     "STREAMS"},
+    {"range", 0, 0, G_OPTION_ARG_STRING_ARRAY, &selection.ranges,
+     "Only what was done or launched inside matching ranges, such as 'step 12'", "PATTERN"},
+    {"kernel", 0, 0, G_OPTION_ARG_STRING_ARRAY, &selection.kernels,
+     "Only matching kernels and their launches; a pattern is part of a name, or a glob", "PATTERN"},
+    {"keep-counters", 0, 0, G_OPTION_ARG_NONE, &selection.keep_counters,
+     "Keep 'step 1' and 'step 2' apart, instead of adding them up as 'step {n}'", NULL},
+    {"run", 0, 0, G_OPTION_ARG_STRING, &selection.run,
+     "Of unrelated runs in one place, read this one", "ID"},
+    {"merge-runs", 0, 0, G_OPTION_ARG_NONE, &selection.merge_runs, "Add up unrelated runs", NULL},
+    {0},
+};
+const struct option_set filter_options = {.title = "Filters", .entries = filter_entries};
+
+const struct selection *given_selection(void)
+{
+    return &selection;
+}
+
+struct run *open_selected_run(char *const *paths, GError **error)
+{
+    return run_open(paths, &selection, error);
+}
+
+static const GOptionEntry document_entries[] = {
+    {"format", 0, 0, G_OPTION_ARG_STRING, &format, "table (the default), csv or json", "FORMAT"},
+    {"sort", 0, 0, G_OPTION_ARG_STRING, &sort,
+     "Sort by this column; add :asc or :desc to choose the direction", "COLUMN"},
+    {"limit", 0, 0, G_OPTION_ARG_STRING, &limit, "Show at most N rows of each table; 0 shows all",
+     "N"},
+    {0},
+};
+const struct option_set document_options = {.entries = document_entries};
+
+bool document_from_options(struct document *document, GError **error)
+{
+    static const char *const formats[] = {
+        [FORMAT_TABLE] = "table", [FORMAT_CSV] = "csv", [FORMAT_JSON] = "json", NULL};
+    int chosen = format ? choose("--format", format, formats, error) : FORMAT_TABLE;
+
+    *document = (struct document){.format = MAX(chosen, 0), .sort = sort, .limit = -1};
+    if (chosen < 0)
+        return false;
+    if (!limit || g_ascii_string_to_signed(limit, 10, 0, INT64_MAX, &document->limit, NULL))
+        return true;
+    usage_error(error, "--limit '%s' is not a number of rows", limit);
+    return false;
+}
+
+static const GOptionEntry output_entries[] = {
+    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write to this file; - is standard output",
+     "FILE"},
+    {0},
+};
+const struct option_set output_options = {.entries = output_entries};
+
+const char *given_output(void)
+{
+    return output;
+}

@@ -1,0 +1,198 @@
+#include "base/stats.h"
+#include "commands/advise/advise_private.h"
+
+/* The numbers of the rules that want to hear of something. */
+struct audience {
+    size_t count;
+    uint8_t rules[MAX_RULES];
+};
+
+struct adviser {
+    struct run *run;
+    const struct advice_request *request;
+    struct device_state *devices;
+    struct verdict_facts facts;
+    struct ledger ledgers[MAX_RULES];
+    struct audience of_class[KERNEL_CLASSES], of_lapses_in_calls, of_plain_lapses;
+    GMutex batch_lock; /* for what visit_batch() changes */
+};
+
+static void work_ran(const struct work *work, int64_t alone_ns, void *data)
+{
+    struct adviser *adviser = data;
+    const struct audience *audience = &adviser->of_class[work->class];
+
+    for (size_t i = 0; i < audience->count; i++) {
+        size_t rule = audience->rules[i];
+        alone_ns -= advice_rules[rule]->ran(&adviser->ledgers[rule], work, alone_ns);
+    }
+
+    struct device_state *device = &adviser->devices[work->device];
+    if (work->kind == GPU_KERNEL) {
+        device->kernels++;
+        device->stall.unspent_ns = 0;
+    }
+    if (!kernel_computes(work->class) || !kernel_computes(device->previous.class))
+        device->previous = *work;
+}
+
+static void offer_lapse(struct adviser *adviser, const struct lapse *lapse, int64_t length)
+{
+    const struct audience *audience =
+        lapse->call || lapse->stall ? &adviser->of_lapses_in_calls : &adviser->of_plain_lapses;
+
+    for (size_t i = 0; i < audience->count && length; i++) {
+        size_t rule = audience->rules[i];
+        length -= advice_rules[rule]->lapsed(&adviser->ledgers[rule], lapse, length);
+    }
+}
+
+/* A copy often follows a stall at once, and stalls briefly itself. The longer wait stays to blame.
+ */
+static void note_stall(const struct run *run, struct stall *stall, const struct starvation *whole)
+{
+    const struct host_span *call = whole->blocked_in;
+    const struct work *copy = whole->before;
+    bool own_pageable_copy = copy->launch_start == call->start && work_is_pageable_copy(run, copy);
+
+    if (call->call_class == CALL_CLASS_ALLOCATE ||
+        (call->call_class == CALL_CLASS_ASYNC_COPY && !own_pageable_copy))
+        return;
+    if (span_duration(call) > stall->unspent_ns) {
+        stall->call = *call;
+        stall->pageable_copy =
+            own_pageable_copy && copy->bytes >= TINY_COPY_BYTES ? work_name(run, copy) : NULL;
+    }
+    add_saturating(&stall->unspent_ns, span_duration(call));
+}
+
+static void gpu_starved(const struct starved_piece *piece, void *data)
+{
+    struct adviser *adviser = data;
+    const struct starvation *whole = piece->whole;
+    struct stall *stall = &adviser->devices[whole->after->device].stall;
+
+    if (interval_length(whole->time) > interval_length(adviser->facts.longest_starvation))
+        adviser->facts.longest_starvation = whole->time;
+    if (whole->blocked_in && piece->time.first == whole->time.first)
+        note_stall(adviser->run, stall, whole);
+    if (piece->open[HOST_PROFILER])
+        return;
+    offer_lapse(adviser,
+                &(struct lapse){whole->before, whole->after,
+                                whole->after->start - whole->before->end, piece->open[HOST_RANGE],
+                                piece->open[HOST_CALL], stall->unspent_ns ? stall : NULL, true},
+                interval_length(piece->time));
+}
+
+static void gpu_paced(const struct work *before, const struct work *after, void *data)
+{
+    int64_t gap_ns = after->start - before->end;
+
+    offer_lapse(data, &(struct lapse){before, after, .gap_ns = gap_ns}, gap_ns);
+}
+
+static void collective_exposed(const struct exposure *exposure, void *data)
+{
+    struct adviser *adviser = data;
+
+    for (size_t i = 0; advice_rules[i]; i++)
+        if (advice_rules[i]->exposed && advice_rules[i]->exposed(&adviser->ledgers[i], exposure))
+            return;
+}
+
+static void report_failure(struct adviser *adviser, const struct call_row *call)
+{
+    g_mutex_lock(&adviser->batch_lock);
+    for (size_t i = 0; advice_rules[i]; i++)
+        if (advice_rules[i]->failed)
+            advice_rules[i]->failed(&adviser->ledgers[i], call);
+    g_mutex_unlock(&adviser->batch_lock);
+}
+
+static void note_overhead(struct adviser *adviser, const struct range_row *range)
+{
+    g_mutex_lock(&adviser->batch_lock);
+    add_saturating(&adviser->facts.overhead_ns, range->duration);
+    g_mutex_unlock(&adviser->batch_lock);
+}
+
+static void visit_batch(const struct batch *batch, void *data)
+{
+    struct adviser *adviser = data;
+    const struct advice_request *request = adviser->request;
+
+    for (size_t i = 0; batch->table == TABLE_CALL && i < batch->count; i++)
+        if (call_failed(&batch->call[i]))
+            report_failure(adviser, &batch->call[i]);
+    for (size_t i = 0; batch->table == TABLE_RANGE && i < batch->count; i++)
+        if (batch->range[i].style == RANGE_OVERHEAD)
+            note_overhead(adviser, &batch->range[i]);
+    if (request->events & batch_event_set(batch))
+        request->visit(batch, request->data);
+}
+
+static void enlist(struct audience *audience, size_t rule)
+{
+    audience->rules[audience->count++] = rule;
+}
+
+static void open_ledgers(struct adviser *adviser)
+{
+    static const struct tally_type entries = {.size = sizeof(struct entry)};
+
+    for (size_t i = 0; advice_rules[i]; i++) {
+        const struct rule *rule = advice_rules[i];
+
+        adviser->ledgers[i] =
+            (struct ledger){adviser->run, adviser->devices, tally_new(&entries, TALLY_CAP, 1)};
+        if (rule->lapsed)
+            enlist(&adviser->of_lapses_in_calls, i);
+        if (rule->lapsed && !rule->needs_call)
+            enlist(&adviser->of_plain_lapses, i);
+        for (enum kernel_class class = 0; class < KERNEL_CLASSES; class ++)
+            if (rule->classes & CLASS_BIT(class))
+                enlist(&adviser->of_class[class], i);
+    }
+}
+
+struct advice *advise(struct run *run, const struct advice_request *request)
+{
+    g_autofree struct device_state *devices = g_new0(struct device_state, run->devices->len);
+    struct adviser adviser = {run, request, .devices = devices};
+    struct sweep_observer observer = {
+        .data = &adviser,
+        .host_detail = HOST_DETAIL_COARSE,
+        .ran = work_ran,
+        .starved = gpu_starved,
+        .paced = gpu_paced,
+        .exposed = collective_exposed,
+        .batch = visit_batch,
+        .batch_events = request->events | CALL_EVENTS | RANGE_EVENTS,
+    };
+    struct advice *advice = g_new0(struct advice, 1);
+
+    open_ledgers(&adviser);
+    g_mutex_init(&adviser.batch_lock);
+    advice->breakdown = sweep_run(run, &observer);
+    g_mutex_clear(&adviser.batch_lock);
+
+    advice->verdict = verdict_of(run, advice->breakdown, &adviser.facts);
+    advice->texts = g_string_chunk_new(1024);
+    advice_add_findings(advice, adviser.ledgers, request->attribution);
+    for (size_t i = 0; advice_rules[i]; i++)
+        tally_free(adviser.ledgers[i].entries);
+    return advice;
+}
+
+void advice_free(struct advice *advice)
+{
+    if (!advice)
+        return;
+    g_free(advice->verdict.evidence);
+    g_ptr_array_unref(advice->verdict.doubts);
+    g_free(advice->breakdown);
+    g_array_unref(advice->findings);
+    g_string_chunk_free(advice->texts);
+    g_free(advice);
+}

@@ -1,0 +1,82 @@
+/* What limits a run, and what to change. docs/advice.md states the rules.
+ *
+ * Texts are sentences that may quote the trace's names, so output must make them safe. They last as
+ * long as the advice and the run. With several GPUs, times are sums over them. */
+#pragma once
+
+#include "analysis/attribution/attribution.h"
+#include "analysis/sweep/breakdown.h"
+#include "run/events.h"
+
+enum bound {
+    BOUND_UNKNOWN, /* there are no GPU times */
+    BOUND_HOST,
+    BOUND_GPU,
+    BOUND_COMMUNICATION,
+};
+
+/* "unknown", "host-bound", "gpu-bound" or "communication-bound". */
+const char *bound_name(enum bound bound);
+
+struct verdict {
+    enum bound bound;
+    const char *title; /* "Host-bound" */
+    char *evidence;
+    GPtrArray *doubts; /* char *: reasons not to trust it */
+};
+
+struct cost {
+    int64_t count;       /* how often the rule fired */
+    int64_t total_ns;    /* the summed durations of those kernels, copies, calls or waits */
+    int64_t at_stake_ns; /* the most that a fix could win; no time is in two findings */
+};
+
+/* Where a part of a finding comes from. Any text may be NULL. */
+struct culprit {
+    struct cost cost;
+    const char *name;      /* the kernel, copy or call */
+    const char *source;    /* the user's line: "train.py:42 in step" */
+    const char *range;     /* the innermost that the program named */
+    const char *operation; /* the framework's operator */
+};
+
+struct finding {
+    const char *rule;  /* "layout-conversion" */
+    const char *title; /* "Tensor layout conversions" */
+    struct cost cost;
+    double percent;    /* at stake, of the GPUs' span */
+    bool timeless;     /* a fault, not a cost: nothing is at stake, and it is never minor */
+    bool minor;        /* under ADVICE_MINOR_PERCENT: shown only when asked for */
+    const char *range; /* if all of it is about one range, which the title then names */
+    char *evidence;
+    char *remedy;
+    GArray *culprits; /* struct culprit, the costliest first; at most ADVICE_MAX_CULPRITS */
+};
+
+enum {
+    ADVICE_MINOR_PERCENT = 1,
+    ADVICE_MAX_CULPRITS = 10,
+};
+
+struct advice {
+    struct verdict verdict;
+    struct breakdown *breakdown;
+    GArray *findings;    /* struct finding: most at stake first */
+    GStringChunk *texts; /* for advise.c alone */
+};
+
+struct advice_request {
+    struct attribution *attribution;
+
+    /* Optional. Done in the same reading, just as run_scan() would, which saves decoding the run
+     * twice. */
+    unsigned events;
+    void (*visit)(const struct batch *batch, void *data);
+    void *data;
+};
+
+struct advice *advise(struct run *run, const struct advice_request *request);
+
+void advice_free(struct advice *advice);
+typedef struct advice Advice;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Advice, advice_free)

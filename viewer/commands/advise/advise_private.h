@@ -1,0 +1,18 @@
+/* The parts of the advice: advise.c puts the run before the rules, advise_findings.c makes findings
+ * of their ledgers, and advise_verdict.c judges the whole. */
+#pragma once
+
+#include "commands/advise/rules/rule.h"
+
+/* `ledgers` go with advice_rules, and are finished here. */
+void advice_add_findings(struct advice *advice, struct ledger *ledgers,
+                         struct attribution *attribution);
+
+/* What the verdict needs beyond the breakdown. */
+struct verdict_facts {
+    int64_t overhead_ns; /* what the profiler says that its own work took */
+    struct interval longest_starvation;
+};
+
+struct verdict verdict_of(struct run *run, const struct breakdown *breakdown,
+                          const struct verdict_facts *facts);

@@ -1,0 +1,136 @@
+/* A rule of advice is one file in this folder, and one row of the table in rules.c.
+ *
+ * Time is offered to the rules in the table's order, and what one claims the next is not offered,
+ * so nothing is charged twice. Only at the end is it known whether something was a habit or a
+ * one-off; an entry that does not hold then leaves its time to the rule's heir. */
+#pragma once
+
+#include "analysis/sweep/sweep.h"
+#include "base/tally.h"
+#include "base/units.h"
+#include "commands/advise/advise.h"
+
+/* What a rule has seen of one name, at one site, on one device. */
+struct entry {
+    struct cost cost;
+    struct cost aside;  /* what the rule mentions, and does not claim */
+    int64_t bequest_ns; /* the part of the stake that the heir would take */
+    int64_t size;       /* bytes, or whatever the rule sums */
+    int64_t occasions;  /* its events, counting as one those with no kernel between them */
+
+    site_id site;
+    const char *name, *range;
+    uint32_t device;
+    int64_t last_event;  /* its start plus one */
+    int64_t last_kernel; /* how many had run on the device by then, plus one */
+};
+
+/* A call that waited until the GPU had nothing left. Had it not, the host would have been ahead by
+ * as long as it waited, and so that is the most that it can have cost. */
+struct stall {
+    struct host_span call;
+    const char *pageable_copy; /* the name of the one that it made, unless tiny; or NULL */
+    int64_t unspent_ns;        /* 0 once a kernel has run again */
+};
+
+struct device_state {
+    int64_t kernels;      /* that have ended */
+    struct work previous; /* to end; of a run of compute kernels, only the first */
+    struct stall stall;
+};
+
+/* One rule's entries. */
+struct ledger {
+    const struct run *run;
+    const struct device_state *devices;
+    struct tally *entries;
+};
+
+/* Idle time for which the host is to blame: a starved piece, or a gap between paced launches. */
+struct lapse {
+    const struct work *before, *after;
+    int64_t gap_ns;                /* from the one to the other */
+    const struct host_span *range; /* these two were open; either may be NULL */
+    const struct host_span *call;
+    struct stall *stall; /* NULL unless one is still to be paid for */
+    bool starved;
+};
+
+/* All that a rule has found, for judging and for words. */
+struct dossier {
+    const struct run *run;
+    const struct breakdown *breakdown;
+    const struct device_state *devices;
+    struct entry sum;             /* of its entries: for explain(), of those that hold */
+    const struct entry *heaviest; /* for explain() */
+};
+
+#define CLASS_BIT(class) (1U << (class))
+
+struct rule {
+    const char *name; /* a promise: scripts match on it */
+    const char *title;
+    bool timeless;
+    bool by_place;     /* its culprits are ranges and lines, whatever ran there */
+    bool by_range;     /* each range that matters gets a finding of its own */
+    bool counts_waits; /* and not work or calls: its total is its stake */
+
+    bool needs_call; /* lapsed() has no use for a lapse with neither a call nor a stall */
+
+    /* Any of these four may be NULL. The first two return how much of `offered_ns` they claim. */
+    unsigned classes; /* of the work that ran() is shown, with the time that it ran alone */
+    int64_t (*ran)(struct ledger *ledger, const struct work *work, int64_t offered_ns);
+    int64_t (*lapsed)(struct ledger *ledger, const struct lapse *lapse, int64_t offered_ns);
+    bool (*exposed)(struct ledger *ledger, const struct exposure *exposure);
+    void (*failed)(struct ledger *ledger, const struct call_row *call);
+
+    bool (*holds)(const struct entry *entry, const struct dossier *dossier); /* NULL for always */
+    const struct rule *heir; /* later in the table */
+
+    /* Sets the finding's evidence and remedy. */
+    void (*explain)(const struct dossier *dossier, struct finding *finding);
+};
+
+/* Ends with NULL. */
+extern const struct rule *const advice_rules[];
+extern const struct rule rule_starvation, rule_exposed_communication;
+
+enum {
+    MAX_RULES = 24,
+    TINY_COPY_BYTES = 64 << 10,
+    BRIEF_GAP_NS = 500000, /* longer than a framework takes to dispatch an operator */
+};
+
+/* The entry is valid until the next call. `name` and `range` are texts of the run, or NULL. */
+struct entry *ledger_entry(struct ledger *ledger, site_id site, const char *name, const char *range,
+                           uint32_t device);
+
+struct entry *ledger_entry_of(struct ledger *ledger, const struct work *work);
+
+/* Counts an event in an entry, unless it is the one that was counted last. */
+bool ledger_count(struct ledger *ledger, struct entry *entry, int64_t start, int64_t duration);
+
+/* The entry of a piece of work or of a call, with that counted in it. */
+struct entry *ledger_work(struct ledger *ledger, const struct work *work);
+struct entry *ledger_call(struct ledger *ledger, const struct host_span *call, uint32_t device);
+
+/* These put time at stake, and return how much. */
+int64_t claim_busy_time(struct entry *entry, int64_t claimed_ns);
+int64_t claim_lapse(struct entry *entry, const struct lapse *lapse, int64_t claimed_ns);
+int64_t claim_stall(struct ledger *ledger, const struct lapse *lapse, int64_t offered_ns);
+
+/* For `holds`: it came again after other kernels, as start-up and a final read-back do not. */
+bool entry_recurs(const struct entry *entry, const struct dossier *dossier);
+
+bool work_is_pageable_copy(const struct run *run, const struct work *work);
+
+/* 0 if the device's architecture is not known; 7 is Volta and 8 Ampere. */
+static inline int64_t compute_major(const struct run *run, uint32_t device)
+{
+    return run_device(run, device)->row.compute_major;
+}
+
+/* For evidence. Each text lasts to the end of the statement. */
+#define COUNT(count) human_count(count).text
+#define TIME(nanoseconds) human_duration((double)(nanoseconds)).text
+#define PLURAL(count) ((count) == 1 ? "" : "s")

@@ -1,0 +1,61 @@
+#include <fnmatch.h>
+
+#include "base/stats.h"
+#include "commands/advise/rules/rule.h"
+
+static int64_t lapsed(struct ledger *ledger, const struct lapse *lapse, int64_t offered_ns)
+{
+    if (!lapse->starved)
+        return 0;
+
+    /* The empty name says that no range was open, whatever the launch was in. */
+    struct entry *entry =
+        ledger_entry(ledger, lapse->call ? lapse->call->site : lapse->after->site,
+                     lapse->call ? lapse->call->name : NULL, lapse->range ? lapse->range->name : "",
+                     lapse->after->device);
+    ledger_count(ledger, entry, lapse->after->start, 0);
+    add_saturating(&entry->cost.total_ns, offered_ns);
+    return claim_busy_time(entry, offered_ns);
+}
+
+static const char *remedy_for(const char *range)
+{
+    static const struct {
+        const char *glob, *remedy;
+    } known[] = {
+        {"enumerate(DataLoader)*", "Give the DataLoader more workers (num_workers, "
+                                   "persistent_workers=True), or make its transforms cheaper."},
+        {"Optimizer.zero_grad*", "Use zero_grad(set_to_none=True)."},
+        {"Optimizer.step*", "Use the optimizer's fused=True or foreach=True form if it has one, "
+                            "and keep its state on the GPU."},
+        {"DistributedDataParallel.forward",
+         "If the wait comes before the model's first kernel, it is DDP's broadcast of the buffers: "
+         "pass broadcast_buffers=False if they need not be shared. Otherwise try torch.compile."},
+        {"*CompileProgram*",
+         "Compile once, before the timed part, or keep a cache of what was compiled."},
+    };
+
+    for (size_t i = 0; range && i < G_N_ELEMENTS(known); i++)
+        if (!fnmatch(known[i].glob, range, 0))
+            return known[i].remedy;
+    return "Make that host code faster, or move it off the launching thread, as prefetching does.";
+}
+
+static void explain(const struct dossier *dossier G_GNUC_UNUSED, struct finding *finding)
+{
+    finding->evidence = g_strdup_printf(
+        "The GPU ran out of work %s time%s, for no reason that another finding gives. Each wait is "
+        "charged to the call that was open, or else to the launch that ended it.",
+        COUNT(finding->cost.count), PLURAL(finding->cost.count));
+    finding->remedy = g_strconcat(remedy_for(finding->range),
+                                  " 'cutrace report gaps' shows more of what the host did.", NULL);
+}
+
+const struct rule rule_starvation = {
+    .name = "starvation",
+    .title = "The GPU waits for host code",
+    .by_range = true,
+    .counts_waits = true,
+    .lapsed = lapsed,
+    .explain = explain,
+};

@@ -1,0 +1,28 @@
+#include "commands/advise/rules/rule.h"
+
+static int64_t ran(struct ledger *ledger, const struct work *work, int64_t offered_ns)
+{
+    return claim_busy_time(ledger_work(ledger, work), offered_ns / 2);
+}
+
+static void explain(const struct dossier *dossier, struct finding *finding)
+{
+    const struct cost *cost = &finding->cost;
+
+    finding->evidence = g_strdup_printf(
+        "%s matrix product%s fell back on kernels with narrow loads, for %s of the %s of compute. "
+        "The stake assumes that aligned ones are twice as fast.",
+        COUNT(cost->count), PLURAL(cost->count), TIME(cost->total_ns),
+        TIME(dossier->breakdown->total.compute_ns));
+    finding->remedy =
+        g_strdup("Pad the matrices' dimensions, such as feature and vocabulary sizes, "
+                 "to multiples of 16 bytes: 8 elements in FP16 or BF16, 4 in TF32.");
+}
+
+const struct rule rule_unaligned_matmul = {
+    .name = "unaligned-matmul",
+    .title = "Unaligned matrix products",
+    .classes = CLASS_BIT(KERNEL_UNALIGNED_MATMUL),
+    .ran = ran,
+    .explain = explain,
+};

@@ -1,0 +1,211 @@
+#include "commands/diff/diff_print.h"
+
+#include <math.h>
+
+#include "base/outfile.h"
+#include "base/terminal.h"
+#include "cli/options.h"
+#include "cli/step_options.h"
+#include "cli/user_code.h"
+#include "commands/flame/flame_print.h"
+
+#define DEFAULT_FLOOR "100us"
+
+static char *percent_text, *floor_text, *flame_path;
+static gboolean lenient;
+
+static const GOptionEntry entries[] = {
+    {"fail-above", 0, 0, G_OPTION_ARG_STRING, &percent_text,
+     "Exit with status 3 if AFTER is slower by more than this, such as 5%", "PERCENT"},
+    {"noise-floor", 0, 0, G_OPTION_ARG_STRING, &floor_text,
+     "Never fail for a difference smaller than this (default " DEFAULT_FLOOR ")", "TIME"},
+    {"lenient", 0, 0, G_OPTION_ARG_NONE, &lenient,
+     "Let --fail-above pass although a run is incomplete or the GPUs differ", NULL},
+    {"flame", 0, 0, G_OPTION_ARG_FILENAME, &flame_path,
+     "Also write a differential flame graph, as SVG", "FILE"},
+    {0},
+};
+static const struct option_set diff_options = {.entries = entries};
+
+struct comparison {
+    struct run *runs[DIFF_SIDES];
+    struct steps *steps[DIFF_SIDES];
+    struct diff *diff;
+};
+
+static void comparison_clear(struct comparison *comparison)
+{
+    diff_free(comparison->diff);
+    for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+        steps_free(comparison->steps[side]);
+        run_close(comparison->runs[side]);
+    }
+}
+typedef struct comparison Comparison;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Comparison, comparison_clear)
+
+static bool parse_threshold(struct threshold *threshold, GError **error)
+{
+    char *end = NULL;
+
+    threshold->percent = percent_text ? g_ascii_strtod(percent_text, &end) : 0;
+    if (percent_text && (end == percent_text || !g_str_equal(end, "%") ||
+                         !isfinite(threshold->percent) || threshold->percent < 0))
+        usage_error(error, "--fail-above '%s' is not a percentage, such as 5%%", percent_text);
+    else if (!parse_duration(floor_text ? floor_text : DEFAULT_FLOOR, &threshold->floor_ns))
+        usage_error(error, "--noise-floor '%s' is not a time, such as 500us", floor_text);
+    else if (!percent_text && (floor_text || lenient))
+        usage_error(error, "%s needs --fail-above", lenient ? "--lenient" : "--noise-floor");
+    else
+        return true;
+    return false;
+}
+
+static bool compare(struct comparison *comparison, char **paths, GError **error)
+{
+    for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+        struct run *run = open_selected_run((char *[]){paths[side], NULL}, error);
+
+        comparison->runs[side] = run;
+        if (!run || !(comparison->steps[side] = given_steps(run, error)))
+            return false;
+    }
+    comparison->diff = diff_runs(comparison->runs, comparison->steps);
+    return true;
+}
+
+static bool write_flame(struct outfile *out, const struct comparison *comparison, GError **error)
+{
+    struct run *const *runs = comparison->runs;
+    bool have_gpu_times = runs[BEFORE]->has_gpu_rows && runs[AFTER]->has_gpu_rows;
+    struct flame_options options = {.weight = have_gpu_times ? FLAME_GPU_TIME : FLAME_CPU_TIME,
+                                    .no_lines = true};
+    struct flame *flames[DIFF_SIDES];
+    double scales[DIFF_SIDES];
+
+    for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+        g_autoptr(Attribution) attribution = selected_attribution(runs[side]);
+        flames[side] = flame_of_run(runs[side], attribution, &options);
+        scales[side] = comparison->diff->per_step ? 1.0 / comparison->steps[side]->count : 1;
+    }
+
+    g_autoptr(Flame) both =
+        flame_compare(flames[BEFORE], scales[BEFORE], flames[AFTER], scales[AFTER]);
+    g_auto(GStrv) warnings = diff_warnings(comparison->diff, runs);
+    g_autofree char *subject = g_strconcat(runs[BEFORE]->name, " → ", runs[AFTER]->name,
+                                           comparison->diff->per_step ? ", per step" : "", NULL);
+    flame_write_svg(out->stream, both, subject, warnings);
+    flame_free(flames[BEFORE]);
+    flame_free(flames[AFTER]);
+    return outfile_commit(out, error);
+}
+
+static int status_of(const struct diff *diff, const struct threshold *threshold)
+{
+    if (!percent_text)
+        return STATUS_DONE;
+    if (diff_exceeds(diff, diff->headline, threshold))
+        return STATUS_THRESHOLD;
+    return diff->doubts->len && !lenient ? STATUS_FAILED : STATUS_DONE;
+}
+
+static void write_ending(struct document *document, const struct comparison *comparison, int status)
+{
+    static const char *const results[] = {
+        [STATUS_DONE] = "pass", [STATUS_FAILED] = "incomparable", [STATUS_THRESHOLD] = "fail"};
+    g_auto(GStrv) warnings = diff_warnings(comparison->diff, comparison->runs);
+
+    if (document->format != FORMAT_JSON) {
+        fflush(document->stream);
+        for (char **warning = warnings; *warning; warning++)
+            diagnose("warning: %s", *warning);
+        return;
+    }
+    json_text(document->json, "result", percent_text ? results[status] : NULL);
+    json_bool(document->json, "complete",
+              run_is_complete(comparison->runs[BEFORE]) &&
+                  run_is_complete(comparison->runs[AFTER]));
+    json_begin_array(document->json, "warnings");
+    for (char **warning = warnings; *warning; warning++)
+        json_text(document->json, NULL, *warning);
+    json_end_array(document->json);
+}
+
+static void announce(const struct diff *diff, const struct threshold *threshold, int status)
+{
+    g_autofree char *headline = diff_describe(diff, diff->headline);
+    const char *doubt = diff->doubts->len ? diff->doubts->pdata[0] : NULL;
+
+    if (status == STATUS_THRESHOLD)
+        diagnose("failed: %s, which is above %s", headline, percent_text);
+    else if (status == STATUS_FAILED)
+        diagnose("cannot pass: %s. Record again, or accept that with --lenient", doubt);
+    else
+        diagnose("passed%s%s: %s; the limit is %s and at least %s", doubt ? " although " : "",
+                 doubt ? doubt : "", headline, percent_text,
+                 human_duration(threshold->floor_ns).text);
+
+    if (status == STATUS_DONE && diff->headline == MEASURE_GPU &&
+        diff_exceeds(diff, MEASURE_ELAPSED, threshold)) {
+        g_autofree char *elapsed = diff_describe(diff, MEASURE_ELAPSED);
+        diagnose("warning: %s; give --step to hold the host's time to the limit too", elapsed);
+    }
+}
+
+static int run_diff(char **arguments, GError **error)
+{
+    struct document document;
+    struct threshold threshold;
+
+    if (g_strv_length(arguments) != DIFF_SIDES)
+        return usage_error(error, "name two runs, BEFORE and AFTER; put the files of a run with "
+                                  "several in a directory");
+    if (!document_from_options(&document, error) ||
+        !document_check_sort(&document, diff_columns, error) || !step_options_check(error) ||
+        !parse_threshold(&threshold, error))
+        return STATUS_USAGE;
+
+    g_autoptr(Outfile) out = outfile_open(given_output(), error);
+    g_autoptr(Outfile) svg = out && flame_path ? outfile_open(flame_path, error) : NULL;
+    g_auto(Comparison) comparison = {0};
+    if (!out || (flame_path && !svg))
+        return STATUS_FAILED;
+    if (svg && svg->stream == out->stream)
+        return usage_error(error, "--flame and the tables cannot both go to standard output");
+    if (!compare(&comparison, arguments, error) || (svg && !write_flame(svg, &comparison, error)))
+        return STATUS_FAILED;
+
+    int status = status_of(comparison.diff, &threshold);
+    document_begin(&document, out->stream);
+    diff_write(&document, comparison.diff, comparison.runs);
+    write_ending(&document, &comparison, status);
+    if (!document_end(&document, NULL, error) || !outfile_commit(out, error))
+        return STATUS_FAILED;
+    if (percent_text)
+        announce(comparison.diff, &threshold, status);
+    return status;
+}
+
+static const struct command diff_command = {
+    .name = "diff",
+    .summary = "Show what got slower or faster between two runs",
+    .usage = "[OPTION...] BEFORE AFTER",
+    .description =
+        "Lists the kernels, CUDA calls and ranges that got slower or faster, appeared or went. If "
+        "both runs have steps, the figures are per step after warm-up.\n\n"
+        "--fail-above applies to the median step time, or without steps to the total GPU time. It "
+        "exits with 3 if that rose too much, and with 1 if it did not but a run is incomplete or "
+        "the GPUs differ.",
+    .examples =
+        {
+            {"cutrace diff runs/main runs/branch", "What changed"},
+            {"cutrace diff runs/main runs/branch --fail-above 5%", "A check for CI"},
+            {"cutrace diff old.json.gz new.json.gz --flame diff.svg", "Where in the code"},
+        },
+    .group = GROUP_ANALYSE,
+    .order = 50,
+    .options = {&diff_options, &step_options, &user_code_options, &document_options,
+                &output_options, &filter_options},
+    .run = run_diff,
+};
+REGISTER_COMMAND(diff_command);

@@ -1,0 +1,73 @@
+/* Whether this machine can record a program, and what the trace would hold. Prints nothing. */
+#pragma once
+
+#include "commands/doctor/program.h"
+#include "options/options.h"
+
+enum check_status {
+    CHECK_OK,
+    CHECK_NOTE,    /* worth knowing; nothing is lost */
+    CHECK_WARNING, /* something may be lost */
+    CHECK_PROBLEM, /* something will be */
+};
+
+/* X(id, key, title) */
+#define CAPTURES(X)                              \
+    X(CALLS, "calls", "CUDA calls")              \
+    X(GPU, "gpu_times", "Kernel and copy times") \
+    X(RANGES, "ranges", "NVTX ranges")           \
+    X(NATIVE, "native_stacks", "Native stacks")  \
+    X(PYTHON, "python_stacks", "Python stacks")
+
+#define AS_CAPTURE(id, key, title) CAPTURE_##id,
+enum capture_kind {
+    CAPTURES(AS_CAPTURE) CAPTURE_KINDS
+};
+
+/* Each is worse than the one before. */
+enum outlook {
+    CAPTURED,
+    PARTLY_CAPTURED,
+    NOT_CAPTURED
+};
+
+struct check {
+    const char *name;
+    enum check_status status;
+    char *finding;
+    char *remedy; /* may be NULL, as may `path` and `version` */
+    char *path;   /* of what was found */
+    char *version;
+};
+
+struct checkup {
+    const struct options *options;
+    const struct program *program; /* NULL if none was named */
+    GPtrArray *checks;
+    struct {
+        enum outlook outlook;
+        const char *reason; /* unless it is captured */
+    } captures[CAPTURE_KINDS];
+};
+
+/* Loads the driver and libcupti into this process, and makes a small recording. Call it once,
+ * before any thread is started. */
+struct checkup *checkup_run(const struct options *options, const struct program *program);
+void checkup_free(struct checkup *checkup);
+
+bool checkup_has_problem(const struct checkup *checkup);
+
+/* For the checks themselves. */
+
+struct check *checkup_add(struct checkup *checkup, const char *name, enum check_status status,
+                          const char *remedy, const char *format, ...) G_GNUC_PRINTF(5, 6);
+
+/* Keeps the worst outlook, and the first reason for it. */
+void checkup_expect(struct checkup *checkup, enum capture_kind kind, enum outlook outlook,
+                    const char *reason);
+void checkup_expect_nothing(struct checkup *checkup, const char *reason);
+
+void check_recorder(struct checkup *checkup);
+void check_system(struct checkup *checkup);
+void check_cuda(struct checkup *checkup);
+void check_program(struct checkup *checkup);

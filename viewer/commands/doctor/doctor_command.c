@@ -1,0 +1,140 @@
+#include <unistd.h>
+
+#include "base/json.h"
+#include "base/terminal.h"
+#include "cli/command.h"
+#include "commands/doctor/doctor.h"
+
+enum {
+    STATUS_COLUMNS = 9,
+    NAME_COLUMNS = 11,
+    CAPTURE_COLUMNS = 23
+};
+
+#define AS_WORDS(id, key, title) {key, title},
+static const struct {
+    const char *key, *title;
+} captures[CAPTURE_KINDS] = {CAPTURES(AS_WORDS)};
+
+static const struct mark {
+    const char *word;
+    enum ink ink;
+} statuses[] = {[CHECK_OK] = {"ok", INK_GREEN},
+                [CHECK_NOTE] = {"note", INK_CYAN},
+                [CHECK_WARNING] = {"warning", INK_YELLOW},
+                [CHECK_PROBLEM] = {"problem", INK_RED}},
+  outlooks[] = {[CAPTURED] = {"yes", INK_GREEN},
+                [PARTLY_CAPTURED] = {"partly", INK_YELLOW},
+                [NOT_CAPTURED] = {"no", INK_RED}};
+
+static char *format_name, *cupti;
+
+static const GOptionEntry entries[] = {
+    {"format", 0, 0, G_OPTION_ARG_STRING, &format_name, "table (the default) or json", "FORMAT"},
+    {"cupti", 0, 0, G_OPTION_ARG_FILENAME, &cupti, "Check this libcupti, or 'off', as for record",
+     "PATH"},
+    {0},
+};
+static const struct option_set doctor_options = {.entries = entries};
+
+static void print_row(struct mark mark, const char *name, int name_columns, const char *text)
+{
+    printf("%s%-*s%s%-*s", ink(stdout, mark.ink), STATUS_COLUMNS, mark.word, ink(stdout, INK_PLAIN),
+           text ? name_columns : 0, name);
+    terminal_print_wrapped(stdout, text ? text : "", STATUS_COLUMNS + name_columns,
+                           terminal_width(stdout));
+}
+
+static void print_table(const struct checkup *checkup)
+{
+    for (guint i = 0; i < checkup->checks->len; i++) {
+        const struct check *check = checkup->checks->pdata[i];
+        print_row(statuses[check->status], check->name, NAME_COLUMNS, check->finding);
+        if (check->remedy)
+            print_row((struct mark){"", INK_PLAIN}, "", NAME_COLUMNS, check->remedy);
+    }
+    printf("\n%sA recording would hold:%s\n", ink(stdout, INK_BOLD), ink(stdout, INK_PLAIN));
+    for (enum capture_kind kind = 0; kind < CAPTURE_KINDS; kind++)
+        print_row(outlooks[checkup->captures[kind].outlook], captures[kind].title, CAPTURE_COLUMNS,
+                  checkup->captures[kind].reason);
+    if (!checkup->program)
+        puts("\nTo check a program too: cutrace doctor -- ./app");
+}
+
+static void write_check(struct json *json, const struct check *check)
+{
+    json_begin_object(json, NULL);
+    json_text(json, "name", check->name);
+    json_text(json, "status", statuses[check->status].word);
+    json_text(json, "finding", check->finding);
+    json_text(json, "remedy", check->remedy);
+    json_text(json, "path", check->path);
+    json_text(json, "version", check->version);
+    json_end_object(json);
+}
+
+static void print_json(const struct checkup *checkup)
+{
+    struct json *json = json_new(stdout, JSON_INDENTED);
+
+    json_begin_object(json, NULL);
+    json_bool(json, "ok", !checkup_has_problem(checkup));
+    json_begin_array(json, "checks");
+    for (guint i = 0; i < checkup->checks->len; i++)
+        write_check(json, checkup->checks->pdata[i]);
+    json_end_array(json);
+    json_begin_object(json, "captures");
+    for (enum capture_kind kind = 0; kind < CAPTURE_KINDS; kind++) {
+        json_begin_object(json, captures[kind].key);
+        json_text(json, "captured", outlooks[checkup->captures[kind].outlook].word);
+        json_text(json, "reason", checkup->captures[kind].reason);
+        json_end_object(json);
+    }
+    json_end_object(json);
+    json_end_object(json);
+    json_free(json);
+}
+
+static int run_doctor(char **arguments, GError **error)
+{
+    static const char *const formats[] = {"table", "json", NULL};
+    static struct options options;
+    char problem[OPTION_ERROR_SIZE];
+    int format = format_name ? choose("--format", format_name, formats, error) : 0;
+
+    if (format < 0)
+        return STATUS_USAGE;
+    if (cupti)
+        g_setenv("CUTRACE_CUPTI", cupti, TRUE);
+    if (!options_read(&options, environ, problem))
+        return usage_error(error, "%s", problem);
+
+    g_autoptr(Program) program = arguments[0] ? program_examine(arguments[0], error) : NULL;
+    if (arguments[0] && !program)
+        return STATUS_FAILED;
+
+    struct checkup *checkup = checkup_run(&options, program);
+    (format ? print_json : print_table)(checkup);
+    checkup_free(checkup);
+    return STATUS_DONE;
+}
+
+static const struct command doctor_command = {
+    .name = "doctor",
+    .summary = "Check what can be recorded here, and how to get the rest",
+    .usage = "[OPTION...] [[--] PROGRAM [ARGUMENT...]]",
+    .description =
+        "Checks the recorder, the driver, CUPTI, libunwind and the tools that compete with them, "
+        "and says what a recording would hold. With a PROGRAM, it also checks how that is linked "
+        "and which libcupti it would get. The program is read, never run.\n\n"
+        "Finding a problem is not a failure: a script can test \"ok\" in the JSON.",
+    .examples = {{"cutrace doctor", "This machine"},
+                 {"cutrace doctor -- python train.py", "This Python and its environment"},
+                 {"cutrace doctor --format json -- ./app | jq -e .ok", "Stop a job script early"}},
+    .group = GROUP_RECORD,
+    .order = 90,
+    .options = {&doctor_options},
+    .takes_program = true,
+    .run = run_doctor,
+};
+REGISTER_COMMAND(doctor_command);

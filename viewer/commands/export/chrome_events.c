@@ -1,0 +1,404 @@
+#include "commands/export/chrome_events.h"
+
+#include <inttypes.h>
+
+#include "base/range_style.h"
+#include "commands/export/chrome_writer.h"
+#include "commands/export/walk.h"
+#include "run/range_replay.h"
+
+enum {
+    DEVICE_TYPE_CPU, /* c10::DeviceType */
+    DEVICE_TYPE_CUDA
+};
+
+struct chrome {
+    const struct export_job *job;
+    struct run *run;
+    struct stacks *stacks;
+    struct chrome_writer out;
+    GString *text;
+    GHashTable *named; /* the GPUs and streams that have had their metadata */
+    int64_t last_external_id, last_flow;
+
+    /* Of the process in hand. */
+    const struct process *process;
+    int64_t pid;
+    struct walk *walk;
+    struct range_replay *ranges; /* each with its external id */
+    size_t steps_written;
+};
+
+static void write_name(struct chrome *chrome, const char *what, int64_t pid, int64_t thread,
+                       const char *name)
+{
+    chrome_begin(&chrome->out, &(struct chrome_event){"M", NULL, what, pid, thread, 0});
+    json_text(chrome_args(&chrome->out), "name", name);
+    chrome_end(&chrome->out);
+}
+
+static void name_thread(struct chrome *chrome, int64_t thread)
+{
+    string_id name = process_thread_name(chrome->process, thread);
+
+    if (!name)
+        return;
+    g_string_printf(chrome->text, "thread %" PRId64 " (%s)", thread, run_text(chrome->run, name));
+    write_name(chrome, "thread_name", chrome->pid, thread, chrome->text->str);
+}
+
+static void name_stream(struct chrome *chrome, const struct gpu_row *work, int64_t pid)
+{
+    if (!g_hash_table_add(chrome->named, GSIZE_TO_POINTER((uint64_t)work->stream << 24 ^ pid)))
+        return;
+    write_name(chrome, "process_name", pid, 0, run_device(chrome->run, work->device)->label);
+    g_string_printf(chrome->text, "stream %" PRId64, work->stream);
+    write_name(chrome, "thread_name", pid, work->stream, chrome->text->str);
+}
+
+static void begin_on_host(struct chrome *chrome, const char *phase, const char *category,
+                          const char *name, int64_t thread, int64_t time)
+{
+    chrome_begin(&chrome->out,
+                 &(struct chrome_event){phase, category, name, chrome->pid, thread, time});
+}
+
+/* Every process counts from 1, so each gets a leading digit. The first needs one too: HTA fails if
+ * all ids fit a narrower integer than the number of events does. */
+static int64_t correlation_in_file(const struct chrome *chrome, int64_t correlation)
+{
+    const int64_t per_process = INT64_C(10000000000);
+
+    return (int64_t)(chrome->process->index - chrome->job->first + 1) * per_process +
+           correlation % per_process;
+}
+
+static int64_t *external_id(struct range_instance *range)
+{
+    return (void *)range->state;
+}
+
+/* An external id names the innermost range or operator around a call. */
+static void write_links(struct chrome *chrome, const struct item *item, int64_t correlation)
+{
+    struct host_place place;
+
+    if (event_host_place(item->table, item->row, &place)) {
+        const GPtrArray *open =
+            range_replay_on_thread(chrome->ranges, item->process, place.thread, place.time);
+        struct range_instance *inner = open->len ? open->pdata[open->len - 1] : NULL;
+
+        json_int(chrome->out.json, "External id", inner ? *external_id(inner) : 0);
+    }
+    if (correlation)
+        json_int(chrome->out.json, "correlation", correlation_in_file(chrome, correlation));
+}
+
+static void write_call(struct chrome *chrome, const struct item *item)
+{
+    const struct call_row *call = item->call;
+    stack_id stack = stacks_code(chrome->stacks, call->site, call->kernel);
+
+    begin_on_host(chrome, "X", call->flags & CALL_DRIVER ? "cuda_driver" : "cuda_runtime",
+                  run_text(chrome->run, call->name), call->thread, call->start);
+    chrome_time(&chrome->out, "dur", call->duration);
+    if (stack)
+        json_int(chrome->out.json, "sf", stack);
+
+    struct json *args = chrome_args(&chrome->out);
+    write_links(chrome, item, call->correlation);
+    if (call->result)
+        json_int(args, "result", call->result);
+    chrome_end(&chrome->out);
+}
+
+static void write_poll(struct chrome *chrome, const struct poll_row *poll)
+{
+    begin_on_host(chrome, "i", "cuda_poll", run_text(chrome->run, poll->name), poll->thread,
+                  poll->start);
+    json_int(chrome_args(&chrome->out), "count", poll->count);
+    chrome_end(&chrome->out);
+}
+
+static const char *name_of_work(struct chrome *chrome, const struct gpu_row *work)
+{
+    const struct shape_row *shape = catalog_shape(chrome->run->catalog, work->shape);
+
+    if (work->kind == GPU_KERNEL)
+        return names_gpu_work(chrome->run->names, work);
+    if (work->kind == GPU_MEMSET)
+        g_string_printf(chrome->text, "Memset (%s)", memory_kind_name(shape->target_kind));
+    else
+        g_string_printf(chrome->text, "Memcpy %s (%s -> %s)", copy_direction(shape->copy_kind),
+                        memory_kind_name(shape->source_kind), memory_kind_name(shape->target_kind));
+    return chrome->text->str;
+}
+
+static void write_extent(struct json *args, const char *key, const int64_t extent[3])
+{
+    json_begin_array(args, key);
+    for (size_t axis = 0; axis < 3; axis++)
+        json_int(args, NULL, extent[axis]);
+    json_end_array(args);
+}
+
+static void write_shape(struct json *args, const struct run *run, const struct gpu_row *work)
+{
+    const struct shape_row *shape = catalog_shape(run->catalog, work->shape);
+
+    if (work->kind == GPU_KERNEL) {
+        write_extent(args, "grid", shape->grid);
+        write_extent(args, "block", shape->block);
+        json_int(args, "registers per thread", shape->registers);
+        json_int(args, "shared memory", shape_shared_bytes(shape));
+        return;
+    }
+    json_int(args, "bytes", work->bytes);
+    json_real(args, "memory bandwidth (GB/s)",
+              work->duration ? (double)work->bytes / (double)work->duration : 0);
+    if (shape->copy_kind == COPY_PTOP) {
+        json_int(args, "fromDevice", shape->source_device);
+        json_int(args, "toDevice", shape->target_device);
+    }
+}
+
+static void write_collective(struct json *args, const struct run *run, collective_id id)
+{
+    const struct collective_row *collective = catalog_collective(run->catalog, id);
+
+    json_text(args, "Collective name", run_text(run, collective->kind));
+    json_text(args, "dtype", run_text(run, collective->element_type));
+    json_int(args, "In msg nelems", collective->elements_in);
+    json_int(args, "Out msg nelems", collective->elements_out);
+    json_int(args, "Group size", collective->group_size);
+    json_text(args, "Process Group Name", run_text(run, collective->group));
+    json_text(args, "Process Group Ranks", run_text(run, collective->group_ranks));
+}
+
+/* A graph's launch has one start, and an end at each node. */
+static void write_flow(struct chrome *chrome, const struct gpu_row *work, int64_t pid)
+{
+    int64_t id = correlation_in_file(chrome, work->correlation);
+
+    if (id != chrome->last_flow) {
+        begin_on_host(chrome, "s", "ac2g", "ac2g", work->launch_thread, work->launch_start);
+        json_int(chrome->out.json, "id", chrome->last_flow = id);
+        chrome_end(&chrome->out);
+    }
+    chrome_begin(&chrome->out,
+                 &(struct chrome_event){"f", "ac2g", "ac2g", pid, work->stream, work->start});
+    json_int(chrome->out.json, "id", id);
+    json_text(chrome->out.json, "bp", "e");
+    chrome_end(&chrome->out);
+}
+
+static void write_gpu_work(struct chrome *chrome, const struct item *item)
+{
+    const struct gpu_row *work = item->gpu;
+    int64_t device = chrome_device_number(chrome->job, work->device);
+
+    name_stream(chrome, work, device);
+    chrome_begin(&chrome->out,
+                 &(struct chrome_event){"X", gpu_work_category(work), name_of_work(chrome, work),
+                                        device, work->stream, work->start});
+    chrome_time(&chrome->out, "dur", work->duration);
+
+    struct json *args = chrome_args(&chrome->out);
+    write_links(chrome, item, work->correlation);
+    json_int(args, "device", device);
+    json_int(args, "context", work->context);
+    json_int(args, "stream", work->stream);
+    write_shape(args, chrome->run, work);
+    if (work->graph_node) {
+        json_int(args, "graph id", work->graph);
+        json_int(args, "graph node id", work->graph_node);
+    }
+    if (work->collective)
+        write_collective(args, chrome->run, work->collective);
+    if (!gpu_is_timed(work))
+        json_int(args, "untimed", true);
+    chrome_end(&chrome->out);
+    if (walk_gave_launch(chrome->walk) && work->correlation)
+        write_flow(chrome, work, device);
+}
+
+static void write_memory(struct chrome *chrome, const struct memory_row *memory)
+{
+    bool on_host = memory->device < 0;
+    int64_t in_use = walk_bytes_in_use(chrome->walk);
+
+    begin_on_host(chrome, "i", "cpu_instant_event", "[memory]", memory->thread, memory->start);
+    json_text(chrome->out.json, "s", "t");
+
+    struct json *args = chrome_args(&chrome->out);
+    json_int(args, "Device Type", on_host ? DEVICE_TYPE_CPU : DEVICE_TYPE_CUDA);
+    json_int(args, "Device Id", on_host ? -1 : chrome_device_number(chrome->job, memory->device));
+    json_int(args, "Bytes", memory->bytes);
+    if (memory->address) {
+        json_int(args, "Addr", memory->address);
+        json_int(args, "Total Allocated", in_use);
+        json_int(args, "Total Reserved",
+                 memory->flags & MEMORY_HAS_TOTALS ? memory->total_reserved : in_use);
+    }
+    chrome_end(&chrome->out);
+}
+
+static void write_range_args(struct chrome *chrome, const struct range_row *range, int64_t id)
+{
+    const struct run *run = chrome->run;
+    const struct inputs_row *inputs = catalog_inputs(run->catalog, range->inputs);
+    struct json *args = chrome_args(&chrome->out);
+
+    json_int(args, "External id", id);
+    if (range->style == RANGE_PUSH_POP || range->style == RANGE_START_END ||
+        range->style == RANGE_STEP)
+        json_text(args, "style", range_style_word(range->style));
+    if (range->domain)
+        json_text(args, "domain", run_text(run, range->domain));
+    if (range->sequence) {
+        json_int(args, "Sequence number", MAX(range->sequence, 0) - 1);
+        json_int(args, "Fwd thread id", !!(range->flags & RANGE_IS_BACKWARD));
+    }
+    chrome_list(&chrome->out, "Input Dims", run_text(run, inputs->dims));
+    chrome_list(&chrome->out, "Input type", run_text(run, inputs->types));
+    chrome_list(&chrome->out, "Concrete Inputs", run_text(run, inputs->values));
+}
+
+static const char *category_of(const struct range_row *range)
+{
+    if (range->style == RANGE_START_END)
+        return "nvtx_range";
+    if (range->style == RANGE_OPERATOR ||
+        (range->style == RANGE_PUSH_POP && range->flags & RANGE_IS_OPERATOR))
+        return "cpu_op";
+    return range->style == RANGE_PYTHON     ? "python_function"
+           : range->style == RANGE_OVERHEAD ? "overhead"
+                                            : "user_annotation";
+}
+
+/* Start/end ranges need not nest, so they are asynchronous pairs. The first has the duration too,
+ * for readers that take each event alone. Returns the external id. */
+static int64_t write_named_range(struct chrome *chrome, const struct range_row *range,
+                                 const char *name)
+{
+    bool is_pair = range->style == RANGE_START_END, is_mark = range->style == RANGE_MARK;
+    int64_t id = ++chrome->last_external_id;
+
+    begin_on_host(chrome,
+                  is_pair   ? "b"
+                  : is_mark ? "i"
+                            : "X",
+                  category_of(range), name, range->thread, range->start);
+    if (!is_mark)
+        chrome_time(&chrome->out, "dur", range->duration);
+    if (is_pair)
+        json_int(chrome->out.json, "id", id);
+    write_range_args(chrome, range, id);
+    chrome_end(&chrome->out);
+    if (is_pair) {
+        begin_on_host(chrome, "e", category_of(range), name, range->thread,
+                      range->start + range->duration);
+        json_int(chrome->out.json, "id", id);
+        chrome_end(&chrome->out);
+    }
+    return id;
+}
+
+static void write_range(struct chrome *chrome, const struct item *item)
+{
+    int64_t style = item->range->style;
+
+    if (style == RANGE_STEP && chrome->job->steps)
+        return; /* write_steps() has it */
+
+    int64_t id = write_named_range(chrome, item->range, walk_range_name(chrome->walk, true));
+    if (style == RANGE_PUSH_POP || style == RANGE_ANNOTATION || style == RANGE_OPERATOR)
+        *external_id(range_replay_add(chrome->ranges, item)) = id;
+}
+
+/* Writes those that have begun by this event of the host, on its thread. */
+static void write_steps(struct chrome *chrome, const struct item *item)
+{
+    const struct process_steps *own = &chrome->job->steps->by_process[item->process->index];
+
+    for (; chrome->steps_written < own->steps->len; chrome->steps_written++) {
+        const struct step *step = step_at(own, chrome->steps_written);
+        struct range_row range = {step->start, step->host_ns, item->call->thread,
+                                  .style = RANGE_STEP};
+
+        if (step->start > item->time)
+            return;
+        g_string_printf(chrome->text, CHROME_STEP_PREFIX "%" PRId64, step->number);
+        write_named_range(chrome, &range, chrome->text->str);
+    }
+}
+
+static void write_item(struct chrome *chrome, const struct item *item)
+{
+    int64_t thread;
+
+    if (walk_met_thread(chrome->walk, &thread))
+        name_thread(chrome, thread);
+    if (item->table != TABLE_GPU && chrome->job->steps)
+        write_steps(chrome, item);
+
+    if (item->table == TABLE_CALL)
+        write_call(chrome, item);
+    else if (item->table == TABLE_GPU)
+        write_gpu_work(chrome, item);
+    else if (item->table == TABLE_RANGE)
+        write_range(chrome, item);
+    else if (item->table == TABLE_POLL)
+        write_poll(chrome, item->poll);
+    else
+        write_memory(chrome, item->memory);
+}
+
+static void write_process(struct chrome *chrome, size_t index)
+{
+    const struct process *process = run_process(chrome->run, index);
+    g_autoptr(Walk) walk = walk_open(chrome->run, process, true);
+
+    chrome->process = process;
+    chrome->pid = chrome->job->pids[index];
+    chrome->walk = walk;
+    chrome->ranges = range_replay_new(chrome->run, sizeof(int64_t), NULL, NULL);
+    chrome->steps_written = 0;
+    if (process->row.command)
+        write_name(chrome, "process_name", chrome->pid, 0,
+                   run_text(chrome->run, process->row.command));
+    for (const struct item *item; !chrome->job->sink->failure && (item = walk_next(walk));)
+        write_item(chrome, item);
+    range_replay_free(chrome->ranges);
+}
+
+/* As events, so that a timeline shows them. If there is a loss, it is the first. */
+static void write_warnings(struct chrome *chrome)
+{
+    g_auto(GStrv) warnings = run_warnings(chrome->run);
+
+    for (char **warning = warnings; *warning; warning++) {
+        bool is_loss = warning == warnings && !run_is_complete(chrome->run);
+
+        begin_on_host(chrome, "i", is_loss ? "cutrace_loss" : "cutrace_warning", *warning, 0,
+                      chrome->run->start);
+        json_text(chrome->out.json, "s", "g");
+        chrome_end(&chrome->out);
+    }
+}
+
+void chrome_write_events(const struct export_job *job, struct stacks *stacks)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GHashTable) named = g_hash_table_new(NULL, NULL);
+    struct chrome chrome = {.job = job,
+                            .run = job->run,
+                            .stacks = stacks,
+                            .out = {.stream = job->sink->stream},
+                            .text = text,
+                            .named = named};
+
+    for (size_t index = job->first; index < job->end; index++)
+        write_process(&chrome, index);
+    write_warnings(&chrome);
+}

@@ -1,0 +1,53 @@
+/* Writing a run for another tool. A format is a file in this folder and a row in formats.c. */
+#pragma once
+
+#include "analysis/steps/steps.h"
+#include "commands/export/sink.h"
+
+#define CHROME_STEP_PREFIX "ProfilerStep#"
+
+/* What goes into one file. */
+struct export_job {
+    struct run *run;
+    const struct steps *steps; /* to add as PyTorch's; NULL if the run has those already */
+    size_t first, end;         /* the processes, by index: from `first` up to, but not at, `end` */
+    const int64_t *pids;       /* by index: the real one, unless another process or a GPU has it */
+    int64_t rank;              /* -1 if the file is not one rank's */
+    struct sink *sink;         /* NULL for a format that needs a file */
+    const char *path;          /* of that file, which is empty */
+};
+
+struct export_format {
+    const char *name;
+    const char *suffixes[4]; /* before any ".gz"; ends with NULL */
+    bool is_text, always_gzipped, needs_file, marks_steps;
+
+    /* Writes the run's warnings too. An error gives only the cause; a sink keeps its own. */
+    bool (*write)(const struct export_job *job, GError **error);
+};
+
+bool export_perfetto(const struct export_job *job, GError **error);
+bool export_chrome(const struct export_job *job, GError **error);
+bool export_pprof(const struct export_job *job, GError **error);
+bool export_sqlite(const struct export_job *job, GError **error);
+
+/* Ends with a row of zeros. */
+extern const struct export_format export_formats[];
+
+/* The format of a directory's files. */
+extern const struct export_format *const export_format_of_directories;
+
+/* NULL if the extension does not tell. */
+const struct export_format *export_format_for(const char *path);
+
+/* The steps that a format with `marks_steps` should add, by the pattern of --step or NULL. Leaves
+ * `*steps` alone if the run came with PyTorch's own. */
+bool export_find_steps(struct run *run, const char *pattern, struct steps **steps, GError **error);
+
+/* Writes the whole run, gzipped if the file's name says so. The caller commits the file. */
+bool export_to_file(struct run *run, const struct steps *steps, const struct export_format *format,
+                    struct outfile *file, GError **error);
+
+/* Writes a file for each rank, named for TensorBoard. All of them appear, or none. */
+bool export_to_directory(struct run *run, const struct steps *steps, const char *directory,
+                         GError **error);

@@ -1,0 +1,180 @@
+#include "commands/export/sqlite_tables.h"
+
+#include <sqlite3.h>
+#include <string.h>
+
+#include "tracefile/wide_hash.h"
+
+#define SPAN "start end "
+#define GPU_WORK \
+    SPAN "deviceId contextId streamId correlationId globalPid graphId graphNodeId untimed "
+#define ENUMERATION "id! name$ label$"
+
+/* A column is an integer, or with "$" text, with "." real, and with "!" the key. Those after "|"
+ * are never filled, and are there for the queries that name them. */
+static const struct {
+    const char *name, *columns;
+} layouts[SQL_TABLES] = {
+    [SQL_STRINGS] = {"StringIds", "id! value$"},
+    [SQL_RUNTIME] = {"CUPTI_ACTIVITY_KIND_RUNTIME",
+                     SPAN "eventClass globalTid correlationId nameId returnValue callchainId"},
+    [SQL_KERNEL] = {"CUPTI_ACTIVITY_KIND_KERNEL", GPU_WORK
+                    "demangledName shortName mangledName registersPerThread gridX gridY "
+                    "gridZ blockX blockY blockZ staticSharedMemory dynamicSharedMemory "
+                    "localMemoryPerThread | greenContextId launchType cacheConfig "
+                    "localMemoryTotal gridId sharedMemoryExecuted sharedMemoryLimitConfig"},
+    [SQL_MEMCPY] = {"CUPTI_ACTIVITY_KIND_MEMCPY",
+                    GPU_WORK "bytes copyKind srcKind dstKind srcDeviceId dstDeviceId | "
+                             "greenContextId srcContextId dstContextId migrationCause "
+                             "virtualAddress"},
+    [SQL_MEMSET] = {"CUPTI_ACTIVITY_KIND_MEMSET", GPU_WORK "value bytes memKind | greenContextId"},
+    [SQL_NVTX] = {"NVTX_EVENTS", SPAN "eventType text$ globalTid endGlobalTid domainId | textId "
+                                      "rangeId category color uint64Value int64Value doubleValue. "
+                                      "uint32Value int32Value floatValue. jsonTextId jsonText$"},
+    [SQL_CALLCHAINS] = {"CUDA_CALLCHAINS",
+                        "id stackDepth symbol module file line | unresolved originalIP"},
+    [SQL_MEMORY] = {"CUDA_GPU_MEMORY_USAGE_EVENTS",
+                    "start globalPid deviceId address bytes memKind memoryOperationType "
+                    "callchainId | contextId pc correlationId"},
+    [SQL_OVERHEAD] = {"PROFILER_OVERHEAD", SPAN "globalTid nameId returnValue"},
+    [SQL_PROCESSES] = {"PROCESSES", "globalPid pid name$"},
+    [SQL_THREADS] = {"ThreadNames", "nameId globalTid | priority"},
+    [SQL_RANKS] = {"MPI_RANKS", "globalTid rank"},
+    [SQL_GPUS] = {"TARGET_INFO_GPU",
+                  "id cuDevice name$ uuid$ smCount computeMajor computeMinor totalMemory"},
+    [SQL_DEVICE_NUMBERS] = {"TARGET_INFO_CUDA_DEVICE", "gpuId cudaId pid uuid$"},
+    [SQL_SESSION_START] = {"TARGET_INFO_SESSION_START_TIME", "utcEpochNs utcTime$ | localTime$"},
+    [SQL_DIAGNOSTICS] = {"DIAGNOSTIC_EVENT",
+                         "timestamp severity text$ | timestampType source globalPid"},
+    [SQL_ABOUT] = {"META_DATA_EXPORT", "name$ value$"},
+    [SQL_COPY_KINDS] = {"ENUM_CUDA_MEMCPY_OPER", ENUMERATION},
+    [SQL_MEMORY_KINDS] = {"ENUM_CUDA_MEM_KIND", ENUMERATION},
+    [SQL_SPANS] = {"CUTRACE_SPANS", SPAN "globalTid style$ text$ inputDims$"},
+    [SQL_POLLS] = {"CUTRACE_POLLS", SPAN "globalTid nameId count"},
+};
+
+struct tables {
+    sqlite3 *database;
+    sqlite3_stmt *inserts[SQL_TABLES];
+    GHashTable *ids_by_address, *ids_by_text;
+    char *failure;
+};
+
+static void check(struct tables *tables, int status)
+{
+    if (tables->failure || status == SQLITE_OK || status == SQLITE_DONE)
+        return;
+
+    int cause = status == SQLITE_IOERR ? sqlite3_system_errno(tables->database) : 0;
+    tables->failure = g_strdup(cause ? g_strerror(cause) : sqlite3_errmsg(tables->database));
+}
+
+static void execute(struct tables *tables, const char *sql)
+{
+    if (!tables->failure)
+        check(tables, sqlite3_exec(tables->database, sql, NULL, NULL, NULL));
+}
+
+static const char *type_of(char mark)
+{
+    return mark == '$' ? "TEXT" : mark == '.' ? "REAL" : mark ? "INTEGER PRIMARY KEY" : "INTEGER";
+}
+
+static void create_table(struct tables *tables, enum sql_table table)
+{
+    g_auto(GStrv) columns = g_strsplit(layouts[table].columns, " ", -1);
+    g_autoptr(GString) create = g_string_new(NULL);
+    g_autoptr(GString) insert = g_string_new(NULL);
+    const char *value = "?";
+
+    g_string_printf(create, "CREATE TABLE %s (", layouts[table].name);
+    g_string_printf(insert, "INSERT INTO %s VALUES (", layouts[table].name);
+    for (char **column = columns; *column; column++) {
+        int length = (int)strcspn(*column, "$.!");
+        const char *end = column[1] ? ", " : ")";
+
+        if (**column == '|') {
+            value = "NULL";
+            continue;
+        }
+        g_string_append_printf(create, "%.*s %s%s", length, *column, type_of((*column)[length]),
+                               end);
+        g_string_append_printf(insert, "%s%s", value, end);
+    }
+    execute(tables, create->str);
+    if (!tables->failure)
+        check(tables,
+              sqlite3_prepare_v2(tables->database, insert->str, -1, &tables->inserts[table], NULL));
+}
+
+struct tables *tables_create(const char *path)
+{
+    struct tables *tables = g_new0(struct tables, 1);
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL); /* never taken for a URI */
+
+    tables->ids_by_address = g_hash_table_new(wide_hash, NULL);
+    tables->ids_by_text = g_hash_table_new(g_str_hash, g_str_equal);
+    check(tables, sqlite3_open_v2(absolute, &tables->database,
+                                  SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL));
+    /* An unfinished file is thrown away, so it needs no journal, and must not leave one behind. */
+    execute(tables, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
+    for (enum sql_table table = 0; table < SQL_TABLES; table++)
+        create_table(tables, table);
+    return tables;
+}
+
+bool tables_finish(struct tables *tables, GError **error)
+{
+    execute(tables, "COMMIT");
+    for (enum sql_table table = 0; table < SQL_TABLES; table++)
+        sqlite3_finalize(tables->inserts[table]);
+    sqlite3_close(tables->database);
+
+    bool failed = tables->failure;
+    if (failed)
+        g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_IO, tables->failure);
+    g_hash_table_unref(tables->ids_by_address);
+    g_hash_table_unref(tables->ids_by_text);
+    g_free(tables->failure);
+    g_free(tables);
+    return !failed;
+}
+
+bool tables_failed(const struct tables *tables)
+{
+    return tables->failure;
+}
+
+void tables_insert(struct tables *tables, enum sql_table table, const struct sql_value *values,
+                   size_t count)
+{
+    sqlite3_stmt *insert = tables->inserts[table];
+
+    if (tables->failure)
+        return;
+    for (int i = 0; i < (int)count; i++) {
+        if (values[i].text)
+            sqlite3_bind_text(insert, i + 1, values[i].text, -1, SQLITE_STATIC);
+        else if (values[i].present)
+            sqlite3_bind_int64(insert, i + 1, values[i].number);
+    }
+    check(tables, sqlite3_step(insert));
+    sqlite3_reset(insert);
+    sqlite3_clear_bindings(insert);
+}
+
+struct sql_value tables_string(struct tables *tables, const char *text)
+{
+    void *id = g_hash_table_lookup(tables->ids_by_address, text);
+
+    if (id)
+        return NUMBER(GPOINTER_TO_UINT(id));
+    id = g_hash_table_lookup(tables->ids_by_text, text);
+    if (!id) {
+        id = GUINT_TO_POINTER(g_hash_table_size(tables->ids_by_text) + 1);
+        g_hash_table_insert(tables->ids_by_text, (char *)text, id);
+        INSERT(tables, SQL_STRINGS, NUMBER(GPOINTER_TO_UINT(id)), TEXT(text));
+    }
+    g_hash_table_insert(tables->ids_by_address, (char *)text, id);
+    return NUMBER(GPOINTER_TO_UINT(id));
+}

@@ -1,0 +1,147 @@
+#include "commands/flame/flame_print.h"
+
+#include <unistd.h>
+
+#include "base/outfile.h"
+#include "base/terminal.h"
+#include "cli/options.h"
+#include "cli/user_code.h"
+#include "output/warnings.h"
+
+enum flame_format {
+    AS_SVG,
+    AS_FOLDED,
+    AS_TREE
+};
+
+enum weight_choice {
+    BY_GPU,
+    BY_CPU,
+    BY_COUNT,
+    BY_DEFAULT
+};
+
+static const char *const formats[] = {"svg", "folded", "tree", NULL};
+static const char *const weights[] = {"gpu", "cpu", "count", NULL};
+
+static char *format_name, *weight_name;
+static gboolean inverted, no_lines, all_frames;
+
+static const GOptionEntry entries[] = {
+    {"weight", 0, 0, G_OPTION_ARG_STRING, &weight_name,
+     "gpu: time on the GPU (the default); cpu: time in CUDA calls; count: how many kernels, copies "
+     "and memsets",
+     "WEIGHT"},
+    {"format", 0, 0, G_OPTION_ARG_STRING, &format_name,
+     "svg, folded or tree (default: by the file's name; tree on a terminal, folded into a pipe)",
+     "FORMAT"},
+    {"inverted", 0, 0, G_OPTION_ARG_NONE, &inverted,
+     "Start from the kernels, and branch out to their callers", NULL},
+    {"no-lines", 0, 0, G_OPTION_ARG_NONE, &no_lines,
+     "One frame for each function, not one for each line", NULL},
+    {"all-frames", 0, 0, G_OPTION_ARG_NONE, &all_frames,
+     "Show every library frame, not only the way into each library", NULL},
+    {0},
+};
+static const struct option_set flame_option_set = {.entries = entries};
+
+/* `cutrace flame > flame.svg` names its file as clearly as -o does. */
+static enum flame_format infer_format(const struct outfile *out)
+{
+    bool is_stdout = out->stream == stdout;
+    g_autofree char *path =
+        is_stdout ? g_file_read_link("/proc/self/fd/1", NULL) : g_strdup(out->path);
+    g_autofree char *name = g_ascii_strdown(path ? path : "", -1);
+
+    if (g_str_has_suffix(name, ".svg"))
+        return AS_SVG;
+    if (isatty(fileno(out->stream)))
+        return AS_TREE;
+    if (is_stdout || g_str_has_suffix(name, ".folded") || g_str_has_suffix(name, ".collapsed") ||
+        g_str_has_suffix(name, ".txt"))
+        return AS_FOLDED;
+    return AS_SVG;
+}
+
+static enum flame_weight settle_weight(struct run *run, enum weight_choice choice)
+{
+    if (choice == BY_CPU)
+        return FLAME_CPU_TIME;
+    if (run->has_gpu_rows)
+        return choice == BY_COUNT ? FLAME_GPU_COUNT : FLAME_GPU_TIME;
+    if (choice == BY_GPU) {
+        run_warn(run, "the run has no GPU times, so the graph is empty; try --weight cpu");
+        return FLAME_GPU_TIME;
+    }
+    run_warn(run, "the run has no GPU times, so the weight is %s",
+             choice == BY_COUNT ? "the number of CUDA calls"
+                                : "CPU time in CUDA calls (--weight cpu)");
+    return choice == BY_COUNT ? FLAME_CALL_COUNT : FLAME_CPU_TIME;
+}
+
+static void write_flame(FILE *stream, enum flame_format format, const struct flame *flame,
+                        struct run *run)
+{
+    g_auto(GStrv) warnings = run_warnings(run);
+    g_autofree char *subject = g_strconcat(run->name, run->filtered ? " (filtered)" : "", NULL);
+
+    if (format == AS_SVG)
+        flame_write_svg(stream, flame, subject, warnings);
+    else if (format == AS_FOLDED)
+        flame_write_folded(stream, flame);
+    else
+        flame_write_tree(stream, flame);
+    fflush(stream);
+    warnings_print(run);
+    if (format == AS_TREE && !format_name)
+        diagnose("for the whole graph, add -o flame.svg and open that in a browser");
+}
+
+static int run_flame(char **arguments, GError **error)
+{
+    int format = format_name ? choose("--format", format_name, formats, error) : AS_SVG;
+    if (format < 0)
+        return STATUS_USAGE;
+
+    int weight = weight_name ? choose("--weight", weight_name, weights, error) : BY_DEFAULT;
+    if (weight < 0)
+        return STATUS_USAGE;
+
+    g_autoptr(Outfile) out = outfile_open(given_output(), error);
+    g_autoptr(Run) run = out ? open_selected_run(arguments, error) : NULL;
+    if (!run)
+        return STATUS_FAILED;
+
+    struct flame_options options = {settle_weight(run, weight), inverted, no_lines, all_frames};
+    g_autoptr(Attribution) attribution = selected_attribution(run);
+    g_autoptr(Flame) flame = flame_of_run(run, attribution, &options);
+
+    if (run->filtered && !flame_node_at(flame, 0)->total)
+        run_warn(run, "the filters leave nothing to show");
+    write_flame(out->stream, format_name ? (enum flame_format)format : infer_format(out), flame,
+                run);
+    return outfile_commit(out, error) ? STATUS_DONE : STATUS_FAILED;
+}
+
+static const struct command flame_command = {
+    .name = "flame",
+    .summary = "Draw a flame graph, from your own lines down to the kernels",
+    .usage = "[OPTION...] [RUN]",
+    .description =
+        "Charges each kernel, copy and memset to what launched it: NVTX ranges, Python and native "
+        "frames, and the CUDA call. The SVG needs only a browser: click to zoom, and press / to "
+        "search. Folded stacks are for flamegraph.pl, speedscope and scripts.\n\n"
+        "A run without GPU times is weighed by its CUDA calls.",
+    .examples =
+        {
+            {"cutrace flame -o flame.svg", "The newest run here"},
+            {"cutrace flame --weight cpu", "Which lines wait for CUDA, in the terminal"},
+            {"cutrace flame --inverted --kernel gemm -o gemm.svg", "Who launches these kernels"},
+            {"cutrace flame --user-code vllm -o flame.svg", "Every frame of a package you work on"},
+        },
+    .group = GROUP_ANALYSE,
+    .order = 20,
+    .options = {&flame_option_set, &user_code_options, &output_options, &filter_options},
+    .run = run_flame,
+};
+REGISTER_COMMAND(flame_command);

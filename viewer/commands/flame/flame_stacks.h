@@ -1,0 +1,29 @@
+/* A run's distinct stacks, each with its weight: what flame graphs and profiles are made of. */
+#pragma once
+
+#include "analysis/attribution/attribution.h"
+
+enum flame_weight {
+    FLAME_GPU_TIME,   /* of kernels, copies and memsets */
+    FLAME_CPU_TIME,   /* of CUDA calls */
+    FLAME_GPU_COUNT,  /* kernels, copies and memsets */
+    FLAME_CALL_COUNT, /* CUDA calls, polls included */
+};
+
+static inline bool flame_weight_is_time(enum flame_weight weight)
+{
+    return weight == FLAME_GPU_TIME || weight == FLAME_CPU_TIME;
+}
+
+struct flame_stack {
+    const struct shown_frame *frames; /* attribution_frames(), then the call, then the GPU work */
+    size_t depth;                     /* at least 1 */
+    int64_t weight;                   /* nanoseconds, or `count` again; may be 0 */
+    int64_t count;
+};
+
+/* Reads the run once, then calls `visit` for each stack, heaviest first. Two stacks may look alike.
+ * The weights add up to the summary's totals exactly: past TALLY_CAP stacks, the rest come as one
+ * named "(other)", with a warning. The frames are gone when `visit` returns; their texts stay. */
+void flame_stacks(struct run *run, struct attribution *attribution, enum flame_weight weight,
+                  void (*visit)(const struct flame_stack *stack, void *data), void *data);

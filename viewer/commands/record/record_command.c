@@ -1,0 +1,256 @@
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/installation.h"
+#include "cli/command.h"
+#include "commands/export/export.h"
+#include "commands/record/child.h"
+#include "options/job.h"
+#include "tracefile/liveness.h"
+#include "tracefile/writer.h"
+
+enum {
+    MAX_SPECS = 32,
+    STATUS_CANNOT_RUN = 126,
+    STATUS_NOT_FOUND = 127
+};
+
+/* By index in option_specs. */
+static struct {
+    char *text;
+    gboolean is_on;
+} given[MAX_SPECS];
+
+static const GOptionEntry *make_entries(void)
+{
+    static GOptionEntry entries[MAX_SPECS + 1];
+
+    for (size_t i = 0; option_specs[i].name; i++) {
+        const struct option_spec *spec = &option_specs[i];
+        g_assert(i < MAX_SPECS);
+        entries[i] = (GOptionEntry){
+            .long_name = spec->name,
+            .short_name = spec->letter,
+            .arg = spec->placeholder ? G_OPTION_ARG_FILENAME : G_OPTION_ARG_NONE,
+            .arg_data = spec->placeholder ? (void *)&given[i].text : &given[i].is_on,
+            .description = spec->help,
+            .arg_description = spec->placeholder,
+        };
+    }
+    return entries;
+}
+
+static bool tells_export_format(const char *path)
+{
+    return export_format_for(path) || g_str_has_suffix(path, "/") ||
+           g_file_test(path, G_FILE_TEST_IS_DIR);
+}
+
+/* A directory is made by the export; a file's must be there, unless it is the run's own. */
+static bool export_has_a_place(const struct options *options)
+{
+    g_autofree char *directory = g_path_get_dirname(options->export);
+    g_autofree char *absolute = g_canonicalize_filename(directory, NULL);
+    g_autofree char *run = g_canonicalize_filename(options->output, NULL);
+
+    return g_str_has_suffix(options->export, "/") || g_str_has_prefix(run, absolute) ||
+           access(directory, W_OK) == 0;
+}
+
+/* Flags become variables, so that one parser reads both. */
+static bool read_options(struct options *options, GError **error)
+{
+    char problem[OPTION_ERROR_SIZE];
+
+    for (size_t i = 0; option_specs[i].name; i++) {
+        if (given[i].text && !*given[i].text)
+            return !usage_error(error, "--%s is empty: give it a value", option_specs[i].name);
+        if (given[i].text || given[i].is_on)
+            g_setenv(option_specs[i].variable, given[i].is_on ? "1" : given[i].text, TRUE);
+    }
+    if (!options_read(options, environ, problem))
+        return !usage_error(error, "%s", problem);
+    if (*options->cupti && strcmp(options->cupti, CUPTI_OFF) != 0 && strchr(options->cupti, '/') &&
+        access(options->cupti, R_OK) != 0)
+        return !usage_error(error, "--cupti names %s: %s", options->cupti, g_strerror(errno));
+    if (*options->export && !tells_export_format(options->export))
+        return !usage_error(error,
+                            "--export %s tells no format: end it in .pftrace, .json, "
+                            ".json.gz, .pprof, .sqlite or /",
+                            options->export);
+    if (!job_name_run(options, environ))
+        return !usage_error(error, "cannot name a run directory here: give an absolute --output");
+    if (*options->export && !export_has_a_place(options))
+        return !usage_error(error, "--export %s is in a directory that is missing or read-only",
+                            options->export);
+    return true;
+}
+
+/* The directory itself is left to the first process that has something to record. */
+static bool check_writable(const char *directory, GError **error)
+{
+    g_autofree char *existing = g_strdup(directory);
+
+    while (access(existing, F_OK) != 0 && errno == ENOENT) {
+        g_autofree char *missing = existing;
+        existing = g_path_get_dirname(missing);
+    }
+    g_autofree char *inside = g_build_filename(existing, ".", NULL);
+    if (access(inside, W_OK | X_OK) == 0)
+        return true;
+    g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
+                "cannot record into %s: %s; choose another --output", directory, g_strerror(errno));
+    return false;
+}
+
+static bool prepare_environment(const struct options *options, GError **error)
+{
+    g_autofree char *library = installation_library(error);
+    const char *preloads = g_getenv("LD_PRELOAD");
+
+    if (!library)
+        return false;
+    if (strpbrk(library, ": ")) {
+        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+                    "LD_PRELOAD cannot name %s, which has a space or colon in it: move cutrace",
+                    library);
+        return false;
+    }
+
+    g_autofree char *preload =
+        preloads && *preloads ? g_strconcat(library, ":", preloads, NULL) : g_strdup(library);
+    g_setenv("LD_PRELOAD", preload, TRUE);
+    g_setenv("CUTRACE_OUTPUT", options->output, TRUE);
+    g_setenv("CUTRACE_RUN_ID", options->run_id, TRUE);
+    /* The library sets these too, but other libraries' constructors run before it can. */
+    if (strcmp(options->cupti, CUPTI_OFF) != 0)
+        g_setenv("CUDA_INJECTION64_PATH", library, FALSE);
+    if (options_need_nvtx(options))
+        g_setenv("NVTX_INJECTION64_PATH", library, FALSE);
+    /* These are done here, once for the whole run. */
+    g_setenv("CUTRACE_QUIET", "1", TRUE);
+    g_unsetenv("CUTRACE_STATS");
+    g_unsetenv("CUTRACE_EXPORT");
+    return true;
+}
+
+/* The paths of the traces in a directory, as a set. */
+static GHashTable *list_traces(const char *directory)
+{
+    g_autoptr(GDir) listing = g_dir_open(directory, 0, NULL);
+    GHashTable *paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    for (const char *name; listing && (name = g_dir_read_name(listing));)
+        if (g_str_has_suffix(name, TRACE_SUFFIX))
+            g_hash_table_add(paths, g_build_filename(directory, name, NULL));
+    return paths;
+}
+
+static gboolean is_among(void *path, void *value, void *paths)
+{
+    (void)value;
+    return g_hash_table_contains(paths, path);
+}
+
+/* Returns whether there are any but the `earlier` ones. */
+static bool await_new_traces(const char *directory, GHashTable *earlier)
+{
+    g_autoptr(GHashTable) fresh = list_traces(directory);
+
+    g_hash_table_foreach_remove(fresh, is_among, earlier);
+
+    g_autofree char **paths = (char **)g_hash_table_get_keys_as_array(fresh, NULL);
+    trace_await_collectors(paths);
+    return paths[0];
+}
+
+/* The program's stdout may be its data, so the report goes to stderr. */
+static void run_viewer(const char *const *arguments, char **environment)
+{
+    g_autoptr(GError) error = NULL;
+    GPid viewer;
+
+    if (g_spawn_async_with_fds(NULL, (char **)arguments, environment,
+                               G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO, NULL, NULL,
+                               &viewer, -1, STDERR_FILENO, STDERR_FILENO, &error))
+        waitpid(viewer, NULL, 0);
+    else
+        fprintf(stderr, "cutrace: %s\n", error->message);
+}
+
+static void report(const struct options *options, const char *program, GHashTable *earlier,
+                   char **environment)
+{
+    g_autofree char *here = g_get_current_dir(), *quoted = g_shell_quote(options->output);
+    const char *shown = options->output;
+
+    if (!await_new_traces(options->output, earlier)) {
+        if (!options->quiet && options_include_rank(options, job_rank(environment).rank))
+            fprintf(
+                stderr,
+                "cutrace: nothing was recorded. If %s uses CUDA, `cutrace doctor -- %s` says why\n",
+                program, program);
+        return;
+    }
+    if (g_str_has_prefix(shown, here) && shown[strlen(here)] == '/')
+        shown += strlen(here) + 1;
+    if (!options->quiet)
+        fprintf(stderr, "cutrace: trace saved; see `cutrace summary %s`\n",
+                strpbrk(shown, " \t'\"$&*;<>?()|#") || *shown == '-' ? quoted : shown);
+    if (options->stats)
+        run_viewer((const char *[]){"/proc/self/exe", "cutrace", "summary", "--run",
+                                    options->run_id, options->output, NULL},
+                   environment);
+    if (*options->export)
+        run_viewer((const char *[]){"/proc/self/exe", "cutrace", "export", "--run", options->run_id,
+                                    "-o", options->export, options->output, NULL},
+                   environment);
+}
+
+static int record(char **arguments, GError **error)
+{
+    static struct options options;
+    g_auto(GStrv) own_environment = g_get_environ();
+
+    if (!arguments[0])
+        return usage_error(error, "name the program to record: cutrace record -- ./app");
+    if (!read_options(&options, error) || !check_writable(options.output, error) ||
+        !prepare_environment(&options, error))
+        return STATUS_FAILED;
+
+    g_autoptr(GHashTable) earlier = list_traces(options.output);
+    int status = child_run(arguments, environ);
+    if (status < 0) {
+        int cause = errno;
+        fprintf(stderr, "cutrace: cannot run %s: %s\n", arguments[0], g_strerror(cause));
+        return cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+    }
+    report(&options, arguments[0], earlier, own_environment);
+    return child_end_as(status);
+}
+
+static const struct option_set record_options = {.make_entries = make_entries};
+
+static const struct command record_command = {
+    .name = "record",
+    .summary = "Run a program and record its CUDA calls, GPU work, ranges and stacks",
+    .usage = "[OPTION...] [--] PROGRAM [ARGUMENT...]",
+    .description =
+        "Runs the program under libtrace.so, with every process that it starts, and exits "
+        "as it did. Each option is also a variable, which works with a bare "
+        "LD_PRELOAD=libtrace.so too: --keep-last is CUTRACE_KEEP_LAST.",
+    .examples = {{"cutrace record -- python train.py", "Record a whole run"},
+                 {"cutrace record --step py:train_step --schedule wait=10,active=3,repeat=1 -- "
+                  "python train.py",
+                  "Record three iterations, with no change to the program"},
+                 {"cutrace record --keep-last 200MB -o /var/tmp/server -- ./server",
+                  "Leave it on for days"}},
+    .group = GROUP_RECORD,
+    .options = {&record_options},
+    .takes_program = true,
+    .run = record,
+};
+REGISTER_COMMAND(record_command);

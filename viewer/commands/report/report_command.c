@@ -1,0 +1,193 @@
+#include "cli/report.h"
+
+#include <string.h>
+
+#include "base/outfile.h"
+#include "base/terminal.h"
+#include "cli/options.h"
+
+/* Which report is meant is known only after parsing. So the options of all reports are first set
+ * aside here, as words, and then parsed by the one that was chosen. */
+static GStrvBuilder *set_aside;
+
+static gboolean set_option_aside(const char *name, const char *value, void *data G_GNUC_UNUSED,
+                                 GError **error G_GNUC_UNUSED)
+{
+    if (!set_aside)
+        set_aside = g_strv_builder_new();
+    g_strv_builder_add(set_aside, name);
+    if (value)
+        g_strv_builder_add(set_aside, value);
+    return TRUE;
+}
+
+static void add_stand_in(GArray *entries, const struct report *report, GOptionEntry entry)
+{
+    for (guint i = 0; i < entries->len; i++) {
+        GOptionEntry *known = &g_array_index(entries, GOptionEntry, i);
+        if (g_str_equal(known->long_name, entry.long_name)) {
+            g_autofree char *both = g_strconcat(report->name, ", ", known->description, NULL);
+            known->description = g_intern_string(both);
+            return;
+        }
+    }
+
+    g_autofree char *description = g_strconcat(report->name, ": ", entry.description, NULL);
+    entry.description = g_intern_string(description);
+    if (entry.arg == G_OPTION_ARG_NONE)
+        entry.flags |= G_OPTION_FLAG_NO_ARG;
+    entry.arg = G_OPTION_ARG_CALLBACK;
+    entry.arg_data = set_option_aside;
+    g_array_append_val(entries, entry);
+}
+
+static const GOptionEntry *options_of_all_reports(void)
+{
+    static GArray *entries;
+
+    if (!entries) {
+        entries = g_array_sized_new(TRUE, TRUE, sizeof(GOptionEntry), 1);
+        for (const struct report *const *report = reports_all(); *report; report++)
+            for (const struct option_set *const *set = (*report)->options; *set; set++)
+                for (const GOptionEntry *entry = option_set_entries(*set); entry->long_name;)
+                    add_stand_in(entries, *report, *entry++);
+    }
+    return (const GOptionEntry *)entries->data;
+}
+
+static const struct option_set options_of_reports = {.title = "Options of particular reports",
+                                                     .make_entries = options_of_all_reports};
+
+static bool parse_own_options(const struct report *report, GError **error)
+{
+    if (set_aside) {
+        struct command parser = {.name = report->name};
+        g_auto(GStrv) words = g_strv_builder_end(set_aside);
+        bool wants_help = false;
+
+        memcpy(parser.options, report->options, sizeof report->options);
+        g_auto(GStrv) rest = command_parse(&parser, words, &wants_help, error);
+        if (!rest) {
+            g_prefix_error(error, "report %s: ", report->name);
+            return false;
+        }
+    }
+    return !report->check_options || report->check_options(error);
+}
+
+static bool check_sort(const struct document *document, const struct report *report, GError **error)
+{
+    for (const struct column *const *columns = report->columns; *columns; columns++)
+        if (document_check_sort(document, *columns, NULL))
+            return true;
+    return !report->columns[0] || document_check_sort(document, report->columns[0], error);
+}
+
+static void print_list(FILE *stream)
+{
+    static const char *const headings[REPORT_GROUPS] = {
+        [REPORTS_DIAGNOSIS] = "What is slow, and why",
+        [REPORTS_NSYS] = "As in Nsight Systems",
+    };
+    const int name_width = 24;
+    const struct report *previous = NULL;
+
+    for (const struct report *const *report = reports_all(); *report; previous = *report++) {
+        g_autofree char *modifiers = report_modifier_names((*report)->modifiers);
+        g_autofree char *text =
+            g_strdup_printf(*modifiers ? "%s (%s)" : "%s%s", (*report)->summary, modifiers);
+
+        if (!previous || previous->group != (*report)->group)
+            fprintf(stream, "%s%s%s:%s\n", previous ? "\n" : "", ink(stream, INK_BOLD),
+                    headings[(*report)->group], ink(stream, INK_PLAIN));
+        fprintf(stream, "  %-*s", name_width, (*report)->name);
+        terminal_print_wrapped(stream, text, name_width + 2, terminal_width(stream));
+    }
+    fputs("\nShow one with 'cutrace report NAME [RUN]'.\n", stream);
+}
+
+static void write_list(struct document *document, FILE *stream)
+{
+    static const struct column columns[] = {{"name", "Name", COLUMN_TEXT, SHOW_ALWAYS},
+                                            {"summary", "Summary", COLUMN_TEXT, SHOW_ALWAYS},
+                                            {"modifiers", "Modifiers", COLUMN_TEXT, SHOW_ALWAYS},
+                                            {0}};
+
+    if (document->format == FORMAT_TABLE) {
+        print_list(stream);
+        return;
+    }
+    document_begin(document, stream);
+    struct sheet *sheet =
+        sheet_begin(document, &(struct sheet_layout){.key = "reports", .columns = columns});
+    for (const struct report *const *report = reports_all(); *report; report++) {
+        g_autofree char *modifiers = report_modifier_names((*report)->modifiers);
+        sheet_add(sheet, (struct cell[]){cell_text((*report)->name), cell_text((*report)->summary),
+                                         cell_text(modifiers)});
+    }
+    sheet_end(sheet);
+    document_end(document, NULL, NULL);
+}
+
+static bool write_report(struct report_request *request, char **paths, FILE *stream, GError **error)
+{
+    g_autoptr(Run) run = open_selected_run(paths, error);
+    struct document *document = request->document;
+
+    if (!run)
+        return false;
+    request->run = run;
+    document_begin(document, stream);
+    if (document->json)
+        json_text(document->json, "report", request->report->name);
+    if (request->report->write(request, error))
+        return document_end(document, run, error);
+    g_clear_pointer(&document->json, json_free);
+    return false;
+}
+
+static int run_report(char **arguments, GError **error)
+{
+    struct document document;
+    struct report_request request = {.document = &document};
+
+    if (!document_from_options(&document, error))
+        return STATUS_USAGE;
+    if (arguments[0]) {
+        request.report = report_find(arguments[0], &request.modifiers, error);
+        if (!request.report || !parse_own_options(request.report, error) ||
+            !check_sort(&document, request.report, error))
+            return STATUS_USAGE;
+    }
+
+    g_autoptr(Outfile) out = outfile_open(given_output(), error);
+    if (!out)
+        return STATUS_FAILED;
+    if (!request.report)
+        write_list(&document, out->stream);
+    else if (!write_report(&request, arguments + 1, out->stream, error))
+        return STATUS_FAILED;
+    return outfile_commit(out, error) ? STATUS_DONE : STATUS_FAILED;
+}
+
+static const struct command report_command = {
+    .name = "report",
+    .summary = "Print one report, ours or one of those that nsys has",
+    .usage = "[NAME[:MODIFIER]...] [OPTION...] [RUN]",
+    .description =
+        "Prints the report NAME. Without a name, it lists them all.\n\n"
+        "The terminal shows the top rows and the columns that fit. JSON and CSV have every row and "
+        "column, with exact nanoseconds and whole names.",
+    .examples =
+        {
+            {"cutrace report", "List the reports"},
+            {"cutrace report cuda_gpu_kern_sum:base", "GPU time by kernel, templates folded"},
+            {"cutrace report memory trace.json.gz", "The peak, and what held it"},
+            {"cutrace report cuda_gpu_trace --format csv -o gpu.csv", "A row per GPU operation"},
+        },
+    .group = GROUP_ANALYSE,
+    .order = 20,
+    .options = {&document_options, &output_options, &options_of_reports, &filter_options},
+    .run = run_report,
+};
+REGISTER_COMMAND(report_command);

@@ -1,0 +1,371 @@
+#include "commands/summary/summary.h"
+
+#include <string.h>
+
+#include "base/intervals.h"
+#include "base/order.h"
+#include "base/stats.h"
+#include "base/tally.h"
+#include "commands/advise/advise.h"
+#include "commands/summary/summary_lines.h"
+#include "run/events.h"
+
+struct activity {
+    int64_t count;
+    GArray *extents; /* struct interval by window, of the work that began in or after it */
+    struct coverage coverage;
+};
+
+struct summing {
+    struct run *run;
+    struct summary *summary;
+    struct tally *tallies[SUMMARY_LISTS];
+    struct tally *launchers;
+    GArray *windows; /* of all processes, united; empty if any was recorded throughout */
+
+    GMutex lock; /* for the totals and these: */
+    struct activity pooled, *by_device;
+};
+
+static struct summary_sums *count_one(struct summary_sums *sums, int64_t duration)
+{
+    sums->count++;
+    sums->timed_count++;
+    add_saturating(&sums->total_ns, duration);
+    return sums;
+}
+
+static struct summary_sums *count_in(struct summing *summing, enum summary_list list,
+                                     const struct batch *batch, const struct tally_key *key,
+                                     int64_t duration)
+{
+    return count_one(tally_at(summing->tallies[list], batch->worker, key), duration);
+}
+
+static void sum_calls(struct summing *summing, const struct batch *batch,
+                      struct summary_totals *totals)
+{
+    struct summary_sums *sums = NULL;
+    const char *name = NULL;
+
+    for (const struct call_row *call = batch->call; call < batch->call + batch->count; call++) {
+        bool failed = call_failed(call);
+
+        if (!sums || call->name != call[-1].name) {
+            name = run_text(summing->run, call->name);
+            sums = tally_at(summing->tallies[SUMMARY_CALLS], batch->worker, TALLY_KEY(name));
+        }
+        count_one(sums, call->duration)->failed_count += failed;
+        if (call->kernel) {
+            const char *kernel = names_demangled(summing->run->names, call->kernel);
+            count_in(summing, SUMMARY_LAUNCHES, batch, TALLY_KEY(kernel), call->duration)
+                ->failed_count += failed;
+        }
+        if (failed)
+            count_in(summing, SUMMARY_FAILURES, batch,
+                     TALLY_KEY(name, 0, call->result, call->flags & CALL_DRIVER), call->duration);
+        add_saturating(&totals->cuda_api_total_ns, call->duration);
+        totals->failed_count += failed;
+    }
+    totals->cuda_api_count = (int64_t)batch->count;
+}
+
+static void sum_polls(struct summing *summing, const struct batch *batch,
+                      struct summary_totals *totals)
+{
+    for (const struct poll_row *poll = batch->poll; poll < batch->poll + batch->count; poll++) {
+        struct summary_sums *sums = tally_at(summing->tallies[SUMMARY_CALLS], batch->worker,
+                                             TALLY_KEY(run_text(summing->run, poll->name)));
+        int64_t count = poll_call_count(poll);
+
+        sums->count += count;
+        totals->cuda_api_count += count;
+    }
+}
+
+static void sum_ranges(struct summing *summing, const struct batch *batch,
+                       struct summary_totals *totals)
+{
+    for (const struct range_row *range = batch->range; range < batch->range + batch->count;
+         range++) {
+        bool is_mark = range->style == RANGE_MARK;
+        if (!is_mark && !range_is_annotation(range))
+            continue;
+
+        const char *domain = run_text_or_null(summing->run, range->domain);
+        count_in(summing, is_mark ? SUMMARY_MARKS : SUMMARY_RANGES, batch,
+                 TALLY_KEY(names_range(summing->run->names, range), domain), range->duration);
+        totals->mark_count += is_mark;
+        totals->range_count += !is_mark;
+    }
+}
+
+static void sum_work(struct summing *summing, const struct batch *batch, const struct gpu_row *work,
+                     struct summary_totals *totals)
+{
+    struct summary_sums *sums =
+        count_in(summing, work->kind == GPU_KERNEL ? SUMMARY_KERNELS : SUMMARY_COPIES, batch,
+                 TALLY_KEY(names_gpu_work(summing->run->names, work)), work->duration);
+
+    sums->timed_count -= !gpu_is_timed(work);
+    if (work->kind == GPU_KERNEL) {
+        totals->kernel_count++;
+        add_saturating(&totals->kernel_total_ns, work->duration);
+        return;
+    }
+    add_saturating(&sums->bytes, work->bytes);
+    add_saturating(&sums->timed_bytes, gpu_is_timed(work) ? work->bytes : 0);
+    if (work->kind == GPU_MEMCPY) {
+        totals->memcpy_count++;
+        add_saturating(&totals->memcpy_total_ns, work->duration);
+        add_saturating(&totals->memcpy_bytes, work->bytes);
+    } else {
+        totals->memset_count++;
+        add_saturating(&totals->memset_total_ns, work->duration);
+    }
+}
+
+static GArray *shared_windows(const struct run *run)
+{
+    GArray *windows = intervals_new();
+
+    for (guint i = 0; i < run->processes->len; i++) {
+        const GArray *own = run_process(run, i)->windows;
+        if (!own->len)
+            return g_array_set_size(windows, 0);
+        g_array_append_vals(windows, own->data, own->len);
+    }
+    intervals_unite(windows);
+    return windows;
+}
+
+/* The last window to have opened by `time`, or else 0. */
+static guint window_at(const GArray *windows, int64_t time)
+{
+    guint low = 0, high = windows->len;
+
+    while (low + 1 < high) {
+        guint middle = low + (high - low) / 2;
+        if (g_array_index(windows, struct interval, middle).first <= time)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void extend(struct activity *activity, guint window, struct interval busy)
+{
+    if (!activity->extents)
+        activity->extents = intervals_new();
+    while (activity->extents->len <= window)
+        g_array_append_vals(activity->extents, &(struct interval){INT64_MAX, INT64_MIN}, 1);
+
+    struct interval *extent = &g_array_index(activity->extents, struct interval, window);
+    extent->first = MIN(extent->first, busy.first);
+    extent->last = MAX(extent->last, busy.last);
+}
+
+/* `busy` has been united. */
+static void add_activity(struct activity *activity, const GArray *windows, const GArray *busy,
+                         int64_t count, int64_t settled)
+{
+    const struct interval *intervals = (const struct interval *)busy->data;
+
+    activity->count += count;
+    if (!busy->len)
+        return;
+    for (guint i = 0; i < busy->len; i++)
+        extend(activity, window_at(windows, intervals[i].first), intervals[i]);
+    coverage_add(&activity->coverage, intervals, busy->len, settled);
+}
+
+/* Sums the batch's work on one device, and returns the next device that has any, or -1. */
+static int64_t sum_device(struct summing *summing, const struct batch *batch, int64_t device,
+                          struct summary_totals *totals)
+{
+    g_autoptr(GArray) busy = g_array_set_size(intervals_new(), batch->count);
+    struct interval *intervals = (struct interval *)busy->data;
+    int64_t next = -1, count = 0;
+    size_t timed = 0;
+
+    for (const struct gpu_row *work = batch->gpu; work < batch->gpu + batch->count; work++) {
+        if (work->device > device && (next < 0 || work->device < next))
+            next = work->device;
+        if (work->device != device || !gpu_kind_is_known(work))
+            continue;
+        sum_work(summing, batch, work, totals);
+        count++;
+        if (gpu_is_timed(work))
+            intervals[timed++] = (struct interval){work->start, work->start + work->duration};
+    }
+    intervals_unite(g_array_set_size(busy, timed));
+
+    g_mutex_lock(&summing->lock);
+    add_activity(&summing->by_device[device], summing->windows, busy, count, batch->settled);
+    add_activity(&summing->pooled, summing->windows, busy, count, batch->settled);
+    g_mutex_unlock(&summing->lock);
+    return next;
+}
+
+static void add_totals(struct summary_totals *into, const struct summary_totals *from)
+{
+    add_fields_saturating(into, from, sizeof *into);
+}
+
+static void sum_batch(const struct batch *batch, void *data)
+{
+    struct summing *summing = data;
+    struct summary_totals totals = {0};
+
+    if (batch->table == TABLE_CALL)
+        sum_calls(summing, batch, &totals);
+    else if (batch->table == TABLE_POLL)
+        sum_polls(summing, batch, &totals);
+    else if (batch->table == TABLE_RANGE)
+        sum_ranges(summing, batch, &totals);
+    else
+        for (int64_t device = 0; device >= 0;)
+            device = sum_device(summing, batch, device, &totals);
+
+    launchers_add(summing->launchers, summing->run, batch);
+
+    g_mutex_lock(&summing->lock);
+    add_totals(&summing->summary->by_process[batch->process->index], &totals);
+    g_mutex_unlock(&summing->lock);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct summary_row *a = left, *b = right;
+
+    if (a->sums.total_ns != b->sums.total_ns)
+        return a->sums.total_ns > b->sums.total_ns ? -1 : 1;
+    if (a->sums.count != b->sums.count)
+        return a->sums.count > b->sums.count ? -1 : 1;
+
+    int order = strcmp(a->name, b->name);
+    order = order ? order : g_strcmp0(a->detail, b->detail);
+    return order ? order : compare_int64(a->code, b->code);
+}
+
+/* Names that the run could not keep apart are already one row, which the tally's own joins. */
+static void add_other(GArray *rows, struct summary_row other)
+{
+    for (guint i = rows->len; i-- > 0;) {
+        const struct summary_row *row = &g_array_index(rows, struct summary_row, i);
+        if (!g_str_equal(row->name, CATALOG_OTHER))
+            continue;
+        add_fields_saturating(&other.sums, &row->sums, sizeof other.sums);
+        g_array_remove_index_fast(rows, i);
+    }
+    g_array_append_val(rows, other);
+}
+
+static GArray *list_rows(struct summing *summing, enum summary_list list)
+{
+    struct tally *tally = summing->tallies[list];
+    size_t count = tally_finish(tally);
+    GArray *rows = g_array_sized_new(FALSE, FALSE, sizeof(struct summary_row), count);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct tally_key *key = tally_key(tally, i);
+        struct summary_row row = {CATALOG_OTHER,
+                                  .sums = *(struct summary_sums *)tally_value(tally, i)};
+
+        if (!key) {
+            run_warn(summing->run,
+                     "a list has over %d names; the rest are summed as " CATALOG_OTHER, TALLY_CAP);
+            add_other(rows, row);
+            break;
+        }
+        row.name = key->part[0].text;
+        row.code = key->part[2].number;
+        row.detail = list == SUMMARY_FAILURES ? cuda_result_name(row.code, key->part[3].number)
+                                              : key->part[1].text;
+        g_array_append_val(rows, row);
+    }
+    g_array_sort(rows, compare_rows);
+    return rows;
+}
+
+/* What the GPU did between two windows is unknown, so that time is no part of the span. */
+static struct gpu_use finish_activity(struct activity *activity)
+{
+    g_autoptr(GArray) extents = activity->extents;
+    int64_t span_ns = 0, reached = INT64_MIN;
+
+    for (guint i = 0; extents && i < extents->len; i++) {
+        struct interval extent = g_array_index(extents, struct interval, i);
+        if (extent.last <= reached)
+            continue;
+        span_ns += extent.last - MAX(extent.first, reached);
+        reached = extent.last;
+    }
+    return (struct gpu_use){activity->count, span_ns, coverage_finish(&activity->coverage)};
+}
+
+static void explain_missing_gpu_times(struct run *run, const struct summary *summary)
+{
+    bool launched = summary->lists[SUMMARY_LAUNCHES]->len;
+
+    for (guint i = 0; i < summary->lists[SUMMARY_CALLS]->len; i++)
+        launched |= strstr(g_array_index(summary->lists[SUMMARY_CALLS], struct summary_row, i).name,
+                           "Launch") != NULL;
+    if (!launched || run->has_gpu_rows || run->no_gpu_times)
+        return;
+    if (run_process(run, 0)->row.source == SOURCE_RECORDED)
+        run_warn(run, "no GPU times: kernels were launched, but the trace has no GPU record; "
+                      "'cutrace doctor' shows whether CUPTI can be used");
+    else
+        run_warn(run, "no GPU times: kernels were launched, but the profiler that made this trace "
+                      "recorded no GPU work; profile again with CUDA activity on");
+}
+
+struct summary *summarise_and_advise(struct run *run, struct attribution *attribution)
+{
+    static const struct tally_type sums = {.size = sizeof(struct summary_sums)};
+    struct summary *summary = g_new0(struct summary, 1);
+    g_autofree struct activity *by_device = g_new0(struct activity, run->devices->len);
+    g_autoptr(Tally) launchers = launchers_new(run);
+    g_autoptr(GArray) windows = shared_windows(run);
+    struct summing summing = {run, summary, .launchers = launchers, .windows = windows,
+                              .by_device = by_device};
+    unsigned events = CALL_EVENTS | GPU_EVENTS | RANGE_EVENTS | POLL_EVENTS;
+
+    summary->by_process = g_new0(struct summary_totals, run->processes->len);
+    summary->by_device = g_new0(struct gpu_use, run->devices->len);
+    for (enum summary_list list = 0; list < SUMMARY_LISTS; list++)
+        summing.tallies[list] = tally_new(&sums, TALLY_CAP, run->workers);
+    g_mutex_init(&summing.lock);
+    summary->advice =
+        advise(run, &(struct advice_request){attribution, events, sum_batch, &summing});
+    g_mutex_clear(&summing.lock);
+
+    for (enum summary_list list = 0; list < SUMMARY_LISTS; list++) {
+        summary->lists[list] = list_rows(&summing, list);
+        tally_free(summing.tallies[list]);
+    }
+    for (guint i = 0; i < run->processes->len; i++) {
+        summary->by_process[i].dropped_count = run_process(run, i)->dropped_count;
+        add_totals(&summary->totals, &summary->by_process[i]);
+    }
+    for (guint i = 0; i < run->devices->len; i++)
+        summary->by_device[i] = finish_activity(&by_device[i]);
+    summary->gpu = finish_activity(&summing.pooled);
+    launchers_name_lines(launchers, run, attribution, summary);
+    explain_missing_gpu_times(run, summary);
+    return summary;
+}
+
+void summary_free(struct summary *summary)
+{
+    if (!summary)
+        return;
+    for (enum summary_list list = 0; list < SUMMARY_LISTS; list++)
+        g_array_unref(summary->lists[list]);
+    advice_free(summary->advice);
+    g_free(summary->by_process);
+    g_free(summary->by_device);
+    g_free(summary);
+}

@@ -1,0 +1,31 @@
+/* Where the GPUs waited for the host. Each list divides all of the starved time in its own way. */
+#pragma once
+
+#include "analysis/sweep/breakdown.h"
+
+enum gap_list {
+    GAPS_BY_RANGE,    /* the innermost that the program named */
+    GAPS_BY_ACTIVITY, /* the profiler's overhead, or else the call, or else the operator */
+    GAPS_BY_LAUNCH,   /* the site of the launch that ended the wait */
+    GAP_LISTS
+};
+
+struct gap_row {
+    const char *name; /* NULL where nothing was open; for a launch, its call */
+    const char *kind; /* of an activity: "call", "operator" or "profiler" */
+    site_id site;     /* of a launch */
+    int64_t count;    /* of the waits that it had a part in */
+    int64_t total_ns;
+    int64_t max_ns;    /* its largest part in one wait */
+    int64_t max_start; /* when that wait began */
+};
+
+struct gaps {
+    struct breakdown *breakdown;
+    GArray *lists[GAP_LISTS]; /* struct gap_row, the longest first */
+};
+
+struct gaps *gaps_find(struct run *run);
+void gaps_free(struct gaps *gaps);
+typedef struct gaps Gaps;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Gaps, gaps_free)

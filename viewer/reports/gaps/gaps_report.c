@@ -1,0 +1,122 @@
+#include "reports/gaps/gaps.h"
+
+#include "base/stats.h"
+#include "base/units.h"
+#include "cli/report.h"
+#include "cli/stack_text.h"
+#include "cli/user_code.h"
+
+enum {
+    ROWS_ON_SCREEN = 10
+};
+
+#define WAIT_COLUMNS                                            \
+    {"total_ns", "Starved", COLUMN_DURATION, SHOW_ALWAYS},      \
+        {"percent", "Share", COLUMN_PERCENT, SHOW_ALWAYS},      \
+        {"count", "Waits", COLUMN_COUNT, SHOW_ALWAYS},          \
+        {"max_ns", "Longest", COLUMN_DURATION, SHOW_ALWAYS},    \
+    {                                                           \
+        "max_start_ns", "Longest At", COLUMN_TIME, SHOW_IF_ROOM \
+    }
+
+static const struct column range_columns[] = {
+    WAIT_COLUMNS, {"name", "Range", COLUMN_TEXT, SHOW_ALWAYS}, {0}};
+
+static const struct column activity_columns[] = {WAIT_COLUMNS,
+                                                 {"name", "Name", COLUMN_TEXT, SHOW_ALWAYS},
+                                                 {"kind", "Kind", COLUMN_TEXT, SHOW_ALWAYS},
+                                                 {0}};
+
+static const struct column launch_columns[] = {WAIT_COLUMNS,
+                                               {"name", "Call", COLUMN_TEXT, SHOW_ALWAYS},
+                                               {"source", "From", COLUMN_SOURCE, SHOW_ALWAYS},
+                                               {"range", "Range", COLUMN_TEXT, SHOW_ALWAYS},
+                                               {"stack", "Stack", COLUMN_TEXT, SHOW_NEVER},
+                                               {0}};
+
+static const struct {
+    struct sheet_layout layout;
+    const char *nothing_open;
+} sheets[GAP_LISTS] = {
+    [GAPS_BY_RANGE] = {{"rows", "By the range that the host was in", .columns = range_columns,
+                        .screen_rows = ROWS_ON_SCREEN},
+                       "(no range)"},
+    [GAPS_BY_ACTIVITY] = {{"activities", "By the operator or call that it was in",
+                           .columns = activity_columns, .screen_rows = ROWS_ON_SCREEN},
+                          "(other host code)"},
+    [GAPS_BY_LAUNCH] = {{"stacks", "By the launch that ended the wait", .columns = launch_columns,
+                         .screen_rows = ROWS_ON_SCREEN},
+                        NULL},
+};
+
+static const char *innermost_range(const GArray *frames)
+{
+    for (guint i = frames->len; i-- > 0;)
+        if (g_array_index(frames, struct shown_frame, i).kind == SHOWN_RANGE)
+            return g_array_index(frames, struct shown_frame, i).name;
+    return NULL;
+}
+
+static void write_list(struct document *document, const struct gaps *gaps, enum gap_list list,
+                       struct attribution *attribution)
+{
+    int64_t starved_ns = gaps->breakdown->total.idle_by_cause[IDLE_STARVED];
+    struct sheet *sheet = sheet_begin(document, &sheets[list].layout);
+
+    for (guint i = 0; i < gaps->lists[list]->len; i++) {
+        const struct gap_row *row = &g_array_index(gaps->lists[list], struct gap_row, i);
+        const struct user_line *line = attribution_line(attribution, row->site);
+        g_autofree char *stack = stack_text(document, attribution, row->site);
+        const GArray *frames =
+            attribution_frames(attribution, &(struct launch_place){.site = row->site});
+
+        /* Each sheet takes as many of these as it has columns. */
+        sheet_add(sheet, (struct cell[]){cell_int(row->total_ns),
+                                         cell_real(percent_of(row->total_ns, starved_ns)),
+                                         cell_int(row->count), cell_int(row->max_ns),
+                                         cell_int(row->max_start),
+                                         cell_text(row->name ?: sheets[list].nothing_open),
+                                         cell_text(line ? line->text : row->kind),
+                                         cell_text(innermost_range(frames)), cell_text(stack)});
+    }
+    sheet_end(sheet);
+}
+
+static bool write_gaps(const struct report_request *request, GError **error G_GNUC_UNUSED)
+{
+    g_autoptr(Gaps) gaps = gaps_find(request->run);
+    g_autoptr(Attribution) attribution = selected_attribution(request->run);
+    struct document *document = request->document;
+    const struct gpu_time *time = &gaps->breakdown->total;
+    int64_t starved_ns = time->idle_by_cause[IDLE_STARVED];
+
+    if (document->format == FORMAT_JSON) {
+        json_int(document->json, "span_ns", time->span_ns);
+        json_int(document->json, "idle_ns", time->idle_ns);
+        json_int(document->json, "starved_ns", starved_ns);
+    }
+    if (!time->count)
+        run_warn(request->run, "%s, so no wait of the GPU can be seen",
+                 breakdown_why_empty(request->run, gaps->breakdown));
+    else
+        document_remark(document,
+                        "Of %s of GPU time, %s was idle, and %s (%s) spent waiting for the "
+                        "host to launch work.",
+                        human_duration(time->span_ns).text, human_duration(time->idle_ns).text,
+                        human_duration(starved_ns).text,
+                        human_percent(percent_of(starved_ns, time->span_ns)).text);
+    for (enum gap_list list = 0; list < GAP_LISTS; list++)
+        write_list(document, gaps, list, attribution);
+    return true;
+}
+
+static const struct report gaps_report = {
+    .name = "gaps",
+    .summary = "Where the GPU waited for the host, by range, call and stack",
+    .group = REPORTS_DIAGNOSIS,
+    .order = 2,
+    .columns = {range_columns, activity_columns, launch_columns},
+    .options = {&user_code_options},
+    .write = write_gaps,
+};
+REGISTER_REPORT(gaps_report);

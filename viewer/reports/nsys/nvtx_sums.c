@@ -1,0 +1,354 @@
+/* The three reports on ranges. An imported trace's annotations stand for push/pop ranges. */
+#include "cli/listing.h"
+#include "run/range_replay.h"
+
+/* What a key has beside the range's name. */
+union range_origin {
+    struct {
+        uint32_t domain;
+        uint16_t is_start_end, process;
+    };
+    int64_t packed;
+};
+
+struct summing {
+    struct run *run;
+    struct tally *tally;
+    struct kernel_naming *naming;
+    int64_t instance_count;
+};
+
+static int64_t origin_of(const struct range_row *range, size_t process)
+{
+    return (union range_origin){{range->domain, range->style == RANGE_START_END, process}}.packed;
+}
+
+/* In every key here, the range's name is the first part and its origin the third. */
+static union range_origin origin_in(const struct listed *row)
+{
+    return (union range_origin){.packed = row->key.part[2].number};
+}
+
+static char *range_label(const struct run *run, const struct listed *row)
+{
+    string_id domain = origin_in(row).domain;
+
+    return g_strconcat(run_text(run, domain), domain ? ":" : "", row->key.part[0].text, NULL);
+}
+
+static struct cell style_cell(const struct listed *row)
+{
+    const char *style = origin_in(row).is_start_end ? "StartEnd" : "PushPop";
+
+    return cell_text(row->is_other ? NULL : style);
+}
+
+static void *sums_of_range(const struct summing *summing, unsigned worker,
+                           const struct range_row *range)
+{
+    return tally_at(summing->tally, worker,
+                    TALLY_KEY(names_range(summing->run->names, range), 0, origin_of(range, 0)));
+}
+
+static void sum_ranges(const struct batch *batch, void *data)
+{
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct range_row *range = &batch->range[i];
+        if (range_is_annotation(range))
+            stats_add(&((struct samples *)sums_of_range(data, batch->worker, range))->stats,
+                      range->duration);
+    }
+}
+
+static bool write_ranges(const struct report_request *request, GError **error G_GNUC_UNUSED)
+{
+    struct run *run = request->run;
+    g_autoptr(Tally) tally = tally_new(&tally_of_samples, TALLY_CAP, run->workers);
+
+    run_scan(run, &(struct query){.events = RANGE_EVENTS}, sum_ranges,
+             &(struct summing){.run = run, .tally = tally});
+
+    g_autoptr(GArray) rows = listing_rows(run, tally, 1);
+    double whole = listing_total(rows);
+    struct sheet *sheet = listing_begin(request, "total_ns");
+    for (guint i = 0; i < rows->len; i++) {
+        const struct listed *row = listed_at(rows, i);
+        const struct samples *samples = row->value;
+        g_autofree char *label = range_label(run, row);
+        sheet_add(sheet,
+                  (struct cell[]){TIME_CELLS(samples, whole), style_cell(row), cell_text(label)});
+    }
+    listing_end(request, sheet, rows->len, "ranges");
+    return true;
+}
+
+static const struct column range_columns[] = {
+    TIME_COLUMNS("Instances"),
+    {"style", "Style", COLUMN_TEXT, SHOW_IF_ROOM},
+    {"name", "Range", COLUMN_TEXT, SHOW_ALWAYS},
+    {0},
+};
+
+static const struct report nvtx_sum = {
+    .name = "nvtx_sum",
+    .summary = "Host time by range",
+    .group = REPORTS_NSYS,
+    .order = 40,
+    .columns = {range_columns},
+    .write = write_ranges,
+};
+REGISTER_REPORT(nvtx_sum);
+
+/* Kept on each instance of a range. */
+struct shadow {
+    int64_t number; /* rises with its start */
+    bool is_selected;
+    int64_t level, child_count, work_count;
+    struct interval extent; /* of its timed GPU work */
+};
+
+static struct shadow *shadow_of(struct range_instance *instance)
+{
+    return (void *)instance->state;
+}
+
+static void open_range(struct summing *summing, struct range_replay *replay,
+                       const struct item *item)
+{
+    const struct range_row *range = item->range;
+    struct shadow shadow = {
+        .number = ++summing->instance_count,
+        .is_selected = run_selects(summing->run, item->process, TABLE_RANGE, range),
+    };
+    const GPtrArray *open =
+        range_replay_on_thread(replay, item->process, range->thread, range->start);
+
+    /* Only push/pop ranges nest. */
+    for (guint i = open->len; range->style != RANGE_START_END && i-- > 0;) {
+        if (((const struct range_instance *)open->pdata[i])->row.style != RANGE_START_END) {
+            shadow.level = shadow_of(open->pdata[i])->level + 1;
+            shadow_of(open->pdata[i])->child_count++;
+            break;
+        }
+    }
+    *shadow_of(range_replay_add(replay, item)) = shadow;
+}
+
+typedef void charge_function(struct summing *summing, struct range_instance *instance,
+                             const struct gpu_row *work);
+
+/* Shows `charge` each piece of GPU work once for every selected range around its launch. */
+static void project(struct summing *summing, charge_function *charge,
+                    void (*closed)(struct range_instance *instance, void *data))
+{
+    struct query query = {.events = GPU_EVENTS, .context = RANGE_EVENTS, .gpu_by_launch = true};
+    struct range_replay *replay =
+        range_replay_new(summing->run, sizeof(struct shadow), closed, summing);
+    g_autoptr(Cursor) cursor = cursor_open(summing->run, &query);
+    int64_t unlaunched_count = 0;
+
+    for (const struct item *item; (item = cursor_next(cursor));) {
+        if (item->table == TABLE_RANGE) {
+            if (range_is_annotation(item->range) && !item->range->end_thread)
+                open_range(summing, replay, item);
+            continue;
+        }
+
+        const GPtrArray *around = range_replay_around(replay, item);
+        unlaunched_count += !item->gpu->launch_call;
+        for (guint i = 0; i < around->len; i++)
+            if (shadow_of(around->pdata[i])->is_selected)
+                charge(summing, around->pdata[i], item->gpu);
+    }
+    range_replay_free(replay);
+    listing_warn_of_unknown_launches(summing->run, unlaunched_count);
+}
+
+struct projection {
+    struct stats spans;
+    int64_t range_ns, work_count, level_sum, child_count;
+};
+
+static void clear_stats_in_front(void *value)
+{
+    stats_clear(value);
+}
+
+static void merge_projections(void *into, const void *from)
+{
+    struct projection *sum = into;
+    const struct projection *part = from;
+
+    stats_merge(&sum->spans, &part->spans);
+    add_saturating(&sum->range_ns, part->range_ns);
+    sum->work_count += part->work_count;
+    sum->level_sum += part->level_sum;
+    sum->child_count += part->child_count;
+}
+
+static void widen_shadow(struct summing *summing G_GNUC_UNUSED, struct range_instance *instance,
+                         const struct gpu_row *work)
+{
+    struct shadow *shadow = shadow_of(instance);
+
+    if (!gpu_is_timed(work))
+        return;
+    shadow->extent.first =
+        shadow->work_count++ ? MIN(shadow->extent.first, work->start) : work->start;
+    shadow->extent.last = MAX(shadow->extent.last, work->start + work->duration);
+}
+
+static void sum_shadow(struct range_instance *instance, void *data)
+{
+    const struct shadow *shadow = shadow_of(instance);
+
+    if (!shadow->work_count)
+        return;
+
+    struct projection *sum = sums_of_range(data, 0, &instance->row);
+    stats_add(&sum->spans, shadow->extent.last - shadow->extent.first);
+    add_saturating(&sum->range_ns, instance->row.duration);
+    sum->work_count += shadow->work_count;
+    sum->level_sum += shadow->level;
+    sum->child_count += shadow->child_count;
+}
+
+static bool write_projections(const struct report_request *request, GError **error G_GNUC_UNUSED)
+{
+    static const struct tally_type type = {sizeof(struct projection), merge_projections,
+                                           clear_stats_in_front};
+    g_autoptr(Tally) tally = tally_new(&type, TALLY_CAP, 1);
+
+    project(&(struct summing){.run = request->run, .tally = tally}, widen_shadow, sum_shadow);
+
+    g_autoptr(GArray) rows = listing_rows(request->run, tally, 1);
+    struct sheet *sheet = listing_begin(request, "total_ns");
+    for (guint i = 0; i < rows->len; i++) {
+        const struct listed *row = listed_at(rows, i);
+        const struct projection *sum = row->value;
+        g_autofree char *label = range_label(request->run, row);
+        double count = (double)sum->spans.count;
+
+        sheet_add(sheet,
+                  (struct cell[]){
+                      cell_text(label), style_cell(row), cell_int(sum->spans.total),
+                      cell_int(sum->range_ns), cell_int(sum->spans.count), STATS_CELLS(&sum->spans),
+                      cell_int(sum->work_count), cell_real(sum->work_count / count),
+                      cell_real(sum->level_sum / count), cell_real(sum->child_count / count)});
+    }
+    listing_end(request, sheet, rows->len, "GPU work that was launched inside a range");
+    return true;
+}
+
+static const struct column projection_columns[] = {
+    {"name", "Range", COLUMN_TEXT, SHOW_ALWAYS},
+    {"style", "Style", COLUMN_TEXT, SHOW_NEVER},
+    {"total_ns", "Total Proj Time", COLUMN_DURATION, SHOW_ALWAYS},
+    {"range_total_ns", "Total Range Time", COLUMN_DURATION, SHOW_IF_ROOM},
+    {"count", "Range Instances", COLUMN_COUNT, SHOW_ALWAYS},
+    STATS_COLUMNS("", "_ns", "Proj ", COLUMN_DURATION, SHOW_IF_ROOM, SHOW_NEVER),
+    {"gpu_op_count", "Total GPU Ops", COLUMN_COUNT, SHOW_IF_ROOM},
+    {"avg_gpu_ops", "Avg GPU Ops", COLUMN_REAL, SHOW_IF_ROOM},
+    {"avg_level", "Avg Range Lvl", COLUMN_REAL, SHOW_IF_ROOM},
+    {"avg_children", "Avg Num Child", COLUMN_REAL, SHOW_IF_ROOM},
+    {0},
+};
+
+static const struct report nvtx_gpu_proj_sum = {
+    .name = "nvtx_gpu_proj_sum",
+    .summary = "The span on the GPU of what each range launched",
+    .group = REPORTS_NSYS,
+    .order = 41,
+    .columns = {projection_columns},
+    .write = write_projections,
+};
+REGISTER_REPORT(nvtx_gpu_proj_sum);
+
+struct kernels_in_range {
+    struct samples samples;
+    int64_t range_count;
+    int64_t latest_range; /* an earlier one that is still open was counted along with it */
+};
+
+static void merge_kernels(void *into, const void *from)
+{
+    tally_of_samples.merge(into, from);
+    ((struct kernels_in_range *)into)->range_count +=
+        ((const struct kernels_in_range *)from)->range_count;
+}
+
+static void sum_kernel(struct summing *summing, struct range_instance *instance,
+                       const struct gpu_row *work)
+{
+    const struct range_row *range = &instance->row;
+    int64_t number = shadow_of(instance)->number;
+
+    if (work->kind != GPU_KERNEL)
+        return;
+
+    struct kernels_in_range *sum =
+        tally_at(summing->tally, 0,
+                 TALLY_KEY(names_range(summing->run->names, range),
+                           kernel_naming_name(summing->naming, work),
+                           origin_of(range, instance->process->index), range->thread));
+    sum->range_count += number > sum->latest_range;
+    sum->latest_range = MAX(sum->latest_range, number);
+    if (gpu_is_timed(work))
+        stats_add(&sum->samples.stats, work->duration);
+    else
+        sum->samples.unmeasured_count++;
+}
+
+static bool write_kernels(const struct report_request *request, GError **error G_GNUC_UNUSED)
+{
+    static const struct tally_type type = {sizeof(struct kernels_in_range), merge_kernels,
+                                           clear_stats_in_front};
+    struct run *run = request->run;
+    g_autoptr(KernelNaming) naming = listing_kernel_naming(request);
+    g_autoptr(Tally) tally = tally_new(&type, TALLY_CAP, 1);
+
+    project(&(struct summing){.run = run, .tally = tally, .naming = naming}, sum_kernel, NULL);
+
+    g_autoptr(GArray) rows = listing_rows(run, tally, 2);
+    struct sheet *sheet = listing_begin(request, "total_ns");
+    for (guint i = 0; i < rows->len; i++) {
+        const struct listed *row = listed_at(rows, i);
+        const struct kernels_in_range *sum = row->value;
+        const struct stats *times = &sum->samples.stats;
+        g_autofree char *label = range_label(run, row);
+
+        sheet_add(sheet, (struct cell[]){
+                             cell_text(label), style_cell(row),
+                             listed_number(row, run_process(run, origin_in(row).process)->row.pid),
+                             listed_number(row, row->key.part[3].number),
+                             listed_number(row, sum->range_count),
+                             cell_int(samples_count(&sum->samples)), cell_int(times->total),
+                             STATS_CELLS(times), cell_text(row->key.part[1].text)});
+    }
+    listing_end(request, sheet, rows->len, "GPU records of kernels launched inside a range");
+    return true;
+}
+
+static const struct column kernel_columns[] = {
+    {"range", "NVTX Range", COLUMN_TEXT, SHOW_ALWAYS},
+    {"style", "Style", COLUMN_TEXT, SHOW_NEVER},
+    {"pid", "PID", COLUMN_ID, SHOW_IF_ROOM},
+    {"tid", "TID", COLUMN_ID, SHOW_IF_ROOM},
+    {"range_count", "NVTX Inst", COLUMN_COUNT, SHOW_IF_ROOM},
+    {"count", "Kern Inst", COLUMN_COUNT, SHOW_ALWAYS},
+    {"total_ns", "Total Time", COLUMN_DURATION, SHOW_ALWAYS},
+    STATS_COLUMNS("", "_ns", "", COLUMN_DURATION, SHOW_ALWAYS, SHOW_IF_ROOM),
+    {"name", "Kernel Name", COLUMN_SYMBOL, SHOW_ALWAYS},
+    {0},
+};
+
+static const struct report nvtx_kern_sum = {
+    .name = "nvtx_kern_sum",
+    .summary = "GPU time by range and kernel",
+    .group = REPORTS_NSYS,
+    .order = 42,
+    .modifiers = MODIFIER_BASE | MODIFIER_MANGLED,
+    .columns = {kernel_columns},
+    .write = write_kernels,
+};
+REGISTER_REPORT(nvtx_kern_sum);

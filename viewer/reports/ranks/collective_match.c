@@ -1,0 +1,176 @@
+#include "reports/ranks/collective_match.h"
+
+#include <stdlib.h>
+
+#include "base/order.h"
+#include "base/stats.h"
+
+/* On one host only CUPTI's conversion of GPU times can make a rank seem to end before another
+ * begins. */
+#define ONE_HOST_SLACK_NS 50000
+
+struct arrival {
+    int64_t end, duration, bytes;
+    size_t process;
+};
+
+/* The collectives of one kind and group that have not found their partners yet. */
+struct series {
+    size_t rank_count, waiting_count; /* of queues, and of those that are not empty */
+    GQueue by_rank[];                 /* struct arrival */
+};
+
+struct collective_matcher {
+    const struct run *run;
+    struct ranks *ranks;
+    struct collective_kinds *kinds;
+    int64_t slack_ns;   /* by how much the ranks' parts of one collective may fail to overlap */
+    GHashTable *series; /* by "kind group" */
+    int64_t *offered;   /* by rank */
+    int64_t *durations; /* room for one for each rank */
+};
+
+static void series_free(void *data)
+{
+    struct series *series = data;
+
+    for (size_t rank = 0; rank < series->rank_count; rank++)
+        g_queue_clear_full(&series->by_rank[rank], g_free);
+    g_free(series);
+}
+
+static bool is_on_one_host(const struct run *run)
+{
+    string_id host = run_process(run, 0)->row.host;
+
+    for (guint i = 1; i < run->processes->len; i++)
+        if (run_process(run, i)->row.host != host)
+            return false;
+    return host;
+}
+
+struct collective_matcher *collective_matcher_new(const struct run *run, struct ranks *ranks)
+{
+    struct collective_matcher *matcher = g_new(struct collective_matcher, 1);
+
+    *matcher = (struct collective_matcher){
+        .run = run,
+        .ranks = ranks,
+        .kinds = collective_kinds_new(run),
+        .slack_ns = is_on_one_host(run) ? ONE_HOST_SLACK_NS : MATCH_TOLERANCE_NS,
+        .series = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, series_free),
+        .offered = g_new0(int64_t, ranks->world_size),
+        .durations = g_new(int64_t, ranks->world_size),
+    };
+    return matcher;
+}
+
+void collective_matcher_free(struct collective_matcher *matcher)
+{
+    if (!matcher)
+        return;
+    collective_kinds_free(matcher->kinds);
+    g_hash_table_unref(matcher->series);
+    g_free(matcher->offered);
+    g_free(matcher->durations);
+    g_free(matcher);
+}
+
+static struct series *series_for(struct collective_matcher *matcher, const char *kind,
+                                 const char *group)
+{
+    g_autofree char *key = g_strjoin(" ", kind, group, NULL);
+    struct series *series = g_hash_table_lookup(matcher->series, key);
+    size_t count = matcher->ranks->world_size;
+
+    if (!series) {
+        series = g_malloc0(sizeof *series + count * sizeof *series->by_rank);
+        series->rank_count = count;
+        g_hash_table_insert(matcher->series, g_steal_pointer(&key), series);
+    }
+    return series;
+}
+
+static const struct arrival *head(struct series *series, size_t rank)
+{
+    return g_queue_peek_head(&series->by_rank[rank]);
+}
+
+static void drop_head(struct series *series, size_t rank)
+{
+    g_free(g_queue_pop_head(&series->by_rank[rank]));
+    series->waiting_count -= !head(series, rank);
+}
+
+/* They end together, so durations tell who came when, whatever the clocks say. */
+static void take_match(struct collective_matcher *matcher, struct series *series)
+{
+    for (size_t rank = 0; rank < series->rank_count; rank++)
+        matcher->durations[rank] = head(series, rank)->duration;
+    qsort(matcher->durations, series->rank_count, sizeof *matcher->durations, compare_int64_items);
+
+    int64_t shortest = matcher->durations[0], median = matcher->durations[series->rank_count / 2];
+    for (size_t rank = 0; rank < series->rank_count; rank++) {
+        const struct arrival *arrival = head(series, rank);
+        struct rank_figures *figures = &matcher->ranks->by_process[arrival->process];
+
+        add_saturating(&figures->wait_ns, arrival->duration - shortest);
+        add_saturating(&figures->late_ns, MAX(median - arrival->duration, 0));
+        figures->late_count += arrival->duration == shortest && shortest < median;
+        drop_head(series, rank);
+    }
+    matcher->ranks->matched_count++;
+}
+
+/* Every rank has one waiting. Either they are the same collective, or the earliest has no partner.
+ */
+static void resolve_heads(struct collective_matcher *matcher, struct series *series)
+{
+    size_t earliest = 0;
+    int64_t last_start = 0, last_end = 0;
+    bool one_size = true;
+
+    for (size_t rank = 0; rank < series->rank_count; rank++) {
+        earliest = head(series, rank)->end < head(series, earliest)->end ? rank : earliest;
+        last_start = MAX(last_start, head(series, rank)->end - head(series, rank)->duration);
+        last_end = MAX(last_end, head(series, rank)->end);
+        one_size &= head(series, rank)->bytes == head(series, 0)->bytes;
+    }
+
+    int64_t first_end = head(series, earliest)->end;
+    if (one_size && last_end - first_end <= MATCH_TOLERANCE_NS &&
+        last_start - first_end <= matcher->slack_ns)
+        take_match(matcher, series);
+    else
+        drop_head(series, earliest);
+}
+
+void collective_matcher_add(struct collective_matcher *matcher, const struct item *item)
+{
+    const struct gpu_row *work = item->gpu;
+    const struct collective_row *row = catalog_collective(matcher->run->catalog, work->collective);
+    const struct collective_kind *kind = collective_kind_of(matcher->kinds, work);
+    struct ranks *ranks = matcher->ranks;
+    int64_t rank = item->process->row.rank;
+
+    if (!kind->waits_for_all || !gpu_is_timed(work) || rank < 0 || rank >= ranks->world_size ||
+        (row->group_size && row->group_size != ranks->world_size))
+        return;
+    matcher->offered[rank]++;
+    ranks->matchable_count = MAX(ranks->matchable_count, matcher->offered[rank]);
+
+    /* Some rank has none waiting, and its next cannot end before this one starts. */
+    struct series *series = series_for(matcher, kind->name, run_text(matcher->run, row->group));
+    while (head(series, rank) && head(series, rank)->end + MATCH_TOLERANCE_NS < work->start)
+        drop_head(series, rank);
+
+    /* Each rank sends its own amount in an all-to-all. */
+    bool has_one_size = !g_str_equal(kind->name, "AllToAll");
+    struct arrival arrival = {work->start + work->duration, work->duration,
+                              has_one_size ? collective_bytes(matcher->run, work) : 0,
+                              item->process->index};
+    series->waiting_count += !head(series, rank);
+    g_queue_push_tail(&series->by_rank[rank], g_memdup2(&arrival, sizeof arrival));
+    while (series->waiting_count == series->rank_count)
+        resolve_heads(matcher, series);
+}

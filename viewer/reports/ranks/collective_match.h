@@ -1,0 +1,19 @@
+/* Finds the same collective on every rank: the next of its kind and group on each, if they have one
+ * size, overlap and end together. What has no such partners is passed over. */
+#pragma once
+
+#include "analysis/collective_kind.h"
+#include "reports/ranks/ranks.h"
+#include "run/events.h"
+
+/* How far apart the ends of one collective may lie, the hosts' clocks included. */
+#define MATCH_TOLERANCE_NS 1000000
+
+struct collective_matcher;
+
+/* Every rank below ranks->world_size must be in the run. Waits and counts go into `ranks`. */
+struct collective_matcher *collective_matcher_new(const struct run *run, struct ranks *ranks);
+void collective_matcher_free(struct collective_matcher *matcher);
+
+/* Takes kernels that communicate, in order of start. */
+void collective_matcher_add(struct collective_matcher *matcher, const struct item *item);
