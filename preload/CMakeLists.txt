@@ -11,7 +11,7 @@ set_target_properties(trace PROPERTIES
     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_include_directories(trace PRIVATE .)
 target_include_directories(trace SYSTEM PRIVATE ${LIBUNWIND_INCLUDE_DIR})
-target_link_libraries(trace PRIVATE channel_bare libraries_bare options_bare
+target_link_libraries(trace PRIVATE channel_bare cupti_search_bare options_bare
     cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
 # now: the loader's lock is never needed to bind a symbol later, as in a clone child.
 # nodelete: NVTX and the driver keep our addresses after they close us.

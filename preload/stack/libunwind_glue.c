@@ -5,8 +5,8 @@
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
 
+#include "cupti_search/unwind_names.h"
 #include "environment.h"
-#include "libraries/unwind_names.h"
 #include "peek.h"
 #include "thread.h"
 

@@ -11,25 +11,25 @@ pytestmark = pytest.mark.skipif(IS_SANITIZED, reason="this makes a build of its 
 LAYERS = {
     "viewer": ("viewer", '"tracefile/reader.h"', [
         '"channel/ring.h"', '"ring.h"', '"environment.h"', '"../preload/compiler.h"',
-        '"../collector/channel/ring.h"', '"tracefile/../channel/ring.h"',
+        '"../collector/shared/channel/ring.h"', '"tracefile/../channel/ring.h"',
         "<../preload/compiler.h>", f'"{ROOT}/preload/compiler.h"',
     ]),
     "preload": ("trace", '"channel/ring.h"', [
         '"tracefile/schema.h"', "<glib.h>", "<glib-2.0/glib.h>", '"cli/command.h"',
-        '"../collector/tracefile/schema.h"', '"channel/../tracefile/schema.h"',
+        '"../collector/shared/tracefile/schema.h"', '"channel/../tracefile/schema.h"',
     ]),
     "collector": ("collector", '"tracefile/writer.h"', [
         '"compiler.h"', '"../preload/compiler.h"', '"../viewer/base/units.h"',
     ]),
-    "collector/options": ("options", '"quantity.h"', [
-        '"channel/ring.h"', "<glib.h>", '"../channel/ring.h"', '"../../preload/compiler.h"',
+    "collector/shared/options": ("options", '"quantity.h"', [
+        '"channel/ring.h"', "<glib.h>", '"../channel/ring.h"', '"../../../preload/compiler.h"',
     ]),
-    "collector/channel": ("channel", '"options/options.h"', [
-        '"tracefile/schema.h"', '"collector.h"', "<glib.h>", '"../tick_clock.h"',
-        '"../tracefile/schema.h"', '"../../preload/compiler.h"',
+    "collector/shared/channel": ("channel", '"options/options.h"', [
+        '"tracefile/schema.h"', '"collector.h"', "<glib.h>", '"../../tick_clock.h"',
+        '"../tracefile/schema.h"', '"../../../preload/compiler.h"',
     ]),
-    "collector/tracefile": ("tracefile", "<glib.h>", [
-        '"channel/ring.h"', '"run/run.h"', '"../tick_clock.h"', '"../../viewer/base/units.h"',
+    "collector/shared/tracefile": ("tracefile", "<glib.h>", [
+        '"channel/ring.h"', '"run/run.h"', '"../../tick_clock.h"', '"../../../viewer/base/units.h"',
     ]),
 }  # fmt: skip
 

@@ -18,7 +18,7 @@ endforeach()
 
 # ThreadSanitizer cannot share a program with the others, so the ring is built once more.
 if(CUTRACE_SANITIZE)
-    add_executable(channel_ring_threads channel/ring.c ${PROJECT_SOURCE_DIR}/collector/channel/ring.c)
+    add_executable(channel_ring_threads channel/ring.c ${PROJECT_SOURCE_DIR}/collector/shared/channel/ring.c)
     target_link_libraries(channel_ring_threads channel_bare PkgConfig::CMOCKA Threads::Threads)
     target_compile_options(channel_ring_threads PRIVATE -fsanitize=thread)
     target_link_options(channel_ring_threads PRIVATE -fsanitize=thread)

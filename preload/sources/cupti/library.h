@@ -5,7 +5,7 @@
 #include <cupti.h>
 #include <stdbool.h>
 
-#include "libraries/cupti_search.h"
+#include "cupti_search/cupti_search.h"
 
 #define AS_CUPTI_POINTER(name) __typeof__(name) *name;
 

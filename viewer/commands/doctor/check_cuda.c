@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "commands/doctor/doctor.h"
-#include "libraries/cupti_search.h"
+#include "cupti_search/cupti_search.h"
 
 #define CUDA_INJECTION "CUDA_INJECTION64_PATH"
 #define NVTX_INJECTION "NVTX_INJECTION64_PATH"

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "commands/doctor/doctor.h"
-#include "libraries/cupti_search.h"
+#include "cupti_search/cupti_search.h"
 
 /* Those that preload/stack/python has layouts for. */
 enum {

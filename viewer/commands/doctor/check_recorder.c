@@ -8,8 +8,8 @@
 
 #include "base/installation.h"
 #include "commands/doctor/doctor.h"
-#include "libraries/cupti_search.h"
-#include "libraries/unwind_names.h"
+#include "cupti_search/cupti_search.h"
+#include "cupti_search/unwind_names.h"
 #include "tracefile/liveness.h"
 #include "tracefile/reader.h"
 
