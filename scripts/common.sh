@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Installing and building, for the scripts beside this file. Every step does only what is missing.
-# tests/e2e/environments.py finds what is put in $CACHE.
+# tests/e2e/support/environments.py finds what is put in $CACHE.
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 BUILD=${CUTRACE_TEST_BUILD:-$ROOT/build}

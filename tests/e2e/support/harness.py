@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("CUTRACE_TEST_BUILD", ROOT / "build")).resolve()
 CUTRACE = BUILD / "cutrace"
 LIBTRACE = BUILD / "libtrace.so"

@@ -185,7 +185,7 @@ def test_flamegraph_pl_takes_every_line(hostile, flags):
 
 
 def source_line(program, text):
-    lines = (Path(__file__).parents[1] / "programs" / program).read_text().splitlines()
+    lines = (Path(__file__).parents[3] / "programs" / program).read_text().splitlines()
     return next(number for number, line in enumerate(lines, 1) if text in line)
 
 
