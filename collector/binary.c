@@ -11,7 +11,7 @@ enum {
 
 /* libdw searches symbols and functions one by one, and finds units only through .debug_aranges,
  * which clang omits. So each is indexed here, once, when first needed. */
-struct span {
+struct address_span {
     uint64_t low, high;
     union {
         const char *symbol;
@@ -31,18 +31,19 @@ struct binary {
 
 static GArray *spans_new(void)
 {
-    return g_array_new(FALSE, FALSE, sizeof(struct span));
+    return g_array_new(FALSE, FALSE, sizeof(struct address_span));
 }
 
 static int compare_spans(const void *a, const void *b)
 {
-    uint64_t left = ((const struct span *)a)->low, right = ((const struct span *)b)->low;
+    uint64_t left = ((const struct address_span *)a)->low,
+             right = ((const struct address_span *)b)->low;
     return (left > right) - (left < right);
 }
 
-static const struct span *span_containing(const GArray *spans, uint64_t address)
+static const struct address_span *span_containing(const GArray *spans, uint64_t address)
 {
-    const struct span *first = (const struct span *)spans->data;
+    const struct address_span *first = (const struct address_span *)spans->data;
     size_t low = 0, high = spans->len;
 
     while (low < high) {
@@ -109,7 +110,7 @@ static GArray *index_symbols(Dwfl_Module *module)
             dwfl_module_getsym_info(module, i, &symbol, &address, &section, NULL, NULL);
         if (name && *name && symbol.st_size && section != SHN_UNDEF &&
             GELF_ST_TYPE(symbol.st_info) == STT_FUNC) {
-            struct span span = {address, address + symbol.st_size, .symbol = name};
+            struct address_span span = {address, address + symbol.st_size, .symbol = name};
             g_array_append_val(spans, span);
         }
     }
@@ -122,7 +123,7 @@ static const char *symbol_at(struct binary *binary, uint64_t address)
     if (!binary->symbols)
         binary->symbols = index_symbols(binary->module);
 
-    const struct span *span = span_containing(binary->symbols, address);
+    const struct address_span *span = span_containing(binary->symbols, address);
     return span ? span->symbol : NULL;
 }
 
@@ -152,7 +153,7 @@ GArray *binary_symbol(struct binary *binary, uint64_t address)
 
 static void add_spans_of(GArray *spans, Dwarf_Die *die)
 {
-    struct span span = {.die = dwarf_dieoffset(die)};
+    struct address_span span = {.die = dwarf_dieoffset(die)};
     Dwarf_Addr base;
 
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &span.low, &span.high)) > 0;)
@@ -198,7 +199,7 @@ static bool find_function(struct binary *binary, Dwarf_Die *unit, uint64_t addre
         g_hash_table_insert(binary->functions, key, spans);
     }
 
-    const struct span *span = span_containing(spans, address);
+    const struct address_span *span = span_containing(spans, address);
     return span && dwarf_offdie(binary->dwarf, span->die, function);
 }
 
@@ -277,7 +278,7 @@ GArray *binary_lines(struct binary *binary, uint64_t address)
     }
     address -= binary->dwarf_bias;
 
-    const struct span *span = span_containing(binary->units, address);
+    const struct address_span *span = span_containing(binary->units, address);
     Dwarf_Line *line = span && dwarf_offdie(binary->dwarf, span->die, &unit)
                            ? dwarf_getsrc_die(&unit, address)
                            : NULL;

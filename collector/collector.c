@@ -23,7 +23,7 @@ enum {
 #define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
 
 /* Bounds the numbers that are added to others, and makes a true bool of the byte that is read. */
-static void bound_introduction(struct introduction *copy)
+static void bound_process_info(struct process_info *copy)
 {
     struct options *options = &copy->options;
     int64_t *times[] = {&copy->run_wall_start, &options->delay_ns, &options->duration_ns,
@@ -35,16 +35,16 @@ static void bound_introduction(struct introduction *copy)
     options->paused = *(const unsigned char *)&options->paused;
 }
 
-static void copy_introduction(struct collector *collector, size_t channel_bytes)
+static void copy_process_info(struct collector *collector, size_t channel_bytes)
 {
-    struct introduction *copy = &collector->introduction;
+    struct process_info *copy = &collector->process;
     struct options *options = &copy->options;
 
-    *copy = collector->channel->introduction;
+    *copy = collector->channel->process;
     copy->lane_capacity = MIN(copy->lane_capacity, CHANNEL_MAX_LANES);
     while (copy->lane_capacity && channel_size(copy->lane_capacity) > channel_bytes)
         copy->lane_capacity--;
-    bound_introduction(copy);
+    bound_process_info(copy);
     TERMINATE(copy->command);
     TERMINATE(options->output);
     TERMINATE(options->run_id);
@@ -69,7 +69,7 @@ struct collector *collector_new(struct channel *channel, size_t channel_bytes, G
     struct collector *collector = g_new0(struct collector, 1);
 
     collector->channel = channel;
-    copy_introduction(collector, channel_bytes);
+    copy_process_info(collector, channel_bytes);
     collector->clock = tick_clock_new(channel->ticks_are_tsc);
     collector->now = clock_ns(CLOCK_MONOTONIC);
     collector->catalog = catalog_new(CATALOG_TABLE_BYTES);

@@ -10,7 +10,7 @@
 
 struct collector {
     struct channel *channel;
-    struct introduction introduction; /* a private copy, with every text terminated */
+    struct process_info process; /* a private copy, with every text terminated */
     const struct options *options;
     struct catalog *catalog;
     struct writer *writer;

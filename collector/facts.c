@@ -62,18 +62,18 @@ int64_t facts_wall_offset(const struct collector *collector)
 
 static void write_process(struct collector *collector)
 {
-    const struct introduction *introduction = &collector->introduction;
+    const struct process_info *process = &collector->process;
     const struct facts *facts = collector->facts;
     struct process_row row = {
         .id = collector_string(collector, facts->id),
         .run = collector_string(collector, collector->options->run_id),
-        .command = collector_string(collector, introduction->command),
+        .command = collector_string(collector, process->command),
         .host = collector_string(collector, g_get_host_name()),
         .clock = collector_string(collector, facts->clock),
-        .pid = introduction->pid,
-        .rank = introduction->rank.rank,
-        .world_size = introduction->rank.world_size,
-        .start = introduction->start,
+        .pid = process->pid,
+        .rank = process->rank.rank,
+        .world_size = process->rank.world_size,
+        .start = process->start,
         .wall_offset = facts->wall_offset,
         .source = SOURCE_RECORDED,
         .writer = collector_string(collector, "cutrace " CUTRACE_VERSION),

@@ -69,7 +69,7 @@ static void notice_new_lanes(struct collector *collector)
     GPtrArray *all = collector->lanes->all;
     uint32_t used = collector->channel->lanes_used;
 
-    while (all->len < MIN(used, collector->introduction.lane_capacity)) {
+    while (all->len < MIN(used, collector->process.lane_capacity)) {
         struct lane_reader *lane = g_new0(struct lane_reader, 1);
         lane->lane = channel_lane(collector->channel, all->len);
         lane->ring.ring = &lane->lane->ring;
@@ -175,7 +175,7 @@ static void write_polls(struct collector *collector, struct lane_reader *lane)
 {
 #define AS_POLL_NAME(name) #name,
     static const char *const names[POLLS] = {POLLED_CALLS(AS_POLL_NAME)};
-    int64_t since = MAX(collector->last_checkpoint, collector->introduction.start);
+    int64_t since = MAX(collector->last_checkpoint, collector->process.start);
 
     for (enum poll poll = 0; poll < POLLS; poll++) {
         uint64_t count = lane->lane->polls[poll] - lane->polls_written[poll];

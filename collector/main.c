@@ -50,7 +50,7 @@ static struct channel *map_channel(size_t *size)
         return NULL;
 
     struct channel *channel = mmap(NULL, *size, PROT_READ | PROT_WRITE, MAP_SHARED, CHANNEL_FD, 0);
-    return channel != MAP_FAILED && channel->introduction.magic == CHANNEL_MAGIC ? channel : NULL;
+    return channel != MAP_FAILED && channel->process.magic == CHANNEL_MAGIC ? channel : NULL;
 }
 
 /* The program's lock belongs to the open file that we inherited, so we must let go of that one. */

@@ -28,13 +28,13 @@ struct output {
     uint64_t finished_bytes;
 };
 
-static char *name_stem(const struct introduction *introduction)
+static char *name_stem(const struct process_info *process)
 {
-    g_autofree char *rank = introduction->rank.rank < 0 ? g_strdup("")
-                                                        : g_strdup_printf(".rank%" G_GINT64_FORMAT,
-                                                                          introduction->rank.rank);
-    char *stem = g_strdup_printf("%.64s.%.64s.%d%s", introduction->command, g_get_host_name(),
-                                 introduction->pid, rank);
+    g_autofree char *rank = process->rank.rank < 0
+                                ? g_strdup("")
+                                : g_strdup_printf(".rank%" G_GINT64_FORMAT, process->rank.rank);
+    char *stem = g_strdup_printf("%.64s.%.64s.%d%s", process->command, g_get_host_name(),
+                                 process->pid, rank);
 
     g_strcanon(stem, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "._-+", '_');
     if (*stem == '.' || *stem == '-')
@@ -81,7 +81,7 @@ struct output *output_open(struct collector *collector, GError **error)
     g_autoptr(GError) cause = NULL;
 
     output->fd = -1;
-    output->stem = name_stem(&collector->introduction);
+    output->stem = name_stem(&collector->process);
     if (g_mkdir_with_parents(directory, 0700) != 0)
         g_set_error(&cause, G_FILE_ERROR, g_file_error_from_errno(errno), "cannot create %s: %s",
                     directory, g_strerror(errno));

@@ -116,7 +116,7 @@ void windows_begin(struct collector *collector)
 {
     const struct options *options = collector->options;
     struct windows *windows = collector->windows = g_new0(struct windows, 1);
-    int64_t run_start = collector->introduction.run_wall_start - facts_wall_offset(collector);
+    int64_t run_start = collector->process.run_wall_start - facts_wall_offset(collector);
 
     windows->control_path =
         g_strdup_printf("%s/" CONTROL_FILE_FORMAT, options->output, options->run_id);
@@ -134,7 +134,7 @@ void windows_begin(struct collector *collector)
         (is_paused(collector) ? HOLD_PAUSED : 0);
     collector->channel->holds = windows->holds;
     windows->opened = !windows->holds;
-    windows->unwritten_since = collector->introduction.start;
+    windows->unwritten_since = collector->process.start;
     if (windows->holds) /* an empty one, since a trace with none was recorded throughout */
         write_until(collector, windows->unwritten_since);
 }

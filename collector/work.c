@@ -120,7 +120,7 @@ static void set_times(struct collector *collector, struct gpu_row *row, uint64_t
                    "CUPTI gave GPU times on the wall clock. They were converted, but are off by "
                    "any step that clock took during the run.");
     }
-    if (is_timed && (int64_t)start > collector->introduction.start - CLOCK_TOLERANCE &&
+    if (is_timed && (int64_t)start > collector->process.start - CLOCK_TOLERANCE &&
         (int64_t)(start + duration) < delivered + CLOCK_TOLERANCE) {
         row->start = (int64_t)start;
         row->duration = (int64_t)duration;

@@ -288,8 +288,8 @@ static void add_correlation(struct thread *thread, uint32_t correlation, bool gi
         call->aliases[call->alias_count++] = gives_the_work ? previous : correlation;
 }
 
-void call_add_sighting(struct thread *thread, enum call_id id, uint32_t correlation,
-                       const char *kernel)
+void call_add_inner_call(struct thread *thread, enum call_id id, uint32_t correlation,
+                         const char *kernel)
 {
     enum call_role role = call_specs[thread->call.id].role;
 

@@ -54,8 +54,8 @@ void call_end(struct thread *thread, int result);
 struct thread *call_in_progress(void);
 
 /* Another source has seen the open call, or one that it makes, as `id`. `kernel` may be NULL. */
-void call_add_sighting(struct thread *thread, enum call_id id, uint32_t correlation,
-                       const char *kernel);
+void call_add_inner_call(struct thread *thread, enum call_id id, uint32_t correlation,
+                         const char *kernel);
 void call_describe_launch(struct call_record *record, const struct call_details *details);
 void call_set_device(struct thread *thread, int device);
 

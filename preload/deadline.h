@@ -21,7 +21,7 @@ static inline bool deadline_passed(struct deadline deadline)
 }
 
 /* Sleeps a moment, unless the deadline has passed. Not a cancellation point. */
-static inline bool nap_until(struct deadline deadline)
+static inline bool sleep_briefly(struct deadline deadline)
 {
     if (deadline_passed(deadline))
         return false;

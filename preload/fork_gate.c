@@ -14,7 +14,8 @@ static void before_fork(void)
 
     forking++;
     if (inside)
-        for (struct deadline deadline = deadline_in(2 * SECONDS); inside && nap_until(deadline);)
+        for (struct deadline deadline = deadline_in(2 * SECONDS);
+             inside && sleep_briefly(deadline);)
             ;
     errno = saved_errno;
 }
@@ -45,7 +46,7 @@ bool fork_gate_enter(void)
         if (!forking)
             return true;
         inside--;
-    } while (nap_until(deadline));
+    } while (sleep_briefly(deadline));
     return false;
 }
 

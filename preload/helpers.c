@@ -12,9 +12,9 @@
 #include <sys/wait.h>
 
 #include "deadline.h"
+#include "discard_memory.h"
 #include "environment.h"
 #include "message.h"
-#include "shed.h"
 
 /* exec() would make a direct child visible to wait(), so a helper is the child of a go-between that
  * never execs, and whose exit signal is none. */
@@ -102,7 +102,7 @@ static void outlast(const struct helper *helper, pid_t collector)
 {
     munmap(helper->channel, helper->channel_bytes);
     close_from(0);
-    shed_memory();
+    discard_anonymous_memory();
     syscall(SYS_wait4, collector, NULL, 0, NULL);
     syscall(SYS_exit, 0);
 }
@@ -140,7 +140,7 @@ static int attend_viewer(void *argument)
     pid_t pid = start_helper(helper);
 
     while (pid > 0 && waitpid(pid, NULL, WNOHANG) == 0)
-        if (!nap_until(deadline))
+        if (!sleep_briefly(deadline))
             kill(pid, SIGKILL);
     return 0;
 }
@@ -191,7 +191,7 @@ void spawn_collector(struct channel *channel, size_t channel_bytes, int channel_
         fail(channel, path, explain(error));
     for (struct deadline deadline = deadline_in(START_TIMEOUT);
          channel->state == COLLECTOR_STARTING;)
-        if (!nap_until(deadline))
+        if (!sleep_briefly(deadline))
             fail(channel, path, "it did not answer");
 }
 

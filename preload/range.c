@@ -52,7 +52,7 @@ static void close_range(struct thread *thread, enum record_kind kind, uint64_t k
         window_range_closed(thread, traits & TRIGGER_BITS);
 }
 
-static struct open_range *innermost(struct open_ranges *open, const struct text *domain)
+static struct pushed_range *innermost(struct pushed_ranges *open, const struct text *domain)
 {
     for (unsigned i = open->count; i-- > 0;)
         if (open->ranges[i].domain == domain)
@@ -76,15 +76,15 @@ int range_push(const struct text *domain, const struct text *name)
     if (!thread)
         return NO_LEVEL;
 
-    struct open_ranges *open = &thread->ranges;
-    const struct open_range *outer = innermost(open, domain);
+    struct pushed_ranges *open = &thread->ranges;
+    const struct pushed_range *outer = innermost(open, domain);
     int level = outer ? outer->level + 1 : 0;
     if (open->count == RANGE_MAX_DEPTH) {
         level += (int)open->excess++;
         send_count_drop();
     } else {
         unsigned traits = open_range(thread, RECORD_RANGE_PUSH, (uintptr_t)domain, domain, name);
-        open->ranges[open->count++] = (struct open_range){domain, level, traits};
+        open->ranges[open->count++] = (struct pushed_range){domain, level, traits};
     }
     thread_leave(thread);
     return level;
@@ -97,8 +97,8 @@ int range_pop(const struct text *domain)
     if (!thread)
         return NO_LEVEL;
 
-    struct open_ranges *open = &thread->ranges;
-    struct open_range *range = innermost(open, domain);
+    struct pushed_ranges *open = &thread->ranges;
+    struct pushed_range *range = innermost(open, domain);
     int level = range ? range->level : -1;
     if (open->excess) {
         level += (int)open->excess--;

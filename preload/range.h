@@ -7,10 +7,10 @@
 struct text;
 
 /* A thread's pushed ranges, of all domains, innermost last. */
-struct open_ranges {
+struct pushed_ranges {
     unsigned count;
     unsigned excess; /* pushed beyond the limit, and dropped */
-    struct open_range {
+    struct pushed_range {
         const struct text *domain;
         uint16_t level; /* within its domain */
         uint8_t traits;

@@ -19,7 +19,7 @@ static struct record *wait_for_room(struct thread *thread, enum record_kind kind
         /* The last look comes after the deadline, which may pass while this thread is off the CPU.
          */
         for (bool in_time = true; !record && in_time;) {
-            in_time = nap_until(deadline);
+            in_time = sleep_briefly(deadline);
             record = ring_reserve(&thread->writer, size, spare);
         }
     }

@@ -66,10 +66,10 @@ static uint32_t affordable_lanes(void)
     return lanes;
 }
 
-static void introduce(struct channel *channel, struct rank rank)
+static void describe_process(struct channel *channel, struct rank rank)
 {
     static pid_t first_pid;
-    struct introduction *to = &channel->introduction;
+    struct process_info *to = &channel->process;
 
     to->magic = CHANNEL_MAGIC;
     to->lane_capacity = session->lane_capacity;
@@ -109,7 +109,7 @@ static struct channel *open_channel(struct rank rank)
     struct channel *channel = map_channel(fd, size);
 
     if (channel) {
-        introduce(channel, rank);
+        describe_process(channel, rank);
         window_prepare(channel);
         spawn_collector(channel, size, fd);
         madvise(channel, size, MADV_DONTFORK);
@@ -169,7 +169,7 @@ static void start_or_wait(void)
 }
 
 /* Runs `work` with no signal handler or cancellation able to interrupt it. */
-static void undisturbed(void (*work)(void))
+static void run_uninterrupted(void (*work)(void))
 {
     int saved_errno = errno, cancel_state;
     sigset_t all, mask;
@@ -195,7 +195,7 @@ static void start(void)
 struct channel *session_start(void)
 {
     if (session->state != SESSION_OFF)
-        undisturbed(start);
+        run_uninterrupted(start);
     return session->channel;
 }
 
@@ -213,17 +213,17 @@ bool session_has_failed(void)
 /* A container ends with its first process, so the trace has to be on disk before we go. */
 static bool await_last_checkpoint(struct channel *channel)
 {
-    struct deadline overall = deadline_in(10 * SECONDS), sign_of_life = deadline_in(2 * SECONDS);
+    struct deadline overall = deadline_in(10 * SECONDS), next_heartbeat = deadline_in(2 * SECONDS);
     uint32_t heartbeat = channel->heartbeat;
 
     channel->exiting = true;
     futex_post(&channel->doorbell, 1);
     while (!channel->exit_saved && !(channel->holds & HOLD_FAILED)) {
-        if (deadline_passed(overall) || deadline_passed(sign_of_life))
+        if (deadline_passed(overall) || deadline_passed(next_heartbeat))
             return false;
         futex_wait(&channel->exit_saved, false, 50 * MILLISECONDS);
         if (heartbeat != channel->heartbeat)
-            sign_of_life = deadline_in(2 * SECONDS);
+            next_heartbeat = deadline_in(2 * SECONDS);
         heartbeat = channel->heartbeat;
     }
     return true;
@@ -270,5 +270,5 @@ __attribute__((destructor)) static void finish_at_exit(void)
     /* Its exit handler comes after the destructors if a constructor started CUDA. */
     cupti_flush_at_exit();
     if (session->channel)
-        undisturbed(finish);
+        run_uninterrupted(finish);
 }

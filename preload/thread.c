@@ -16,12 +16,12 @@ __thread struct thread *current_thread __attribute__((tls_model("initial-exec"))
 
 static pthread_key_t exit_key;
 
-static void retire(struct thread *thread)
+static void release_lane(struct thread *thread)
 {
     struct thread *nested = thread->nested;
 
     if (nested)
-        retire(nested);
+        release_lane(nested);
     thread->busy = true;
     call_abandon(thread);
     if (thread->announced) {
@@ -45,7 +45,7 @@ static void at_thread_exit(void *state)
         return;
     }
     current_thread = NULL;
-    retire(thread);
+    release_lane(thread);
     errno = saved_errno;
 }
 

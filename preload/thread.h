@@ -31,7 +31,7 @@ struct thread {
     uintptr_t stack_low, stack_high;
 
     bool call_named[CALLS];
-    struct open_ranges ranges;
+    struct pushed_ranges ranges;
     uint64_t texts[CACHED_TEXT_SLOTS];
     uint64_t stacks[STACK_SLOTS];
     struct native_state native;

@@ -63,7 +63,7 @@ static void set_hold(struct thread *thread, enum hold hold, bool held)
     if (!!(*holds & hold) == held)
         return;
     if (held) {
-        cupti_linger();
+        cupti_keep_activity_on();
         *holds |= hold;
     } else if (atomic_fetch_and(holds, ~hold) == hold) {
         cupti_ensure_activity();
@@ -144,7 +144,7 @@ void window_profiler_stopped(struct thread *thread)
         set_hold(thread, HOLD_CAPTURE, true);
 }
 
-static bool is_inside_step_range(const struct open_ranges *open)
+static bool is_inside_step_range(const struct pushed_ranges *open)
 {
     for (unsigned i = 0; i < open->count; i++)
         if (open->ranges[i].traits & TRIGGER_STEP)

@@ -8,39 +8,39 @@ enum {
 };
 
 /* A kernel or a binary. Entries are never freed, but one is used again when its key is. */
-struct entry {
+struct kernel_entry {
     const void *key;
-    struct entry *next;
-    struct entry *binary;    /* a kernel's */
-    struct runtime *runtime; /* a binary's */
+    struct kernel_entry *next;
+    struct kernel_entry *binary; /* a kernel's */
+    struct runtime *runtime;     /* a binary's */
     /* A binary's counts its unregistrations. A kernel's is what that was when it was added. */
     _Atomic uint32_t generation;
     _Atomic bool hashed;
     struct text name;
 };
 
-static _Atomic(struct entry *) buckets[BUCKETS];
-static _Atomic(struct entry *) entries;
+static _Atomic(struct kernel_entry *) buckets[BUCKETS];
+static _Atomic(struct kernel_entry *) entries;
 static _Atomic size_t entries_used;
 
-static _Atomic(struct entry *) *bucket_of(const void *key)
+static _Atomic(struct kernel_entry *) *bucket_of(const void *key)
 {
     return &buckets[(uintptr_t)key * UINT64_C(0x9e3779b97f4a7c15) >> 50];
 }
 
-static inline struct entry *find(const void *key)
+static inline struct kernel_entry *find(const void *key)
 {
-    struct entry *entry = atomic_load_explicit(bucket_of(key), memory_order_acquire);
+    struct kernel_entry *entry = atomic_load_explicit(bucket_of(key), memory_order_acquire);
 
     while (entry && entry->key != key)
         entry = entry->next;
     return entry;
 }
 
-static struct entry *allocate(void)
+static struct kernel_entry *allocate(void)
 {
-    const size_t size = MAX_ENTRIES * sizeof(struct entry);
-    struct entry *expected = NULL;
+    const size_t size = MAX_ENTRIES * sizeof(struct kernel_entry);
+    struct kernel_entry *expected = NULL;
 
     if (!entries) {
         void *fresh = mmap(NULL, size, PROT_READ | PROT_WRITE,
@@ -55,9 +55,9 @@ static struct entry *allocate(void)
     return index < MAX_ENTRIES ? &entries[index] : NULL;
 }
 
-static struct entry *find_or_add(const void *key)
+static struct kernel_entry *find_or_add(const void *key)
 {
-    struct entry *entry = find(key);
+    struct kernel_entry *entry = find(key);
 
     if (entry || !key || !(entry = allocate()))
         return entry;
@@ -68,9 +68,9 @@ static struct entry *find_or_add(const void *key)
     return entry;
 }
 
-static void name_entry(const void *key, struct entry *binary, const char *name)
+static void name_entry(const void *key, struct kernel_entry *binary, const char *name)
 {
-    struct entry *kernel = binary ? find_or_add(key) : NULL;
+    struct kernel_entry *kernel = binary ? find_or_add(key) : NULL;
 
     if (!kernel || (kernel->binary == binary && kernel->generation == binary->generation))
         return;
@@ -83,21 +83,21 @@ static void name_entry(const void *key, struct entry *binary, const char *name)
 void kernel_names_add(const void *binary, struct runtime *runtime, const void *function,
                       const char *name)
 {
-    struct entry *entry = find_or_add(binary);
+    struct kernel_entry *entry = find_or_add(binary);
 
     if (entry)
         entry->runtime = runtime;
     name_entry(function, entry, name);
 }
 
-static bool is_live(const struct entry *kernel)
+static bool is_live(const struct kernel_entry *kernel)
 {
     return kernel && kernel->binary && kernel->generation == kernel->binary->generation;
 }
 
 void kernel_names_add_handle(const void *handle, const void *function)
 {
-    const struct entry *kernel = find(function);
+    const struct kernel_entry *kernel = find(function);
 
     if (is_live(kernel))
         name_entry(handle, kernel->binary, kernel->name.bytes);
@@ -105,7 +105,7 @@ void kernel_names_add_handle(const void *handle, const void *function)
 
 struct runtime *kernel_names_drop_binary(const void *binary)
 {
-    struct entry *entry = find(binary);
+    struct kernel_entry *entry = find(binary);
 
     if (!entry)
         return NULL;
@@ -118,13 +118,13 @@ struct runtime *kernel_names_drop_binary(const void *binary)
 
 static inline bool is_stand_in(const void *handle)
 {
-    const struct entry *first = atomic_load_explicit(&entries, memory_order_relaxed);
+    const struct kernel_entry *first = atomic_load_explicit(&entries, memory_order_relaxed);
     return first && (uintptr_t)handle - (uintptr_t)first < MAX_ENTRIES * sizeof *first;
 }
 
 const struct text *kernel_name(const void *key)
 {
-    struct entry *kernel = is_stand_in(key) ? (struct entry *)key : find(key);
+    struct kernel_entry *kernel = is_stand_in(key) ? (struct kernel_entry *)key : find(key);
 
     if (!is_live(kernel))
         return NULL;

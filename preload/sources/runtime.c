@@ -61,7 +61,7 @@ static void *ask_loader(enum major major, const void *caller)
     return library;
 }
 
-static struct runtime *enrol(enum major major, void *library)
+static struct runtime *add_runtime(enum major major, void *library)
 {
     for (size_t i = 0; i < MAX_RUNTIMES; i++) {
         struct runtime *runtime = &runtimes[major][i];
@@ -99,7 +99,7 @@ struct runtime *runtime_search(enum major major, const void *caller)
     int saved_errno = errno;
     forget_callers_if_any_were_unloaded();
     void *library = ask_loader(major, caller);
-    struct runtime *runtime = library ? enrol(major, library) : NULL;
+    struct runtime *runtime = library ? add_runtime(major, library) : NULL;
     if (runtime)
         *entry = page * MAX_RUNTIMES + (runtime - runtimes[major]);
     known_as_of = dlclose_activity;

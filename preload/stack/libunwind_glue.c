@@ -131,44 +131,46 @@ static bool is_offset(uint64_t value, uint64_t base, int64_t reach)
     return (value - base) % 8 == 0 && value - base + reach < 2 * (uint64_t)reach;
 }
 
-static struct rule deduce_rule(uint64_t ip, uint64_t sp, uint64_t fp)
+static struct unwind_rule deduce_rule(uint64_t ip, uint64_t sp, uint64_t fp)
 {
     int64_t saved_fp = fp == IMAGINARY_FP ? 0 : (int64_t)(fp - READ_TAG - sp);
     bool is_plain = ip == sp - 8 + READ_TAG && is_offset(saved_fp, 0, INT16_MAX);
 
     if (is_plain && is_offset(sp, IMAGINARY_SP, INT32_MAX))
-        return (struct rule){(int32_t)(sp - IMAGINARY_SP), (int16_t)saved_fp, RULE_FROM_SP, 0};
+        return (struct unwind_rule){(int32_t)(sp - IMAGINARY_SP), (int16_t)saved_fp, RULE_FROM_SP,
+                                    0};
     if (is_plain && is_offset(sp, IMAGINARY_FP, INT32_MAX))
-        return (struct rule){(int32_t)(sp - IMAGINARY_FP), (int16_t)saved_fp, RULE_FROM_FP, 0};
+        return (struct unwind_rule){(int32_t)(sp - IMAGINARY_FP), (int16_t)saved_fp, RULE_FROM_FP,
+                                    0};
     if (is_offset(sp, IMAGINARY_FP + READ_TAG, NEAR_BYTES) && fp == IMAGINARY_FP + READ_TAG)
-        return (struct rule){(int32_t)(sp - READ_TAG - IMAGINARY_FP), 0, RULE_REALIGNED, 0};
+        return (struct unwind_rule){(int32_t)(sp - READ_TAG - IMAGINARY_FP), 0, RULE_REALIGNED, 0};
     if (sp == IMAGINARY_SP + offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP]) + READ_TAG)
-        return (struct rule){.kind = RULE_SIGNAL};
-    return (struct rule){.kind = RULE_UNKNOWN};
+        return (struct unwind_rule){.kind = RULE_SIGNAL};
+    return (struct unwind_rule){.kind = RULE_UNKNOWN};
 }
 
-static struct rule step_imaginary_frame(unw_context_t *context)
+static struct unwind_rule step_imaginary_frame(unw_context_t *context)
 {
     unw_cursor_t cursor;
     unw_word_t ip, sp, fp;
     int stepped = api.unw_init_local(&cursor, context) == 0 ? api.unw_step(&cursor) : -1;
 
     if (stepped == 0)
-        return (struct rule){.kind = RULE_OUTERMOST};
+        return (struct unwind_rule){.kind = RULE_OUTERMOST};
     if (stepped < 0 || api.unw_get_reg(&cursor, UNW_REG_IP, &ip) != 0 ||
         api.unw_get_reg(&cursor, UNW_REG_SP, &sp) != 0 ||
         api.unw_get_reg(&cursor, UNW_X86_64_RBP, &fp) != 0)
-        return (struct rule){.kind = RULE_UNKNOWN};
+        return (struct unwind_rule){.kind = RULE_UNKNOWN};
     return deduce_rule(ip, sp, fp);
 }
 
-struct rule libunwind_rule(struct thread *thread, uintptr_t return_address)
+struct unwind_rule libunwind_rule(struct thread *thread, uintptr_t return_address)
 {
     unw_context_t context = {.uc_mcontext.gregs = {[REG_RIP] = (greg_t)return_address,
                                                    [REG_RSP] = (greg_t)IMAGINARY_SP,
                                                    [REG_RBP] = (greg_t)IMAGINARY_FP}};
     unw_proc_info_t procedure;
-    struct rule rule = FRAME_POINTER_RULE;
+    struct unwind_rule rule = FRAME_POINTER_RULE;
 
     thread->native.libunwind_context = (uintptr_t)&context;
     if (api.unw_get_proc_info_by_ip(address_space, return_address - 1, &procedure, NULL) == 0)

@@ -18,7 +18,7 @@ enum rule_kind {
     RULE_SIGNAL,    /* sp points to a ucontext_t */
 };
 
-struct rule {
+struct unwind_rule {
     int32_t offset;
     int16_t saved_fp; /* where the caller's fp is, from the frame address; 0 if fp still has it */
     uint8_t kind;
@@ -26,7 +26,8 @@ struct rule {
 };
 
 /* For code with no unwind information: hope that it keeps a frame pointer. */
-#define FRAME_POINTER_RULE ((struct rule){.offset = 16, .saved_fp = -16, .kind = RULE_FROM_FP})
+#define FRAME_POINTER_RULE \
+    ((struct unwind_rule){.offset = 16, .saved_fp = -16, .kind = RULE_FROM_FP})
 
 /* Takes the loader's lock. May be called again, and by several threads at once. */
 void libunwind_load(void);
@@ -36,7 +37,7 @@ bool libunwind_is_loaded(void);
 
 #ifdef __x86_64__
 /* The rule of the frame that `return_address` returns into. */
-struct rule libunwind_rule(struct thread *thread, uintptr_t return_address);
+struct unwind_rule libunwind_rule(struct thread *thread, uintptr_t return_address);
 #else
 /* Fills in return addresses, innermost first, and returns how many. */
 size_t libunwind_backtrace(struct thread *thread, uintptr_t *addresses, size_t capacity);

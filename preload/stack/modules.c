@@ -40,7 +40,8 @@ uint64_t modules_unloaded(void)
     return count;
 }
 
-static void read_build_id(const char *notes, size_t size, size_t alignment, struct module *module)
+static void read_build_id(const char *notes, size_t size, size_t alignment,
+                          struct loaded_module *module)
 {
     for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
         const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)(notes + at);
@@ -58,7 +59,7 @@ static void read_build_id(const char *notes, size_t size, size_t alignment, stru
 /* The loader has no name for the program, and keeps a relative one as it was given, which the
  * program's chdir() has perhaps made wrong. The kernel knows both. */
 static void find_path(const struct dl_phdr_info *object, const ElfW(Phdr) * first_segment,
-                      struct module *module)
+                      struct loaded_module *module)
 {
     uintptr_t page = sysconf(_SC_PAGESIZE), start = object->dlpi_addr + first_segment->p_vaddr;
     char link[64];
@@ -79,7 +80,7 @@ static void find_path(const struct dl_phdr_info *object, const ElfW(Phdr) * firs
 /* The module's `start` is the address sought, until it is found. */
 static int describe_if_containing(struct dl_phdr_info *object, size_t size, void *argument)
 {
-    struct module *module = argument;
+    struct loaded_module *module = argument;
     const ElfW(Phdr) *first = NULL, *end = object->dlpi_phdr + object->dlpi_phnum;
     uintptr_t offset = module->start - object->dlpi_addr, top = 0;
     bool contains = false;
@@ -106,7 +107,7 @@ static int describe_if_containing(struct dl_phdr_info *object, size_t size, void
     return 1;
 }
 
-bool module_containing(uintptr_t address, struct module *module)
+bool module_containing(uintptr_t address, struct loaded_module *module)
 {
     module->bias = module->end = module->build_id_size = *module->path = 0;
     module->start = address;

@@ -6,7 +6,7 @@
 
 #include "channel/records.h"
 
-struct module {
+struct loaded_module {
     uintptr_t bias, start, end;
     uint8_t build_id_size;
     uint8_t build_id[sizeof((struct native_frame_record *)0)->build_id];
@@ -14,7 +14,7 @@ struct module {
 };
 
 /* These two take the loader's lock: call them inside the fork gate. */
-bool module_containing(uintptr_t address, struct module *module);
+bool module_containing(uintptr_t address, struct loaded_module *module);
 uint64_t modules_unloaded(void);
 
 /* Changes at the beginning and the end of every dlclose(). Its low half counts those in progress.

@@ -28,7 +28,7 @@ static COLD void forget_frames(struct native_state *state)
         memset(state->frames, 0, sizeof state->frames);
     state->frame_count = 0;
     state->generation++;
-    remembered_clear(&state->remembered);
+    walk_cache_clear(&state->walk_cache);
 }
 
 /* False if we cannot tell whether what we know still holds. */
@@ -49,13 +49,13 @@ static COLD bool check_for_unloads(struct native_state *state, uint64_t activity
     return true;
 }
 
-static inline bool knowledge_is_current(struct native_state *state)
+static inline bool rules_are_current(struct native_state *state)
 {
     uint64_t activity = atomic_load_explicit(&dlclose_activity, memory_order_acquire);
     return likely(activity == state->dlclose_activity) || check_for_unloads(state, activity);
 }
 
-static unsigned traits_of(const struct module *module)
+static unsigned traits_of(const struct loaded_module *module)
 {
     static const char *const hidden[] = {"libcuda.so", "libcudart.so", "libcudart-", "libcupti.so",
                                          "libcupti-"};
@@ -70,7 +70,7 @@ static unsigned traits_of(const struct module *module)
 }
 
 static bool send_frame(struct thread *thread, uint16_t slot, uintptr_t address,
-                       const struct module *module)
+                       const struct loaded_module *module)
 {
     size_t path_size = strlen(module->path) + 1;
     struct native_frame_record *record =
@@ -88,7 +88,7 @@ static bool send_frame(struct thread *thread, uint16_t slot, uintptr_t address,
 }
 
 /* Call inside the fork gate. */
-static struct rule rule_at(struct thread *thread, uintptr_t return_address)
+static struct unwind_rule rule_at(struct thread *thread, uintptr_t return_address)
 {
 #ifdef __x86_64__
     return libunwind_rule(thread, return_address);
@@ -103,8 +103,8 @@ static COLD bool learn_frame(struct thread *thread, uint16_t slot, uintptr_t ret
 {
     struct native_state *state = &thread->native;
     uintptr_t call_address = return_address - 1;
-    struct rule rule = FRAME_POINTER_RULE;
-    struct module module;
+    struct unwind_rule rule = FRAME_POINTER_RULE;
+    struct loaded_module module;
 
     /* With a full ring the frame could not be sent, and we would be here again on every call. */
     if (thread->dropping || !fork_gate_enter())
@@ -146,7 +146,7 @@ static inline void add_frame(struct native_stack *stack, uint16_t slot, uintptr_
 
 #ifdef __x86_64__
 
-struct walk {
+struct native_walker {
     struct thread *thread;
     uintptr_t start;
     size_t safe_bytes; /* from `start`: the live part of the thread's own stack */
@@ -156,20 +156,20 @@ struct walk {
     uintptr_t fp_address;
 };
 
-static inline bool load(struct walk *walk, uintptr_t address, uintptr_t *value)
+static inline bool load(struct native_walker *walk, uintptr_t address, uintptr_t *value)
 {
-    struct remembered_stacks *remembered = &walk->thread->native.remembered;
+    struct walk_cache *cache = &walk->thread->native.walk_cache;
 
     if (unlikely(address - walk->start >= walk->safe_bytes)) {
-        remembered->pending_is_unusable = true; /* a fiber's stack, or a wrong guess */
+        cache->pending_is_unusable = true; /* a fiber's stack, or a wrong guess */
         return peek(address, value, sizeof *value);
     }
     memcpy(value, (const void *)address, sizeof *value);
-    remembered_note(remembered, address - walk->start, *value);
+    walk_cache_note(cache, address - walk->start, *value);
     return true;
 }
 
-static bool step_over_signal(struct walk *walk)
+static bool step_over_signal(struct native_walker *walk)
 {
     uintptr_t registers = walk->sp + offsetof(ucontext_t, uc_mcontext.gregs);
 
@@ -180,7 +180,7 @@ static bool step_over_signal(struct walk *walk)
     return load(walk, registers + REG_RSP * sizeof(greg_t), &walk->sp);
 }
 
-static inline bool step(struct walk *walk, struct rule rule)
+static inline bool step(struct native_walker *walk, struct unwind_rule rule)
 {
     uintptr_t frame_address = walk->sp + rule.offset, fp;
 
@@ -206,7 +206,8 @@ static inline bool step(struct walk *walk, struct rule rule)
 
 static bool collect_frames(struct thread *thread, uintptr_t frame, struct native_stack *stack)
 {
-    struct walk walk = {.thread = thread, .start = frame, .sp = frame + 16, .fp_address = frame};
+    struct native_walker walk = {
+        .thread = thread, .start = frame, .sp = frame + 16, .fp_address = frame};
 
     if (thread_stack_holds(thread, frame, 16))
         walk.safe_bytes = thread->stack_high - frame - (sizeof walk.ip - 1);
@@ -218,7 +219,7 @@ static bool collect_frames(struct thread *thread, uintptr_t frame, struct native
             return false;
         add_frame(stack, slot, walk.sp);
 
-        struct rule rule = thread->native.frames[slot].rule;
+        struct unwind_rule rule = thread->native.frames[slot].rule;
         if (rule.kind == RULE_OUTERMOST)
             break;
         if ((stack->cut = stack->depth == STACK_MAX_NATIVE || !step(&walk, rule)))
@@ -233,7 +234,7 @@ static bool collect_frames(struct thread *thread, uintptr_t frame, struct native
 {
     uintptr_t *addresses = stack->bottoms; /* each is read before its place is written */
 
-    thread->native.remembered.pending_is_unusable = true;
+    thread->native.walk_cache.pending_is_unusable = true;
     if (!fork_gate_enter())
         return false;
     size_t depth = libunwind_backtrace(thread, addresses, STACK_MAX_NATIVE);
@@ -283,12 +284,12 @@ const struct native_stack *native_walk(struct thread *thread, const void *frame)
         explain_missing_libunwind(thread);
         return stack;
     }
-    if (!knowledge_is_current(state))
+    if (!rules_are_current(state))
         return stack;
     if (state->frame_count >= FRAME_TABLE_FULL)
         forget_frames(state);
 
-    remembered_begin(&state->remembered);
+    walk_cache_begin(&state->walk_cache);
     if (collect_frames(thread, (uintptr_t)frame, stack))
         stack->hash = hash_of(state);
     else
@@ -301,27 +302,27 @@ uint64_t native_hash(struct thread *thread, const void *frame)
     struct native_state *state = &thread->native;
     uint64_t key, hash;
 
-    if (unlikely(!libunwind_is_loaded() || !knowledge_is_current(state)))
+    if (unlikely(!libunwind_is_loaded() || !rules_are_current(state)))
         return native_walk(thread, frame)->hash;
     /* A lane's earlier owners had other stacks, which may be gone. */
-    if (unlikely(state->remembered_for != thread->stack_high)) {
-        remembered_clear(&state->remembered);
-        state->remembered_for = thread->stack_high;
+    if (unlikely(state->walk_cache_stack != thread->stack_high)) {
+        walk_cache_clear(&state->walk_cache);
+        state->walk_cache_stack = thread->stack_high;
     }
-    hash = remembered_find(&state->remembered, (uintptr_t)frame, &key);
+    hash = walk_cache_find(&state->walk_cache, (uintptr_t)frame, &key);
     if (likely(hash))
         return hash;
 
     uint64_t generation = state->generation;
     hash = native_walk(thread, frame)->hash;
     if (hash && generation == state->generation)
-        remembered_keep(&state->remembered, key, hash);
+        walk_cache_keep(&state->walk_cache, key, hash);
     return hash;
 }
 
 unsigned native_caller_traits(struct thread *thread, uintptr_t ip, uintptr_t sp)
 {
-    struct module module;
+    struct loaded_module module;
     unsigned traits = 0;
 
     if (!libunwind_is_loaded() || !fork_gate_enter())
@@ -332,7 +333,7 @@ unsigned native_caller_traits(struct thread *thread, uintptr_t ip, uintptr_t sp)
             break;
         }
 
-        struct rule rule = rule_at(thread, ip);
+        struct unwind_rule rule = rule_at(thread, ip);
         if (rule.kind != RULE_FROM_SP || rule.offset <= 0)
             break;
         sp += rule.offset;

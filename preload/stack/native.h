@@ -5,7 +5,7 @@
 
 #include "channel/records.h"
 #include "libunwind_glue.h"
-#include "remembered.h"
+#include "walk_cache.h"
 
 struct thread;
 
@@ -37,10 +37,10 @@ struct native_state {
     /* An open-addressed table. An entry's index is its frame slot. */
     struct known_frame {
         uintptr_t return_address;
-        struct rule rule;
+        struct unwind_rule rule;
     } frames[NATIVE_FRAME_SLOTS];
-    uintptr_t remembered_for; /* the top of the stack that they lie in */
-    struct remembered_stacks remembered;
+    uintptr_t walk_cache_stack; /* the top of the stack that they lie in */
+    struct walk_cache walk_cache;
 };
 
 /* `frame` is as for stack_capture(). The result is valid until the next walk. */

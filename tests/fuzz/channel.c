@@ -109,7 +109,7 @@ static void repeat(struct ring_writer *writer, const struct record *last, uint64
 
 static void start_collector(struct program *program)
 {
-    struct options *options = &program->channel->introduction.options;
+    struct options *options = &program->channel->process.options;
 
     g_strlcpy(options->output, program->directory, sizeof options->output);
     g_strlcpy(options->run_id, "fuzz", sizeof options->run_id);
@@ -184,7 +184,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         mmap(NULL, channel_size(LANES), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     g_assert_true(program.channel != MAP_FAILED);
     program.channel->lanes_used = LANES;
-    program.channel->introduction = (struct introduction){
+    program.channel->process = (struct process_info){
         .lane_capacity = LANES,
         .start = now,
         .run_wall_start = now + EPOCH_TO_BOOT,

@@ -52,7 +52,7 @@ enum collector_state {
 };
 
 /* Set by the program before the collector starts. */
-struct introduction {
+struct process_info {
     uint64_t magic;
     uint32_t lane_capacity;
     int32_t pid;
@@ -64,7 +64,7 @@ struct introduction {
 };
 
 struct channel {
-    struct introduction introduction;
+    struct process_info process;
 
     /* Read on every call, so kept apart from what changes often. */
     _Alignas(CACHE_LINE) _Atomic uint32_t holds; /* both; see enum hold */

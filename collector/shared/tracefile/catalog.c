@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* One table: entries by id, and an open-addressed index from content to id. */
-struct shelf {
+struct intern_table {
     size_t entry_size;
     uint8_t *entries; /* rows, or pointers to text */
     uint32_t *hashes;
@@ -14,14 +14,14 @@ struct shelf {
 };
 
 struct catalog {
-    struct shelf shelves[DEFINITIONS_END];
+    struct intern_table tables[DEFINITIONS_END];
     GStringChunk *text;
     size_t table_bytes;
     bool overflowed;
 };
 
 enum {
-    BOOKKEEPING_BYTES = 14
+    INDEX_BYTES_PER_ENTRY = 14
 };
 
 static uint32_t hash_text(const char *bytes, size_t size)
@@ -49,44 +49,45 @@ static uint32_t hash_row(const uint64_t *words, size_t size)
     return sum * factor >> 32;
 }
 
-static uint32_t index_mask(const struct shelf *shelf)
+static uint32_t index_mask(const struct intern_table *interned)
 {
-    return 2 * shelf->capacity - 1;
+    return 2 * interned->capacity - 1;
 }
 
-static void index_insert(struct shelf *shelf, uint32_t id)
+static void index_insert(struct intern_table *interned, uint32_t id)
 {
-    uint32_t slot = shelf->hashes[id] & index_mask(shelf);
+    uint32_t slot = interned->hashes[id] & index_mask(interned);
 
-    while (shelf->index[slot])
-        slot = (slot + 1) & index_mask(shelf);
-    shelf->index[slot] = id;
+    while (interned->index[slot])
+        slot = (slot + 1) & index_mask(interned);
+    interned->index[slot] = id;
 }
 
-static void shelf_grow(struct shelf *shelf)
+static void table_grow(struct intern_table *interned)
 {
-    shelf->capacity = MAX(2 * shelf->capacity, 64);
-    shelf->entries = g_realloc_n(shelf->entries, shelf->capacity, shelf->entry_size);
-    shelf->hashes = g_renew(uint32_t, shelf->hashes, shelf->capacity);
-    shelf->depths = g_renew(uint16_t, shelf->depths, shelf->capacity);
-    g_free(shelf->index);
-    shelf->index = g_new0(uint32_t, 2 * (size_t)shelf->capacity);
-    for (uint32_t id = 1; id < shelf->size; id++)
-        index_insert(shelf, id);
+    interned->capacity = MAX(2 * interned->capacity, 64);
+    interned->entries = g_realloc_n(interned->entries, interned->capacity, interned->entry_size);
+    interned->hashes = g_renew(uint32_t, interned->hashes, interned->capacity);
+    interned->depths = g_renew(uint16_t, interned->depths, interned->capacity);
+    g_free(interned->index);
+    interned->index = g_new0(uint32_t, 2 * (size_t)interned->capacity);
+    for (uint32_t id = 1; id < interned->size; id++)
+        index_insert(interned, id);
 }
 
-static uint32_t shelf_add(struct shelf *shelf, const void *entry, uint32_t hash, uint16_t depth)
+static uint32_t table_add(struct intern_table *interned, const void *entry, uint32_t hash,
+                          uint16_t depth)
 {
-    if (shelf->size == shelf->capacity)
-        shelf_grow(shelf);
+    if (interned->size == interned->capacity)
+        table_grow(interned);
 
-    uint32_t id = shelf->size++;
-    memcpy(shelf->entries + id * shelf->entry_size, entry, shelf->entry_size);
-    shelf->hashes[id] = hash;
-    shelf->depths[id] = depth;
-    shelf->bytes += shelf->entry_size + BOOKKEEPING_BYTES;
+    uint32_t id = interned->size++;
+    memcpy(interned->entries + id * interned->entry_size, entry, interned->entry_size);
+    interned->hashes[id] = hash;
+    interned->depths[id] = depth;
+    interned->bytes += interned->entry_size + INDEX_BYTES_PER_ENTRY;
     if (id)
-        index_insert(shelf, id);
+        index_insert(interned, id);
     return id;
 }
 
@@ -99,9 +100,9 @@ struct catalog *catalog_new(size_t table_bytes)
     catalog->table_bytes = table_bytes;
     catalog->text = g_string_chunk_new(1 << 16);
     for (enum table table = TABLE_STRING; table < DEFINITIONS_END; table++) {
-        struct shelf *shelf = &catalog->shelves[table];
-        shelf->entry_size = table == TABLE_STRING ? sizeof empty : row_size(table);
-        shelf_add(shelf, table == TABLE_STRING ? (const void *)&empty : zeros, 0, 0);
+        struct intern_table *interned = &catalog->tables[table];
+        interned->entry_size = table == TABLE_STRING ? sizeof empty : row_size(table);
+        table_add(interned, table == TABLE_STRING ? (const void *)&empty : zeros, 0, 0);
     }
     return catalog;
 }
@@ -111,10 +112,10 @@ void catalog_free(struct catalog *catalog)
     if (!catalog)
         return;
     for (enum table table = TABLE_STRING; table < DEFINITIONS_END; table++) {
-        g_free(catalog->shelves[table].entries);
-        g_free(catalog->shelves[table].hashes);
-        g_free(catalog->shelves[table].depths);
-        g_free(catalog->shelves[table].index);
+        g_free(catalog->tables[table].entries);
+        g_free(catalog->tables[table].hashes);
+        g_free(catalog->tables[table].depths);
+        g_free(catalog->tables[table].index);
     }
     g_string_chunk_free(catalog->text);
     g_free(catalog);
@@ -123,20 +124,20 @@ void catalog_free(struct catalog *catalog)
 static string_id intern_valid_text(struct catalog *catalog, const char *text, size_t length,
                                    size_t limit)
 {
-    struct shelf *shelf = &catalog->shelves[TABLE_STRING];
-    uint32_t hash = hash_text(text, length), mask = index_mask(shelf), id;
+    struct intern_table *interned = &catalog->tables[TABLE_STRING];
+    uint32_t hash = hash_text(text, length), mask = index_mask(interned), id;
 
-    for (uint32_t slot = hash & mask; (id = shelf->index[slot]); slot = (slot + 1) & mask) {
+    for (uint32_t slot = hash & mask; (id = interned->index[slot]); slot = (slot + 1) & mask) {
         const char *known = catalog_text(catalog, id);
-        if (shelf->hashes[id] == hash && strncmp(known, text, length) == 0 && !known[length])
+        if (interned->hashes[id] == hash && strncmp(known, text, length) == 0 && !known[length])
             return id;
     }
-    if (shelf->bytes > limit)
+    if (interned->bytes > limit)
         return 0;
 
     const char *copy = g_string_chunk_insert_len(catalog->text, text, (gssize)length);
-    shelf->bytes += length + 1;
-    return shelf_add(shelf, &copy, hash, 0);
+    interned->bytes += length + 1;
+    return table_add(interned, &copy, hash, 0);
 }
 
 string_id catalog_string(struct catalog *catalog, const char *text, gssize length)
@@ -160,31 +161,31 @@ string_id catalog_string(struct catalog *catalog, const char *text, gssize lengt
     return intern_valid_text(catalog, CATALOG_OTHER, strlen(CATALOG_OTHER), SIZE_MAX);
 }
 
-static unsigned depth_of(const struct shelf *shelf, enum table table, const int64_t *row)
+static unsigned depth_of(const struct intern_table *interned, enum table table, const int64_t *row)
 {
     unsigned depth = 0;
 
     for (const struct reference *ref = schema_of(table)->references; ref->table; ref++)
         if (ref->table == table)
-            depth = MAX(depth, shelf->depths[row[ref->column]]);
+            depth = MAX(depth, interned->depths[row[ref->column]]);
     return depth + 1;
 }
 
 int64_t catalog_intern(struct catalog *catalog, enum table table, const void *row)
 {
-    struct shelf *shelf = &catalog->shelves[table];
-    uint32_t hash = hash_row(row, shelf->entry_size), mask = index_mask(shelf), id;
+    struct intern_table *interned = &catalog->tables[table];
+    uint32_t hash = hash_row(row, interned->entry_size), mask = index_mask(interned), id;
 
-    for (uint32_t slot = hash & mask; (id = shelf->index[slot]); slot = (slot + 1) & mask)
-        if (shelf->hashes[id] == hash &&
-            memcmp(catalog_row(catalog, table, id), row, shelf->entry_size) == 0)
+    for (uint32_t slot = hash & mask; (id = interned->index[slot]); slot = (slot + 1) & mask)
+        if (interned->hashes[id] == hash &&
+            memcmp(catalog_row(catalog, table, id), row, interned->entry_size) == 0)
             return id;
-    if (memcmp(shelf->entries, row, shelf->entry_size) == 0)
+    if (memcmp(interned->entries, row, interned->entry_size) == 0)
         return 0;
 
-    unsigned depth = depth_of(shelf, table, row);
-    if (shelf->bytes <= catalog->table_bytes && depth <= TRACE_MAX_DEPTH)
-        return shelf_add(shelf, row, hash, depth);
+    unsigned depth = depth_of(interned, table, row);
+    if (interned->bytes <= catalog->table_bytes && depth <= TRACE_MAX_DEPTH)
+        return table_add(interned, row, hash, depth);
 
     catalog->overflowed = true;
     return table == TABLE_STACK || table == TABLE_SCOPE ? *(const int64_t *)row : 0;
@@ -192,8 +193,8 @@ int64_t catalog_intern(struct catalog *catalog, enum table table, const void *ro
 
 const void *catalog_row(const struct catalog *catalog, enum table table, int64_t id)
 {
-    const struct shelf *shelf = &catalog->shelves[table];
-    return shelf->entries + id * shelf->entry_size;
+    const struct intern_table *interned = &catalog->tables[table];
+    return interned->entries + id * interned->entry_size;
 }
 
 const char *catalog_text(const struct catalog *catalog, string_id id)
@@ -203,7 +204,7 @@ const char *catalog_text(const struct catalog *catalog, string_id id)
 
 size_t catalog_size(const struct catalog *catalog, enum table table)
 {
-    return catalog->shelves[table].size;
+    return catalog->tables[table].size;
 }
 
 size_t catalog_bytes(const struct catalog *catalog)
@@ -211,7 +212,7 @@ size_t catalog_bytes(const struct catalog *catalog)
     size_t bytes = 0;
 
     for (enum table table = TABLE_STRING; table < DEFINITIONS_END; table++)
-        bytes += catalog->shelves[table].bytes;
+        bytes += catalog->tables[table].bytes;
     return bytes;
 }
 

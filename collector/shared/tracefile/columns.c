@@ -135,7 +135,7 @@ static void normalise(uint64_t *residuals, size_t count, struct coding *coding)
 }
 
 void column_encode(const int64_t *rows, size_t count, size_t width, size_t column,
-                   bool precedes_duration, GByteArray *out, GArray *seams)
+                   bool precedes_duration, GByteArray *out, GArray *plane_starts)
 {
     const uint64_t *cells = (const uint64_t *)rows + column;
     uint64_t residuals[BLOCK_MAX_ROWS];
@@ -162,9 +162,9 @@ void column_encode(const int64_t *rows, size_t count, size_t width, size_t colum
     put_varint(out, head->len + coding.planes * rest);
     g_byte_array_append(out, head->data, head->len);
     for (unsigned plane = 0; plane < coding.planes; plane++) {
-        guint seam = out->len;
-        g_array_append_val(seams, seam);
-        uint8_t *bytes = g_byte_array_set_size(out, seam + rest)->data + seam;
+        guint plane_start = out->len;
+        g_array_append_val(plane_starts, plane_start);
+        uint8_t *bytes = g_byte_array_set_size(out, plane_start + rest)->data + plane_start;
         for (size_t i = 0; i < rest; i++)
             bytes[i] = residuals[i] >> 8 * plane;
     }
@@ -211,12 +211,13 @@ static bool next_column(struct input *in, uint64_t *number, struct input *body)
     return true;
 }
 
-struct column {
+struct decoded_column {
     struct coding coding;
     const uint8_t *planes; /* NULL if the column is absent */
 };
 
-static bool parse_column(struct input *body, size_t rest, bool has_next_column, struct column *out)
+static bool parse_column(struct input *body, size_t rest, bool has_next_column,
+                         struct decoded_column *out)
 {
     uint64_t predictor = get_varint(body), planes = get_varint(body);
 
@@ -236,7 +237,7 @@ enum {
 };
 
 /* Fills `count` cells of a column, from `cell` down. `offset` is their place in each plane. */
-static void decode_tile(const struct column *column, size_t plane_size, size_t offset,
+static void decode_tile(const struct decoded_column *column, size_t plane_size, size_t offset,
                         uint64_t *cell, size_t count, size_t width)
 {
     const struct coding coding = column->coding;
@@ -261,8 +262,8 @@ static void decode_tile(const struct column *column, size_t plane_size, size_t o
             *cell = value += (cell - width)[1] + coding.base + coding.scale * residuals[i];
 }
 
-static void translate_rows(const struct column *columns, const struct id_map *maps, uint64_t *row,
-                           size_t count, size_t width)
+static void translate_rows(const struct decoded_column *columns, const struct id_map *maps,
+                           uint64_t *row, size_t count, size_t width)
 {
     for (size_t column = 0; maps && column < width; column++) {
         const struct id_map map = maps[column];
@@ -277,7 +278,7 @@ static void translate_rows(const struct column *columns, const struct id_map *ma
 bool columns_decode(const uint8_t *data, size_t size, int64_t *rows, size_t count, size_t width,
                     const struct id_map *maps)
 {
-    struct column columns[SCHEMA_MAX_COLUMNS] = {0};
+    struct decoded_column columns[SCHEMA_MAX_COLUMNS] = {0};
     struct input in = {.at = data, .end = data + size}, body;
     uint64_t number, *cells = (uint64_t *)rows;
     size_t rest = count - 1;

@@ -9,10 +9,10 @@
 #include "schema.h"
 
 /* Appends column number `column` of `count` rows that are `width` integers wide, unless it is all
- * zeros. Adds to `seams`, an array of guint, the offsets in `out` where its planes begin.
+ * zeros. Adds to `plane_starts`, an array of guint, the offsets in `out` where its planes begin.
  * `precedes_duration` says that it is a start time, and the next column its duration. */
 void column_encode(const int64_t *rows, size_t count, size_t width, size_t column,
-                   bool precedes_duration, GByteArray *out, GArray *seams);
+                   bool precedes_duration, GByteArray *out, GArray *plane_starts);
 
 /* Appends the one column of a string block: `size` bytes of NUL-terminated strings. */
 void column_encode_text(const char *text, size_t size, GByteArray *out);

@@ -3,17 +3,17 @@
 #include <glib.h>
 #include <string.h>
 
-struct key {
+struct row_key {
     int64_t lane, start;
     size_t row;
 };
 
-static inline bool in_order(const struct key *a, const struct key *b)
+static inline bool in_order(const struct row_key *a, const struct row_key *b)
 {
     return a->lane != b->lane ? a->lane < b->lane : a->start <= b->start;
 }
 
-static size_t run_end(const struct key *keys, size_t at, size_t count)
+static size_t run_end(const struct row_key *keys, size_t at, size_t count)
 {
     if (at == count)
         return at;
@@ -24,7 +24,7 @@ static size_t run_end(const struct key *keys, size_t at, size_t count)
 
 /* Merges neighbouring runs in pairs, and returns how many are left. Events come in long sorted
  * runs, so this takes a few passes where a general sort would take thirteen. */
-static size_t merge_runs(const struct key *keys, size_t count, struct key *out)
+static size_t merge_runs(const struct row_key *keys, size_t count, struct row_key *out)
 {
     size_t runs = 0;
 
@@ -43,19 +43,19 @@ static size_t merge_runs(const struct key *keys, size_t count, struct key *out)
 const int64_t *rows_by_lane_and_start(const struct schema *schema, const int64_t *rows,
                                       size_t count, int64_t *scratch)
 {
-    g_autofree struct key *storage = g_new(struct key, 2 * count);
-    struct key *keys = storage, *merged = storage + count;
+    g_autofree struct row_key *storage = g_new(struct row_key, 2 * count);
+    struct row_key *keys = storage, *merged = storage + count;
     size_t width = schema->columns;
 
     for (size_t i = 0; i < count; i++) {
         const int64_t *row = rows + i * width;
-        keys[i] = (struct key){schema->lane ? row[schema->lane] : 0, row[0], i};
+        keys[i] = (struct row_key){schema->lane ? row[schema->lane] : 0, row[0], i};
     }
     if (run_end(keys, 0, count) == count)
         return rows;
 
     while (merge_runs(keys, count, merged) > 1) {
-        struct key *spare = keys;
+        struct row_key *spare = keys;
         keys = merged;
         merged = spare;
     }

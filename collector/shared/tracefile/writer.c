@@ -42,7 +42,7 @@ struct writer {
 
     ZSTD_CCtx *zstd;
     GByteArray *raw, *packed;
-    GArray *seams;
+    GArray *plane_starts;
     int64_t *sorted;
 };
 
@@ -74,7 +74,7 @@ struct writer *writer_new(int level)
     ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
     writer->raw = g_byte_array_new();
     writer->packed = g_byte_array_new();
-    writer->seams = g_array_new(FALSE, FALSE, sizeof(guint));
+    writer->plane_starts = g_array_new(FALSE, FALSE, sizeof(guint));
     writer->sorted = g_new(int64_t, (size_t)BLOCK_MAX_ROWS * SCHEMA_MAX_COLUMNS);
     return writer;
 }
@@ -90,7 +90,7 @@ void writer_free(struct writer *writer)
     ZSTD_freeCCtx(writer->zstd);
     g_byte_array_unref(writer->raw);
     g_byte_array_unref(writer->packed);
-    g_array_unref(writer->seams);
+    g_array_unref(writer->plane_starts);
     g_free(writer->sorted);
     g_free(writer);
 }
@@ -109,15 +109,15 @@ static void append_to_file(struct writer *writer, const uint8_t *bytes, size_t s
     }
 }
 
-/* Compresses `raw` into `out`, ending a zstd block at the seams between planes. */
+/* Compresses `raw` into `out`, ending a zstd block where each plane starts. */
 static bool pack(struct writer *writer, ZSTD_outBuffer *out)
 {
     ZSTD_inBuffer in = {.src = writer->raw->data};
 
     ZSTD_CCtx_reset(writer->zstd, ZSTD_reset_session_only);
     ZSTD_CCtx_setPledgedSrcSize(writer->zstd, writer->raw->len);
-    for (guint i = 0; i < writer->seams->len; i++) {
-        in.size = g_array_index(writer->seams, guint, i);
+    for (guint i = 0; i < writer->plane_starts->len; i++) {
+        in.size = g_array_index(writer->plane_starts, guint, i);
         if (in.size - in.pos >= SEPARATE_PLANE_BYTES &&
             ZSTD_compressStream2(writer->zstd, out, &in, ZSTD_e_flush) != 0)
             return false;
@@ -129,7 +129,7 @@ static bool pack(struct writer *writer, ZSTD_outBuffer *out)
 /* Writes the columns gathered in `raw` as a block. */
 static void write_block(struct writer *writer, struct block_header header)
 {
-    size_t room = ZSTD_compressBound(writer->raw->len) + 16 * (size_t)writer->seams->len;
+    size_t room = ZSTD_compressBound(writer->raw->len) + 16 * (size_t)writer->plane_starts->len;
     g_byte_array_set_size(writer->packed, sizeof header + room);
 
     ZSTD_outBuffer out = {.dst = writer->packed->data + sizeof header, .size = room};
@@ -147,7 +147,7 @@ static void write_block(struct writer *writer, struct block_header header)
     append_to_file(writer, writer->packed->data, sizeof header + out.pos);
 
     g_byte_array_set_size(writer->raw, 0);
-    g_array_set_size(writer->seams, 0);
+    g_array_set_size(writer->plane_starts, 0);
 }
 
 static bool is_start_column(enum table table, size_t column)
@@ -168,7 +168,7 @@ static void write_rows(struct writer *writer, struct block_header header, const 
     for (size_t column = 0; column < width; column++)
         if (used[column])
             column_encode(rows, header.rows, width, column, is_start_column(header.table, column),
-                          writer->raw, writer->seams);
+                          writer->raw, writer->plane_starts);
     write_block(writer, header);
 }
 

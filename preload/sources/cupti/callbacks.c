@@ -72,7 +72,7 @@ static void enter_call(enum call_id id, uint32_t opener, const CUpti_CallbackDat
         call_describe_launch(&thread->lane->call, &details);
     }
     if (thread)
-        call_add_sighting(thread, id, data->correlationId, kernel);
+        call_add_inner_call(thread, id, data->correlationId, kernel);
 }
 
 static void note_device(struct thread *thread, CUcontext context)

@@ -16,9 +16,9 @@
 #include "send.h"
 
 #define FLUSH_PERIOD (250 * MILLISECONDS)
-#define FLUSH_PATIENCE (2 * SECONDS) /* without a buffer coming back */
+#define FLUSH_TIMEOUT (2 * SECONDS)  /* without a buffer coming back */
 #define FLUSH_LIMIT (10 * SECONDS)   /* since other threads' buffers may come back for ever */
-#define LINGER_LIMIT (10 * SECONDS)  /* for work that was launched in a window that has closed */
+#define KEEP_ON_LIMIT (10 * SECONDS) /* for work that was launched in a window that has closed */
 
 static const CUpti_ActivityKind work_kinds[] = {
     CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
@@ -90,7 +90,7 @@ static bool change_state(enum activity_state from, enum activity_state to)
     return atomic_compare_exchange_strong(&cupti_activity, &from, to);
 }
 
-void cupti_linger(void)
+void cupti_keep_activity_on(void)
 {
     last_wanted = clock_ns(CLOCK_MONOTONIC);
 }
@@ -101,7 +101,7 @@ static void enable_work_kinds(void)
 
     for (size_t i = 1; result == CUPTI_SUCCESS && i < COUNT_OF(work_kinds); i++)
         cupti.cuptiActivityEnable(work_kinds[i]);
-    cupti_linger();
+    cupti_keep_activity_on();
     cupti_activity = result == CUPTI_SUCCESS ? ACTIVITY_ON : ACTIVITY_UNAVAILABLE;
     if (result != CUPTI_SUCCESS) {
         session->gpu_times_explained = false;
@@ -111,12 +111,12 @@ static void enable_work_kinds(void)
 
 void cupti_start_activity(void)
 {
-    struct deadline deadline = deadline_in(FLUSH_PATIENCE);
+    struct deadline deadline = deadline_in(FLUSH_TIMEOUT);
 
     while (session->has_cupti && cupti_activity < ACTIVITY_ON) {
         if (change_state(ACTIVITY_OFF, ACTIVITY_SWITCHING))
             enable_work_kinds();
-        else if (!nap_until(deadline) && change_state(ACTIVITY_SWITCHING, ACTIVITY_OVERDUE))
+        else if (!sleep_briefly(deadline) && change_state(ACTIVITY_SWITCHING, ACTIVITY_OVERDUE))
             send_note(NULL, REPORT_LOSS,
                       "CUPTI took over 2 s to switch on, so the GPU work that was launched "
                       "meanwhile is missing. A warm-up step in --schedule gives it time.");
@@ -142,9 +142,9 @@ static void follow_windows(void)
     int64_t closed_for = clock_ns(CLOCK_MONOTONIC) - last_wanted;
 
     if (activity_is_wanted()) {
-        cupti_linger();
+        cupti_keep_activity_on();
         cupti_ensure_activity();
-    } else if (closed_for > LINGER_LIMIT ||
+    } else if (closed_for > KEEP_ON_LIMIT ||
                (closed_for > FLUSH_PERIOD && session->channel->awaited_launches == 0)) {
         stop_activity();
     }
@@ -174,7 +174,7 @@ static void *run_flusher(void *unused)
 /* False if the flush is not done. A slow one, as behind a lock of the driver's, may yet be. */
 static bool flush_and_wait(void)
 {
-    struct deadline patience = deadline_in(FLUSH_PATIENCE), limit = deadline_in(FLUSH_LIMIT);
+    struct deadline no_progress = deadline_in(FLUSH_TIMEOUT), limit = deadline_in(FLUSH_LIMIT);
     uint64_t progress = records_progress;
     uint32_t request = ++flushes_requested, done;
 
@@ -184,9 +184,9 @@ static bool flush_and_wait(void)
             return false;
         futex_wait(&flushes_done, done, 50 * MILLISECONDS);
         if (progress != records_progress)
-            patience = deadline_in(FLUSH_PATIENCE);
+            no_progress = deadline_in(FLUSH_TIMEOUT);
         progress = records_progress;
-        if (deadline_passed(patience) || deadline_passed(limit))
+        if (deadline_passed(no_progress) || deadline_passed(limit))
             flush_given_up = request;
     }
     return true;

@@ -31,7 +31,7 @@ static inline void cupti_ensure_activity(void)
 }
 
 /* Call as a window closes: activity stays on for the work that was launched in it. */
-void cupti_linger(void);
+void cupti_keep_activity_on(void);
 
 /* Collects the records that destroying a context would lose. */
 void cupti_flush_before_teardown(void);

@@ -4,14 +4,14 @@
 #include "options/trigger.h"
 
 /* Reads an object's contents a character at a time. */
-struct cursor {
+struct table_reader {
     bool carefully, failed;
     struct contents rest;
     const char *at, *end;
     struct object_copy copy;
 };
 
-static bool has_more(struct cursor *cursor)
+static bool has_more(struct table_reader *cursor)
 {
     size_t size = cursor->rest.size < sizeof cursor->copy ? cursor->rest.size : sizeof cursor->copy;
 
@@ -29,7 +29,7 @@ static bool has_more(struct cursor *cursor)
 }
 
 /* 0 past the end. */
-static uint32_t take(struct cursor *cursor)
+static uint32_t take(struct table_reader *cursor)
 {
     union {
         uint8_t narrow;
@@ -45,7 +45,7 @@ static uint32_t take(struct cursor *cursor)
     return width == 1 ? unit.narrow : width == 2 ? unit.middle : unit.wide;
 }
 
-static void open_cursor(struct cursor *cursor, bool carefully, struct contents contents)
+static void open_cursor(struct table_reader *cursor, bool carefully, struct contents contents)
 {
     cursor->carefully = carefully;
     cursor->failed = contents.width != 1 && contents.width != 2 && contents.width != 4;
@@ -72,7 +72,7 @@ static char *append_utf8(char *out, uint32_t point)
 
 static int read_text(uintptr_t member, bool carefully, char text[PYTHON_TEXT_SIZE])
 {
-    struct cursor cursor;
+    struct table_reader cursor;
     const char *pointer = view(carefully, member, sizeof member, &cursor.copy);
     char *out = text;
 
@@ -96,7 +96,7 @@ int code_file(const struct python_frame *frame, bool carefully, char file[PYTHON
 }
 
 /* In 3.10: pairs of a length in bytes and a change of line. */
-static int line_from_pairs(struct cursor *table, int64_t line, int32_t position)
+static int line_from_pairs(struct table_reader *table, int64_t line, int32_t position)
 {
     for (int64_t end = 0; has_more(table);) {
         end += take(table);
@@ -109,7 +109,7 @@ static int line_from_pairs(struct cursor *table, int64_t line, int32_t position)
     return 0;
 }
 
-static int32_t take_signed_varint(struct cursor *table)
+static int32_t take_signed_varint(struct table_reader *table)
 {
     uint32_t value = 0, byte = 0x40;
 
@@ -121,7 +121,7 @@ static int32_t take_signed_varint(struct cursor *table)
 }
 
 /* From 3.11: entries whose first byte, the only one with the top bit, holds a form and a length. */
-static int line_from_locations(struct cursor *table, int64_t line, int32_t position)
+static int line_from_locations(struct table_reader *table, int64_t line, int32_t position)
 {
     enum {
         SAME_LINE = 10,
@@ -146,7 +146,7 @@ static int line_from_locations(struct cursor *table, int64_t line, int32_t posit
 int code_line(const struct python_frame *frame, bool carefully)
 {
     const struct python_layout *layout = &python.layout;
-    struct cursor table;
+    struct table_reader table;
     const char *code = view(carefully, frame->code, layout->code_size, &table.copy);
 
     if (!code)

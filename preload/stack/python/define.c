@@ -47,7 +47,7 @@ uint16_t python_frame_slot(struct thread *thread, const struct python_stack *sta
     while (definitions->ids[at] && definitions->ids[at] != id)
         at = (at + 1) % PYTHON_FRAME_SLOTS;
     if (!definitions->ids[at]) {
-        if (!send_frame(thread, NATIVE_FRAME_SLOTS + at, frame, stack->is_unsteady))
+        if (!send_frame(thread, NATIVE_FRAME_SLOTS + at, frame, stack->may_change))
             return 0;
         definitions->ids[at] = id;
         definitions->count++;

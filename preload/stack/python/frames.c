@@ -11,10 +11,10 @@ enum {
 
 /* The functions that take one are compiled for each layout, and once more for careful walks, so the
  * first two members are constants. */
-struct walk {
+struct python_walker {
     const struct python_layout *layout;
     bool carefully;
-    struct watch *watch;
+    struct word_watch *watch;
     struct python_stack *stack;
     uintptr_t cframe; /* of the run of the interpreter's loop that we are in, up to 3.11 */
     uintptr_t file;   /* the last that was hashed */
@@ -22,7 +22,7 @@ struct walk {
 };
 
 /* 0 if the pointer is not there. */
-static ALWAYS_INLINE uintptr_t follow(const struct walk *walk, uintptr_t address)
+static ALWAYS_INLINE uintptr_t follow(const struct python_walker *walk, uintptr_t address)
 {
     uintptr_t value;
 
@@ -31,7 +31,7 @@ static ALWAYS_INLINE uintptr_t follow(const struct walk *walk, uintptr_t address
     return watch_read(walk->watch, address, &value) ? value : 0;
 }
 
-static ALWAYS_INLINE uint64_t fingerprint_of(struct walk *walk, const char *code)
+static ALWAYS_INLINE uint64_t fingerprint_of(struct python_walker *walk, const char *code)
 {
     const struct python_layout *layout = walk->layout;
     bool carefully = walk->carefully;
@@ -48,7 +48,8 @@ static ALWAYS_INLINE uint64_t fingerprint_of(struct walk *walk, const char *code
 }
 
 /* A freed code object's address is soon another's, often with its members where they were too. */
-static ALWAYS_INLINE uint64_t identify_code(struct walk *walk, uintptr_t address, const char *code)
+static ALWAYS_INLINE uint64_t identify_code(struct python_walker *walk, uintptr_t address,
+                                            const char *code)
 {
     const struct python_layout *layout = walk->layout;
     uint32_t version = layout->code_version ? int_at(code, layout->code_version) : 0;
@@ -66,8 +67,8 @@ static ALWAYS_INLINE uint64_t identify_code(struct walk *walk, uintptr_t address
 }
 
 /* False if a traceback would leave the frame out: it has no code, or has not begun to run. */
-static ALWAYS_INLINE bool read_frame(struct walk *walk, uintptr_t address, const char *head,
-                                     struct python_frame *frame)
+static ALWAYS_INLINE bool read_frame(struct python_walker *walk, uintptr_t address,
+                                     const char *head, struct python_frame *frame)
 {
     const struct python_layout *layout = walk->layout;
     uintptr_t code_address = word_at(head, layout->frame_code) & ~(uintptr_t)layout->reference_tags;
@@ -95,7 +96,7 @@ static ALWAYS_INLINE bool read_frame(struct walk *walk, uintptr_t address, const
 }
 
 /* Up to 3.11, each run of the interpreter's loop has a cframe on the C stack. */
-static ALWAYS_INLINE uintptr_t leave_cframe(struct walk *walk, const char *head)
+static ALWAYS_INLINE uintptr_t leave_cframe(struct python_walker *walk, const char *head)
 {
     const struct python_layout *layout = walk->layout;
     uintptr_t cframe = walk->cframe;
@@ -107,7 +108,7 @@ static ALWAYS_INLINE uintptr_t leave_cframe(struct walk *walk, const char *head)
     return cframe;
 }
 
-static void watch_frame(struct watch *watch, uintptr_t address, const char *head)
+static void watch_frame(struct word_watch *watch, uintptr_t address, const char *head)
 {
     const struct python_layout *layout = &python.layout;
     const size_t members[] = {layout->frame_code, layout->frame_position, layout->frame_previous};
@@ -118,7 +119,7 @@ static void watch_frame(struct watch *watch, uintptr_t address, const char *head
 
 /* Finalising frees the states of daemon threads while they run, though not their frames. So what
  * was read from a state is used only if finalising had still not begun after the read. */
-static ALWAYS_INLINE uintptr_t innermost_frame(struct walk *walk, uintptr_t state)
+static ALWAYS_INLINE uintptr_t innermost_frame(struct python_walker *walk, uintptr_t state)
 {
     const struct python_layout *layout = walk->layout;
 
@@ -133,12 +134,12 @@ static ALWAYS_INLINE uintptr_t innermost_frame(struct walk *walk, uintptr_t stat
     return python.is_finalizing() ? 0 : frame;
 }
 
-static ALWAYS_INLINE uint64_t walk_frames(struct walk walk, uintptr_t state, size_t limit)
+static ALWAYS_INLINE uint64_t walk_frames(struct python_walker walk, uintptr_t state, size_t limit)
 {
     const struct python_layout *layout = walk.layout;
     struct python_stack *stack = walk.stack;
     uintptr_t address = innermost_frame(&walk, state);
-    uintptr_t landmark = 0;
+    uintptr_t cycle_mark = 0;
     uint64_t hash = 0;
     size_t depth = 0;
     bool cut = false;
@@ -155,11 +156,11 @@ static ALWAYS_INLINE uint64_t walk_frames(struct walk walk, uintptr_t state, siz
         }
         if (walk.carefully) {
             /* A frame that is being linked in can lead round in a circle, of stale frames. */
-            if (address == landmark) {
+            if (address == cycle_mark) {
                 depth = 0;
                 break;
             }
-            landmark = steps & (steps - 1) ? landmark : address;
+            cycle_mark = steps & (steps - 1) ? cycle_mark : address;
             watch_frame(walk.watch, address, head);
         }
 
@@ -183,23 +184,24 @@ static ALWAYS_INLINE uint64_t walk_frames(struct walk walk, uintptr_t state, siz
     }
     stack->depth = depth;
     stack->cut = cut;
-    stack->is_unsteady = walk.carefully;
+    stack->may_change = walk.carefully;
     return stack->hash = depth ? hash_mix(hash, cut) | 1 : 0;
 }
 
 COLD uint64_t python_walk_other(struct python_stack *stack, uintptr_t thread_state, size_t limit,
-                                struct watch *watch)
+                                struct word_watch *watch)
 {
     return walk_frames(
-        (struct walk){.layout = &python.layout, .carefully = true, .watch = watch, .stack = stack},
+        (struct python_walker){
+            .layout = &python.layout, .carefully = true, .watch = watch, .stack = stack},
         thread_state, limit);
 }
 
-#define DEFINE_OWN_WALK(index)                                                    \
-    static uint64_t own_walk_##index(struct python_stack *stack, uintptr_t state) \
-    {                                                                             \
-        struct walk walk = {.layout = &python_layouts[index], .stack = stack};    \
-        return walk_frames(walk, state, STACK_MAX_PYTHON);                        \
+#define DEFINE_OWN_WALK(index)                                                          \
+    static uint64_t own_walk_##index(struct python_stack *stack, uintptr_t state)       \
+    {                                                                                   \
+        struct python_walker walk = {.layout = &python_layouts[index], .stack = stack}; \
+        return walk_frames(walk, state, STACK_MAX_PYTHON);                              \
     }
 #define NAME_OWN_WALK(index) own_walk_##index,
 #define EACH_LAYOUT(X) X(0) X(1) X(2) X(3) X(4) X(5)
@@ -221,7 +223,7 @@ uint64_t python_walk_under(struct thread *thread, uint64_t native_hash)
         return python_walk_other(stack, state, STACK_MAX_PYTHON, NULL);
     if (state)
         return own_walks[python.layout_index](stack, state);
-    stack->cut = stack->is_unsteady = false;
+    stack->cut = stack->may_change = false;
     return stack->hash = stack->depth = 0;
 }
 

@@ -7,7 +7,7 @@
 #include "channel/records.h"
 
 struct thread;
-struct watch;
+struct word_watch;
 
 struct python_frame {
     uint64_t id; /* differs whenever the function, file or line does */
@@ -23,7 +23,7 @@ struct python_stack {
     uint64_t hash; /* 0 if there are no frames */
     size_t depth;
     bool cut;
-    bool is_unsteady; /* what it points to must be read carefully */
+    bool may_change; /* what it points to must be read carefully */
     /* A careful read is a system call, and PyTorch's stacks repeat the same few functions. */
     uint64_t walks;
     struct known_code {
@@ -43,4 +43,4 @@ uint64_t python_walk(struct thread *thread);
 /* Reads at most `limit` frames of another thread. Adds the words that they rest on to `watch`,
  * unless that is NULL. */
 uint64_t python_walk_other(struct python_stack *stack, uintptr_t thread_state, size_t limit,
-                           struct watch *watch);
+                           struct word_watch *watch);

@@ -14,7 +14,7 @@ struct interpreter python;
 static struct {
     _Atomic uintptr_t address; /* of one of its functions; set last */
     char version[32];
-    const char *obstacle;
+    const char *why_unreadable;
 } found;
 
 static void *either_symbol(void *library, const char *name, const char *older_name)
@@ -74,7 +74,7 @@ static bool layout_fits(const struct python_layout *layout, void *library)
 }
 
 /* NULL if there is none. */
-static const char *find_obstacle(void *library, const char *description)
+static const char *why_unreadable(void *library, const char *description)
 {
     const struct python_layout *layout = layout_for(found.version);
 
@@ -101,9 +101,9 @@ static void examine(void *library)
 
         memcpy(found.version, description,
                length < sizeof found.version ? length : sizeof found.version - 1);
-        found.obstacle = find_obstacle(library, description);
+        found.why_unreadable = why_unreadable(library, description);
         found.address = (uintptr_t)describe;
-        python.is_readable = !found.obstacle;
+        python.is_readable = !found.why_unreadable;
     }
     dlerror(); /* the program must not find our failed lookups there */
 }
@@ -136,11 +136,11 @@ bool python_lives_in(uintptr_t start, uintptr_t end)
 static COLD void send_report(struct thread *thread)
 {
     send_note(thread, REPORT_PYTHON_VERSION, "%s", found.version);
-    if (found.obstacle)
+    if (found.why_unreadable)
         send_note(thread, REPORT_WARNING,
                   "There are no Python frames, only native ones, because Python %s %s. Use an "
                   "ordinary build of CPython 3.%d to 3.%d.",
-                  found.version, found.obstacle, python_layouts[0].minor,
+                  found.version, found.why_unreadable, python_layouts[0].minor,
                   python_layouts[COUNT_OF(python_layouts) - 1].minor);
 }
 

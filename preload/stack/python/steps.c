@@ -72,7 +72,7 @@ bool python_entered(struct thread *thread, const char *function, bool *inside)
     bool was_inside = tracker->inside_on == thread->id;
 
     *inside = was_inside;
-    if (stack->cut || stack->is_unsteady)
+    if (stack->cut || stack->may_change)
         return false;
 
     const struct python_frame *step = find_step(thread, function);

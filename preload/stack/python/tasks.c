@@ -24,7 +24,7 @@ static size_t id_offset(const struct thread *self)
     return known;
 }
 
-int32_t task_id(const struct thread *self, uintptr_t pthread, struct watch *watch)
+int32_t task_id(const struct thread *self, uintptr_t pthread, struct word_watch *watch)
 {
     size_t offset = id_offset(self);
     uintptr_t word;

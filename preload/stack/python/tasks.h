@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 struct thread;
-struct watch;
+struct word_watch;
 
 enum task_activity {
     TASK_RUNNING,
@@ -13,6 +13,6 @@ enum task_activity {
 };
 
 /* The kernel's id for a pthread_t, or 0. `watch` may be NULL. */
-int32_t task_id(const struct thread *self, uintptr_t pthread, struct watch *watch);
+int32_t task_id(const struct thread *self, uintptr_t pthread, struct word_watch *watch);
 
 enum task_activity task_activity(struct thread *self, int32_t id);

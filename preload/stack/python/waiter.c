@@ -10,10 +10,10 @@ enum {
     NAMED_DEPTH = 3,        /* torch.autograd.backward() waits one frame further in */
     MAX_THREADS = 512,      /* a list that is being changed can run in a circle */
     THREAD_START_DEPTH = 3, /* clone(), start_thread() and the thread's own function */
-    PATIENCE = 16,          /* searches that may fail in a row before we space them out */
+    MAX_REFUSALS = 16,      /* searches that may fail in a row before we space them out */
     REST_PER_SEARCH = 30,   /* times as long as it took */
-    NAPS_PER_LINE = 50,
-    NAPS_PER_WORKER = 10 * NAPS_PER_LINE,
+    SLEEPS_PER_LINE = 50,
+    SLEEPS_PER_WORKER = 10 * SLEEPS_PER_LINE,
 };
 
 struct candidate {
@@ -22,7 +22,7 @@ struct candidate {
     uint64_t line;
 };
 
-struct census {
+struct thread_survey {
     struct candidates {
         unsigned count;
         struct candidate last;
@@ -50,7 +50,7 @@ static COLD void decide_role(struct thread *thread, const void *frame)
     memset(search, 0, offsetof(struct waiter_search, watch));
     search->pid = getpid();
     search->is_worker = thread->id != search->pid && !was_started_by_python(thread, frame);
-    search->naps_left = NAPS_PER_WORKER;
+    search->sleeps_left = SLEEPS_PER_WORKER;
     search->decided_for = thread->id;
 }
 
@@ -65,7 +65,7 @@ static bool is_known_worker(const struct thread *self, int32_t id)
     return false;
 }
 
-static bool holds_gil(uintptr_t state, struct watch *watch)
+static bool holds_gil(uintptr_t state, struct word_watch *watch)
 {
     const struct python_layout *layout = &python.layout;
     uintptr_t status;
@@ -118,36 +118,36 @@ static bool is_in_thread_library(struct thread *thread, const struct python_fram
 
 #define LINE_ENTRY(lines, line) (lines)[(line) % COUNT_OF(lines)]
 
-/* Which of the census's lists the thread belongs in, if any. */
+/* Which of the survey's lists the thread belongs in, if any. */
 static struct candidates *classify(struct thread *thread, struct candidate other,
-                                   bool may_be_unnamed, struct census *census)
+                                   bool may_be_unnamed, struct thread_survey *survey)
 {
     struct waiter_search *search = &thread->python.waiter;
     bool has_gil = holds_gil(other.state, NULL);
 
-    if (!has_gil && is_in_waiter_function(thread, &search->glimpse))
-        return &census->named;
-    if (!may_be_unnamed || census->named.count)
+    if (!has_gil && is_in_waiter_function(thread, &search->top_frames))
+        return &survey->named;
+    if (!may_be_unnamed || survey->named.count)
         return NULL;
     if (!has_gil && LINE_ENTRY(search->waiting_lines, other.line) == other.line)
-        return &census->blocked;
-    if (is_in_thread_library(thread, &search->glimpse.frames[0]))
+        return &survey->blocked;
+    if (is_in_thread_library(thread, &search->top_frames.frames[0]))
         return NULL;
 
     enum task_activity activity = task_activity(thread, other.id);
     /* It may have moved on, to block somewhere else. */
-    if (activity == TASK_BLOCKED && python_walk_other(&search->glimpse, other.state, 1, NULL) &&
-        search->glimpse.frames[0].id == other.line) {
+    if (activity == TASK_BLOCKED && python_walk_other(&search->top_frames, other.state, 1, NULL) &&
+        search->top_frames.frames[0].id == other.line) {
         LINE_ENTRY(search->waiting_lines, other.line) = other.line;
-        return &census->blocked;
+        return &survey->blocked;
     }
     if (activity == TASK_RUNNING && !has_gil &&
         LINE_ENTRY(search->busy_lines, other.line) != other.line)
-        return &census->about_to_block;
+        return &survey->about_to_block;
     return NULL;
 }
 
-static int32_t id_of(const struct thread *self, uintptr_t state, struct watch *watch)
+static int32_t id_of(const struct thread *self, uintptr_t state, struct word_watch *watch)
 {
     uintptr_t pthread;
 
@@ -156,54 +156,54 @@ static int32_t id_of(const struct thread *self, uintptr_t state, struct watch *w
                : 0;
 }
 
-static struct census take_census(struct thread *thread, bool may_be_unnamed)
+static struct thread_survey survey_threads(struct thread *thread, bool may_be_unnamed)
 {
-    struct python_stack *glimpse = &thread->python.waiter.glimpse;
+    struct python_stack *top_frames = &thread->python.waiter.top_frames;
     uintptr_t interpreter = python.is_finalizing() ? 0 : python.main_interpreter();
     uintptr_t state = interpreter ? python.first_thread_state(interpreter) : 0;
-    struct census census = {0};
+    struct thread_survey survey = {0};
 
     for (size_t seen = 0; state && seen < MAX_THREADS; seen++) {
         struct candidate other = {.state = state, .id = id_of(thread, state, NULL)};
 
         if (other.id > 0 && !is_known_worker(thread, other.id) &&
-            python_walk_other(glimpse, state, NAMED_DEPTH, NULL)) {
-            other.line = glimpse->frames[0].id;
+            python_walk_other(top_frames, state, NAMED_DEPTH, NULL)) {
+            other.line = top_frames->frames[0].id;
 
-            struct candidates *list = classify(thread, other, may_be_unnamed, &census);
+            struct candidates *list = classify(thread, other, may_be_unnamed, &survey);
             if (list)
                 *list = (struct candidates){list->count + 1, other};
         }
         if (!peek(state + python.layout.thread_next, &state, sizeof state))
             break;
     }
-    return census;
+    return survey;
 }
 
 /* A worker can wake before the thread that woke it has blocked. Each line gets one chance to show
  * that it is such a place. */
-static struct census take_patient_census(struct thread *thread, bool may_be_unnamed)
+static struct thread_survey survey_until_settled(struct thread *thread, bool may_be_unnamed)
 {
     struct waiter_search *search = &thread->python.waiter;
 
-    for (unsigned naps = 0;; naps++, search->naps_left--) {
-        struct census census = take_census(thread, may_be_unnamed);
-        uint64_t line = census.about_to_block.last.line;
+    for (unsigned sleeps = 0;; sleeps++, search->sleeps_left--) {
+        struct thread_survey survey = survey_threads(thread, may_be_unnamed);
+        uint64_t line = survey.about_to_block.last.line;
 
-        if (census.named.count || census.blocked.count > 1 || !line || !search->naps_left)
-            return census;
-        if (naps == NAPS_PER_LINE) {
+        if (survey.named.count || survey.blocked.count > 1 || !line || !search->sleeps_left)
+            return survey;
+        if (sleeps == SLEEPS_PER_LINE) {
             LINE_ENTRY(search->busy_lines, line) = line;
-            return census;
+            return survey;
         }
-        nap_until(deadline_in(SECONDS));
+        sleep_briefly(deadline_in(SECONDS));
     }
 }
 
 static bool adopt(struct thread *thread, struct candidate waiter)
 {
     struct waiter_search *search = &thread->python.waiter;
-    struct watch *watch = &search->watch;
+    struct word_watch *watch = &search->watch;
 
     watch_clear(watch);
     holds_gil(waiter.state, watch);
@@ -216,22 +216,22 @@ static COLD void search_for_waiter(struct thread *thread, bool gives_work)
 {
     struct waiter_search *search = &thread->python.waiter;
     struct backoff *backoff = &search->backoffs[gives_work];
-    unsigned naps_left = search->naps_left;
+    unsigned sleeps_left = search->sleeps_left;
     /* The thread's own clock, since the time that it is not running costs nothing. */
     int64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    struct census census = take_patient_census(thread, gives_work);
+    struct thread_survey survey = survey_until_settled(thread, gives_work);
     int64_t cost =
-        (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start) / (1 + naps_left - search->naps_left);
-    const struct candidates *list = census.named.count ? &census.named : &census.blocked;
+        (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start) / (1 + sleeps_left - search->sleeps_left);
+    const struct candidates *list = survey.named.count ? &survey.named : &survey.blocked;
     bool found =
         list->count == 1 && (list->last.state == search->state || adopt(thread, list->last));
 
     search->state = found ? list->last.state : 0;
     search->id = list->last.id;
-    search->is_named = census.named.count;
+    search->is_named = survey.named.count;
     search->expires = clock_ns(CLOCK_MONOTONIC) + REST_PER_SEARCH * cost;
     backoff->misses = found ? 0 : backoff->misses + 1;
-    backoff->until = backoff->misses > PATIENCE ? search->expires : 0;
+    backoff->until = backoff->misses > MAX_REFUSALS ? search->expires : 0;
 }
 
 static bool still_waits(struct waiter_search *search)

@@ -15,16 +15,16 @@ struct waiter_search {
     uintptr_t state;
     int32_t id;
     bool is_named;   /* it is in one of the `waiters` functions, rather than only blocked */
-    int64_t expires; /* then we look whether it has a rival */
+    int64_t expires; /* then we look whether another thread waits too */
     struct backoff {
         unsigned misses;
         int64_t until;
     } backoffs[2];                              /* by whether the call gives the GPU work */
-    unsigned naps_left;                         /* for threads that may be about to block */
+    unsigned sleeps_left;                       /* for threads that may be about to block */
     uint64_t waiting_lines[64], busy_lines[64]; /* frames' ids */
 
-    struct watch watch;
-    struct python_stack stack, glimpse;
+    struct word_watch watch;
+    struct python_stack stack, top_frames;
 };
 
 /* If the calling thread is a native worker and just one Python thread waits, returns that one's

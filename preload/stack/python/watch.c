@@ -6,12 +6,12 @@ enum {
     PAGE = 4096
 };
 
-void watch_clear(struct watch *watch)
+void watch_clear(struct word_watch *watch)
 {
     watch->word_count = watch->span_count = watch->byte_count = 0;
 }
 
-void watch_add(struct watch *watch, uintptr_t address, uintptr_t value)
+void watch_add(struct word_watch *watch, uintptr_t address, uintptr_t value)
 {
     size_t index = 0;
 
@@ -34,7 +34,7 @@ void watch_add(struct watch *watch, uintptr_t address, uintptr_t value)
     watch->words[watch->word_count++] = (struct watched_word){address, value, index};
 }
 
-bool watch_read(struct watch *watch, uintptr_t address, uintptr_t *value)
+bool watch_read(struct word_watch *watch, uintptr_t address, uintptr_t *value)
 {
     if (!peek(address, value, sizeof *value))
         return false;
@@ -42,7 +42,7 @@ bool watch_read(struct watch *watch, uintptr_t address, uintptr_t *value)
     return true;
 }
 
-bool watch_holds(struct watch *watch, pid_t own_pid)
+bool watch_holds(struct word_watch *watch, pid_t own_pid)
 {
     struct iovec copy = {watch->copy, watch->byte_count};
     uintptr_t shifts[WATCH_SPANS]; /* from an offset in the copy to an address */

@@ -11,7 +11,7 @@ enum {
     WATCH_BYTES = 32 << 10
 };
 
-struct watch {
+struct word_watch {
     size_t word_count, span_count, byte_count;
     struct watched_word {
         uintptr_t address, value;
@@ -21,12 +21,12 @@ struct watch {
     char copy[WATCH_BYTES];
 };
 
-void watch_clear(struct watch *watch);
+void watch_clear(struct word_watch *watch);
 
 /* Add what matters most first: once it is full, the rest go unwatched. `watch` may be NULL. */
-void watch_add(struct watch *watch, uintptr_t address, uintptr_t value);
+void watch_add(struct word_watch *watch, uintptr_t address, uintptr_t value);
 
 /* Reads a word and watches it. False if it is not there. `watch` may be NULL. */
-bool watch_read(struct watch *watch, uintptr_t address, uintptr_t *value);
+bool watch_read(struct word_watch *watch, uintptr_t address, uintptr_t *value);
 
-bool watch_holds(struct watch *watch, pid_t own_pid);
+bool watch_holds(struct word_watch *watch, pid_t own_pid);

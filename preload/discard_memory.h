@@ -5,4 +5,4 @@
 
 /* Gives up the process's anonymous memory, all but that near the caller's frame. From
  * then on it may use nothing of libc but syscall(). Takes no lock. */
-void shed_memory(void);
+void discard_anonymous_memory(void);

@@ -1,4 +1,4 @@
-#include "shed.h"
+#include "discard_memory.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -43,7 +43,7 @@ static void discard_around(uintptr_t start, uintptr_t end, const uintptr_t *kept
 
 /* By hand, since stdio and the locale live in what is being discarded, as would a sanitizer's
  * stand-in for the stack. */
-__attribute__((no_sanitize_address)) void shed_memory(void)
+__attribute__((no_sanitize_address)) void discard_anonymous_memory(void)
 {
     /* The stack protector's value is in the thread's descriptor. */
     const uintptr_t kept[] = {(uintptr_t)__builtin_frame_address(0), (uintptr_t)pthread_self()};
