@@ -5,6 +5,7 @@
 
 #include "base/installation.h"
 #include "base/terminal.h"
+#include "cli/driver.h"
 #include "commands/help/help.h"
 
 static int run_command(const struct command *command, char **words, GError **error)
@@ -22,7 +23,7 @@ static int run_command(const struct command *command, char **words, GError **err
      * must inherit what it would have. */
     if (!command->takes_program)
         signal(SIGPIPE, SIG_DFL);
-    return command->run(arguments, error);
+    return command->write ? driver_run(command, arguments, error) : command->run(arguments, error);
 }
 
 static int report(const GError *error, const struct command *command)

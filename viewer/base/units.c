@@ -79,26 +79,3 @@ struct human human_percent(double percent)
 {
     return percent > 0 && percent < 0.05 ? human("<0.1%%") : human("%.1f%%", percent);
 }
-
-bool parse_duration(const char *text, int64_t *nanoseconds)
-{
-    static const struct {
-        const char *name;
-        double nanoseconds;
-    } units[] = {{"ns", 1},   {"us", 1e3},   {"µs", 1e3},   {"ms", 1e6},   {"s", 1e9},
-                 {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}};
-    char *unit;
-    long double number = strtold(text, &unit);
-
-    if (unit == text || !(number >= 0))
-        return false;
-    unit += *unit == ' ';
-    for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
-        if ((g_str_equal(unit, units[i].name) || (number == 0 && !*unit)) &&
-            number * units[i].nanoseconds <= TRACE_MAX_TIME) {
-            *nanoseconds = llroundl(number * units[i].nanoseconds);
-            return true;
-        }
-    }
-    return false;
-}

@@ -15,6 +15,3 @@ struct human human_time(int64_t nanoseconds);     /* "12.000345678 s", for a poi
 struct human human_bytes(double bytes);           /* "244 MB", in powers of 1,000 */
 struct human human_rate(double bytes_per_second); /* "12.3 GB/s" */
 struct human human_percent(double percent);       /* "42.1%", "<0.1%" */
-
-/* "1.5s", "200ms", "10us", "5m", "0". False without a unit, or past TRACE_MAX_TIME. */
-bool parse_duration(const char *text, int64_t *nanoseconds);

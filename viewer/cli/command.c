@@ -100,17 +100,31 @@ const GOptionEntry *option_set_entries(const struct option_set *set)
     return set->entries ? set->entries : set->make_entries();
 }
 
+/* Wherever one of a pair is an option, so is the other. */
+static const char *const synonyms[][2] = {{"rank", "ranks"}, {"run", "run-id"}};
+
+static const char *synonym_of(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(synonyms); i++)
+        for (int side = 0; side < 2; side++)
+            if (g_str_equal(name, synonyms[i][side]))
+                return synonyms[i][!side];
+    return NULL;
+}
+
 /* GLib would recode text from the locale's character set, and refuse it in the C locale. */
 static void add_without_recoding(GOptionContext *context, const GOptionEntry *entries)
 {
     for (; entries->long_name; entries++) {
-        GOptionEntry entry[2] = {*entries};
+        GOptionEntry entry[3] = {*entries};
         if (entry->arg == G_OPTION_ARG_STRING)
             entry->arg = G_OPTION_ARG_FILENAME;
         else if (entry->arg == G_OPTION_ARG_STRING_ARRAY)
             entry->arg = G_OPTION_ARG_FILENAME_ARRAY;
         else if (entry->arg == G_OPTION_ARG_CALLBACK)
             entry->flags |= G_OPTION_FLAG_FILENAME;
+        entry[1] = entry[0];
+        entry[1].long_name = synonym_of(entry->long_name);
         g_option_context_add_main_entries(context, entry, NULL);
     }
 }

@@ -1,5 +1,5 @@
-/* A subcommand is one file in this folder, which describes itself and ends with
- * REGISTER_COMMAND(its_command). Help is generated from the description; see summary_command.c. */
+/* A command is a folder in commands/. Its NAME_command.c describes it and ends with
+ * REGISTER_COMMAND(its_command). Help is generated from the description; see hang_command.c. */
 #pragma once
 
 #include <glib.h>
@@ -37,8 +37,11 @@ struct example {
 
 enum {
     COMMAND_MAX_EXAMPLES = 8,
-    COMMAND_MAX_OPTION_SETS = 6
+    COMMAND_MAX_OPTION_SETS = 8
 };
+
+struct column;
+struct job;
 
 struct command {
     const char *name;
@@ -51,9 +54,15 @@ struct command {
     const struct option_set *options[COMMAND_MAX_OPTION_SETS + 1];
     bool takes_program; /* options end at the first other argument, as in `record ./app -x` */
 
-    /* `arguments` is what the options left, without any "--", and ends with NULL. Returns the exit
-     * status. If it sets `error`, that is printed and the status is STATUS_FAILED, or STATUS_USAGE
-     * for an error from usage_error(). Writes to stdout are checked afterwards. */
+    /* A command that reads a run has write(), and perhaps the other two: see driver.h. */
+    const struct column *columns;                   /* those that --sort may name */
+    bool (*check)(struct job *job, GError **error); /* its own options, before the slow work */
+    bool (*write)(struct job *job, GError **error);
+
+    /* Any other has this. `arguments` is what the options left, without any "--", and ends with
+     * NULL. Returns the exit status. If it sets `error`, that is printed and the status is
+     * STATUS_FAILED, or STATUS_USAGE for an error from usage_error(). Writes to stdout are checked
+     * afterwards. */
     int (*run)(char **arguments, GError **error);
 };
 

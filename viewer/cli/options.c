@@ -1,7 +1,11 @@
 #include "cli/options.h"
 
+#include "analysis/steps/steps.h"
+#include "options/options.h"
+
 static struct selection selection;
-static char *format, *sort, *limit, *output;
+static char *format, *sort, *limit, *output, *step, *warmup_text, **user_code;
+static int64_t warmup = WARMUP_AUTOMATIC;
 
 static const GOptionEntry filter_entries[] = {
     {"from", 0, 0, G_OPTION_ARG_STRING, &selection.from,
@@ -31,11 +35,6 @@ const struct option_set filter_options = {.title = "Filters", .entries = filter_
 const struct selection *given_selection(void)
 {
     return &selection;
-}
-
-struct run *open_selected_run(char *const *paths, GError **error)
-{
-    return run_open(paths, &selection, error);
 }
 
 static const GOptionEntry document_entries[] = {
@@ -73,4 +72,48 @@ const struct option_set output_options = {.entries = output_entries};
 const char *given_output(void)
 {
     return output;
+}
+
+static const GOptionEntry step_entries[] = {
+    {"step", 0, 0, G_OPTION_ARG_STRING, &step,
+     "What one iteration is: an NVTX range, a CUDA call or py:FUNCTION", "PATTERN"},
+    {"warmup", 0, 0, G_OPTION_ARG_STRING, &warmup_text,
+     "Set the first N steps aside, instead of those that are notably slow", "N"},
+    {0},
+};
+const struct option_set step_options = {.entries = step_entries};
+
+bool step_options_check(GError **error)
+{
+    if (step && (!*step || g_str_equal(step, STEP_PYTHON_PREFIX)))
+        usage_error(error, "--step needs a range, a CUDA call or py:FUNCTION");
+    else if (warmup_text && !g_ascii_string_to_signed(warmup_text, 10, 0, INT64_MAX, &warmup, NULL))
+        usage_error(error, "--warmup '%s' is not a number of steps", warmup_text);
+    else
+        return true;
+    return false;
+}
+
+const char *given_step(void)
+{
+    return step;
+}
+
+int64_t given_warmup(void)
+{
+    return warmup;
+}
+
+static const GOptionEntry user_code_entries[] = {
+    {"user-code", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &user_code,
+     "Your code is what has this in its path; may be a glob, and repeated (default: all but "
+     "installed packages and libraries)",
+     "PATTERN"},
+    {0},
+};
+const struct option_set user_code_options = {.entries = user_code_entries};
+
+char *const *given_user_code(void)
+{
+    return user_code;
 }

@@ -1,5 +1,4 @@
-/* Options that commands share. List a set in the command's `options`, then call what goes with it.
- */
+/* Options that commands share. List a set in the command's `options`; the driver applies it. */
 #pragma once
 
 #include "cli/command.h"
@@ -11,9 +10,6 @@
 extern const struct option_set filter_options;
 const struct selection *given_selection(void);
 
-/* Opens `paths`, usually all of the command's arguments, with those filters. */
-struct run *open_selected_run(char *const *paths, GError **error);
-
 /* --format table|csv|json, --sort and --limit. False with a usage error. */
 extern const struct option_set document_options;
 bool document_from_options(struct document *document, GError **error);
@@ -21,3 +17,13 @@ bool document_from_options(struct document *document, GError **error);
 /* -o and --output. The path is NULL if there was none; outfile_open() then takes stdout. */
 extern const struct option_set output_options;
 const char *given_output(void);
+
+/* --step and --warmup, for what calls input_steps(). False with a usage error. */
+extern const struct option_set step_options;
+bool step_options_check(GError **error);
+const char *given_step(void);
+int64_t given_warmup(void);
+
+/* --user-code, for what calls input_attribution(). */
+extern const struct option_set user_code_options;
+char *const *given_user_code(void);

@@ -1,10 +1,10 @@
-/* A report is one file in this folder, which describes itself and ends with
- * REGISTER_REPORT(its_report). `cutrace report` opens the run and the document, and ends the
- * document with the run's warnings; the report writes the sheets and remarks in between. */
+/* A report is a file or folder in reports/, which describes itself and ends with
+ * REGISTER_REPORT(its_report). The driver opens the run and the document, and ends the document
+ * with the run's warnings; the report writes the sheets and remarks in between. */
 #pragma once
 
-#include "cli/command.h"
-#include "output/sheet.h"
+#include "cli/input.h"
+#include "cli/options.h"
 
 /* The headings under which reports are listed, in order. */
 enum report_group {
@@ -22,7 +22,8 @@ enum report_modifier {
 
 struct report_request {
     const struct report *report;
-    struct run *run;
+    struct input *input;
+    struct run *run;           /* the input's */
     struct document *document; /* begun */
     unsigned modifiers;
 };

@@ -7,11 +7,9 @@
  *     static const struct sheet_layout layout = {.key = "rows", .columns = columns, .sort =
  * "total_ns"};
  *
- *     document_begin(&document, stdout);
  *     struct sheet *sheet = sheet_begin(&document, &layout);
  *     sheet_add(sheet, (struct cell[]){cell_int(total), cell_text(name)});
  *     sheet_end(sheet);
- *     return document_end(&document, run, error) ? STATUS_DONE : STATUS_FAILED;
  */
 #pragma once
 
@@ -26,8 +24,7 @@ enum document_format {
 
 struct sheet_layout;
 
-/* All that a command prints. document_from_options(), in commands/options.h, sets the first three.
- */
+/* All that a command prints. document_from_options(), in cli/options.h, sets the first three. */
 struct document {
     enum document_format format;
     const char *sort; /* a column's key or title, perhaps with ":asc" or ":desc"; or NULL */

@@ -4,7 +4,6 @@
 #include "base/terminal.h"
 #include "cli/listing.h"
 #include "cli/stack_text.h"
-#include "cli/user_code.h"
 #include "run/events.h"
 
 enum {
@@ -112,7 +111,7 @@ static bool write_errors(const struct report_request *request, GError **error G_
                                            .merge = merge_failures};
     struct run *run = request->run;
     g_autoptr(Tally) tally = tally_new(&type, TALLY_CAP, run->workers);
-    g_autoptr(Attribution) attribution = selected_attribution(run);
+    struct attribution *attribution = input_attribution(request->input);
 
     run_scan(run, &(struct query){.events = CALL_EVENTS}, sum_batch, &(struct summing){run, tally});
 

@@ -1,5 +1,4 @@
 #include "cli/report.h"
-#include "cli/step_options.h"
 
 enum {
     STEPS_ON_SCREEN = 20,
@@ -116,7 +115,7 @@ static void write_steps(const struct report_request *request, const struct steps
     sheet_end(sheet);
 }
 
-static bool write_report(const struct report_request *request, GError **error)
+static bool write_report(const struct report_request *request, GError **error G_GNUC_UNUSED)
 {
     static const struct sheet_layout all = {
         .key = "rows", .title = "Steps", .columns = step_columns, .screen_rows = STEPS_ON_SCREEN};
@@ -126,10 +125,8 @@ static bool write_report(const struct report_request *request, GError **error)
                                                  .sort = "ratio",
                                                  .screen_rows = OUTLIERS_ON_SCREEN};
     struct document *document = request->document;
-    g_autoptr(Steps) steps = given_steps(request->run, error);
+    const struct steps *steps = input_measured_steps(request->input);
 
-    if (!steps)
-        return false;
     if (document->format == FORMAT_JSON) {
         json_text(document->json, "definition", steps->definition);
         json_bool(document->json, "approximate", steps->approximate);
@@ -154,7 +151,6 @@ static const struct report steps_report = {
     .order = 40,
     .columns = {step_columns, process_columns},
     .options = {&step_options},
-    .check_options = step_options_check,
     .write = write_report,
 };
 REGISTER_REPORT(steps_report);

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/intervals.h"
-#include "base/units.h"
+#include "options/quantity.h"
 #include "run/pattern.h"
 #include "run/private.h"
 #include "run/range_filter.h"
@@ -27,7 +27,7 @@ struct filter {
 
 static bool parse_time(const char *option, const char *text, int64_t *time, GError **error)
 {
-    if (!text || parse_duration(text, time))
+    if (!text || quantity_parse_time(text, true, time))
         return true;
     g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
                 "%s '%s' is not a time: give a number and a unit, such as 1.5s or 200ms", option,

@@ -183,21 +183,25 @@ static bool add_listed(struct locator *locator, char **paths, GError **error)
     return any;
 }
 
+/* A directory's own traces or, if it has none, other profilers'. */
+static char **list_traces(const char *directory, GError **error)
+{
+    g_auto(GStrv) own = list_directory(directory, is_trace_name, error);
+
+    return own[0] ? g_steal_pointer(&own) : list_directory(directory, is_foreign_trace, NULL);
+}
+
 static bool add_directory(struct locator *locator, const char *directory, GError **error)
 {
     g_autoptr(GError) unreadable = NULL;
-    g_auto(GStrv) own = list_directory(directory, is_trace_name, &unreadable);
+    g_auto(GStrv) traces = list_traces(directory, &unreadable);
 
     if (unreadable) {
         g_propagate_error(error, g_steal_pointer(&unreadable));
         return false;
     }
-    if (own[0])
-        return add_listed(locator, own, error);
-
-    g_auto(GStrv) foreign = list_directory(directory, is_foreign_trace, NULL);
-    if (foreign[0])
-        return add_listed(locator, foreign, error);
+    if (traces[0])
+        return add_listed(locator, traces, error);
 
     g_autofree char *inner = newest_under(directory);
     if (inner)
@@ -208,6 +212,48 @@ static bool add_directory(struct locator *locator, const char *directory, GError
                     "%s holds no traces: a program leaves one only if it makes CUDA or NVTX calls",
                     directory);
     return false;
+}
+
+static bool is_file(const char *path, const struct stat *file)
+{
+    struct stat status;
+
+    return !stat(path, &status) && status.st_dev == file->st_dev && status.st_ino == file->st_ino;
+}
+
+static bool names_file(char *const *paths, const struct stat *file)
+{
+    for (; *paths; paths++) {
+        g_auto(GStrv) listed = is_directory(*paths) ? list_traces(*paths, NULL) : NULL;
+        for (char **path = listed; path && *path; path++)
+            if (is_file(*path, file))
+                return true;
+        if (is_file(*paths, file))
+            return true;
+    }
+    return false;
+}
+
+bool run_would_read(char *const *paths, const char *path)
+{
+    struct stat file;
+
+    if (stat(path, &file) != 0 || !S_ISREG(file.st_mode))
+        return false;
+
+    g_autofree char *newest = paths[0] ? NULL : newest_under(".");
+    return names_file(newest ? (char *[]){newest, NULL} : paths, &file);
+}
+
+bool is_trace_file(const char *path)
+{
+    FILE *stream = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "re") : NULL;
+    char start[64];
+    size_t size = stream ? fread(start, 1, sizeof start, stream) : 0;
+
+    if (stream)
+        fclose(stream);
+    return trace_has_signature(start, size);
 }
 
 /* Every file stays open, so that it can be read even after it is deleted. */

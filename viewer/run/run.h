@@ -88,7 +88,7 @@ struct run {
 
 /* `paths` ends with NULL, and names directories and files, ours or another profiler's. With none,
  * it opens the newest run in the current directory. Errors name the file, or the bad option in the
- * domain G_OPTION_ERROR. Commands call open_selected_run(), in commands/options.h. */
+ * domain G_OPTION_ERROR. Commands leave this to cli/driver.h. */
 struct run *run_open(char *const *paths, const struct selection *selection, GError **error);
 void run_close(struct run *run);
 typedef struct run Run;
@@ -96,6 +96,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_close)
 
 /* The directory that run_open() takes when given none; NULL and an error if there is none. */
 char *run_find_newest(GError **error);
+
+/* Whether run_open() would read the file at `path`, under any name. */
+bool run_would_read(char *const *paths, const char *path);
+
+/* Whether it is one of our traces, by what it holds. */
+bool is_trace_file(const char *path);
 
 static inline const struct process *run_process(const struct run *run, size_t index)
 {

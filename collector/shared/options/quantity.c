@@ -1,5 +1,7 @@
 #include "quantity.h"
 
+#include <locale.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct unit {
@@ -21,20 +23,18 @@ const char *quantity_scan_integer(const char *text, int64_t *value)
 
 static bool parse_with_units(const char *text, const struct unit *units, int64_t *result)
 {
-    int64_t whole;
-    double place = 1;
+    locale_t c_locale = newlocale(LC_ALL_MASK, "C", NULL);
+    char *suffix;
+    long double number = strtold_l(text, &suffix, c_locale);
 
-    text = quantity_scan_integer(text, &whole);
-    if (!text)
+    freelocale(c_locale);
+    if (suffix == text || !(number >= 0))
         return false;
-
-    double value = (double)whole;
-    if (*text == '.')
-        for (text++; *text >= '0' && *text <= '9'; text++)
-            value += (*text - '0') * (place /= 10);
+    suffix += *suffix == ' ';
     for (; units->suffix; units++) {
-        if (strcmp(text, units->suffix) == 0 && value * units->factor < 1e18) {
-            *result = (int64_t)((2 * value * units->factor + 1) / 2);
+        bool matches = strcmp(suffix, units->suffix) == 0 || (number == 0 && !*suffix);
+        if (matches && number * units->factor <= 0x1p61) {
+            *result = (int64_t)((2 * number * units->factor + 1) / 2);
             return true;
         }
     }
@@ -43,9 +43,9 @@ static bool parse_with_units(const char *text, const struct unit *units, int64_t
 
 bool quantity_parse_time(const char *text, bool bare_seconds, int64_t *ns)
 {
-    static const struct unit units[] = {{"", 1e9},     {"ns", 1},   {"us", 1e3},   {"ms", 1e6},
-                                        {"s", 1e9},    {"m", 6e10}, {"min", 6e10}, {"h", 36e11},
-                                        {"d", 864e11}, {0}};
+    static const struct unit units[] = {{"", 1e9},    {"ns", 1},     {"us", 1e3}, {"µs", 1e3},
+                                        {"ms", 1e6},  {"s", 1e9},    {"m", 6e10}, {"min", 6e10},
+                                        {"h", 36e11}, {"d", 864e11}, {0}};
     return parse_with_units(text, units + !bare_seconds, ns);
 }
 

@@ -95,7 +95,7 @@ def test_a_filter_that_selects_nothing_says_so(run, options, warning):
 @pytest.mark.parametrize(
     ("options", "status", "message"),
     [
-        (["--from", "3"], 2, "--from '3' is not a time"),
+        (["--from", "3x"], 2, "--from '3x' is not a time"),
         (["--to", "-1s"], 2, "--to '-1s' is not a time"),
         (["--from", "2s", "--to", "1s"], 2, "--to must be later"),
         (["--rank", "3-1"], 2, "--rank '3-1' is not a list"),

@@ -8,6 +8,7 @@
 #include "base/signature.h"
 #include "base/terminal.h"
 #include "base/units.h"
+#include "options/quantity.h"
 #include "run/names.h"
 
 #define CLAMP_KERNEL                                                                         \
@@ -75,9 +76,9 @@ static void units_round_to_three_figures(G_GNUC_UNUSED void **state)
     assert_string_equal(human_duration(125e9).text, "2m 05s");
     assert_string_equal(human_duration(7199e9).text, "2h 00m");
     assert_string_equal(human_count(-123456).text, "-123,456");
-    assert_true(parse_duration("1234567.123456789s", &parsed));
+    assert_true(quantity_parse_time("1234567.123456789s", true, &parsed));
     assert_int_equal(parsed, INT64_C(1234567123456789));
-    assert_false(parse_duration("infs", &parsed));
+    assert_false(quantity_parse_time("infs", true, &parsed));
 }
 
 int main(void)

@@ -2,7 +2,7 @@
  *
  * For one thread at a time: sum by site in the scan, and ask afterwards. Texts last as long as the
  * attribution and its run. They may hold anything; output/ makes them safe. Commands get one from
- * selected_attribution(), in commands/user_code.h. */
+ * input_attribution(), in cli/input.h. */
 #pragma once
 
 #include "run/run.h"

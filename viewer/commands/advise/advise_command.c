@@ -1,6 +1,4 @@
-#include "base/outfile.h"
-#include "cli/options.h"
-#include "cli/user_code.h"
+#include "cli/driver.h"
 #include "commands/advise/advise_print.h"
 
 static gboolean with_minor;
@@ -10,28 +8,21 @@ static const struct option_set advise_options = {
                                        "Also show findings under 1% of the run", NULL},
                                       {0}}};
 
-static int run_advise(char **arguments, GError **error)
+static bool check_advise(struct job *job, GError **error)
 {
-    struct document document;
+    if (job->document.sort)
+        usage_error(error, "findings are always ranked by time at stake: leave out --sort");
+    return !job->document.sort;
+}
 
-    if (!document_from_options(&document, error))
-        return STATUS_USAGE;
-    if (document.sort)
-        return usage_error(error, "findings are always ranked by time at stake: leave out --sort");
+static bool write_advise(struct job *job, GError **error G_GNUC_UNUSED)
+{
+    struct advice_request request = {.attribution = input_attribution(job->input)};
+    g_autoptr(Advice) advice = advise(job->run, &request);
 
-    g_autoptr(Outfile) out = outfile_open(given_output(), error);
-    g_autoptr(Run) run = out ? open_selected_run(arguments, error) : NULL;
-    if (!run)
-        return STATUS_FAILED;
-
-    g_autoptr(Attribution) attribution = selected_attribution(run);
-    g_autoptr(Advice) advice = advise(run, &(struct advice_request){.attribution = attribution});
-    document_begin(&document, out->stream);
-    advice_write_verdict(&document, advice);
-    advice_write_findings(&document, advice, with_minor);
-    if (!document_end(&document, run, error) || !outfile_commit(out, error))
-        return STATUS_FAILED;
-    return STATUS_DONE;
+    advice_write_verdict(&job->document, advice);
+    advice_write_findings(&job->document, advice, with_minor);
+    return true;
 }
 
 static const struct command advise_command = {
@@ -54,6 +45,7 @@ static const struct command advise_command = {
     .order = 15,
     .options = {&advise_options, &document_options, &output_options, &user_code_options,
                 &filter_options},
-    .run = run_advise,
+    .check = check_advise,
+    .write = write_advise,
 };
 REGISTER_COMMAND(advise_command);

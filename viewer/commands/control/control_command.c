@@ -3,9 +3,9 @@
 
 #include "analysis/activity.h"
 #include "base/terminal.h"
-#include "base/units.h"
 #include "cli/command.h"
 #include "options/job.h"
+#include "options/quantity.h"
 #include "run/tail.h"
 
 #define DEFAULT_TIMEOUT "10s"
@@ -179,7 +179,7 @@ static int control(bool start, char **arguments, GError **error)
 
     if (arguments[0] && arguments[1])
         return usage_error(error, "name one run, by its directory");
-    if (!parse_duration(timeout_text ? timeout_text : DEFAULT_TIMEOUT, &timeout_ns))
+    if (!quantity_parse_time(timeout_text ? timeout_text : DEFAULT_TIMEOUT, true, &timeout_ns))
         return usage_error(error, "--timeout '%s' is not a time, such as 30s", timeout_text);
 
     g_autofree char *directory = !arguments[0] ? run_find_newest(error)

@@ -216,7 +216,8 @@ static void doubt_hardware(struct diff *diff, const struct profile *profiles)
         run_warn(profiles[AFTER].run, "neither trace names its GPU, so they may differ");
 }
 
-static void doubt_method(struct diff *diff, struct run *const *runs, struct steps *const *steps)
+static void doubt_method(struct diff *diff, struct run *const *runs,
+                         const struct steps *const *steps)
 {
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
         if (!run_is_complete(runs[side]))
@@ -234,7 +235,8 @@ static void doubt_method(struct diff *diff, struct run *const *runs, struct step
         DOUBT(diff, "different profilers made the traces, and their overheads differ");
 }
 
-struct diff *diff_runs(struct run *const runs[DIFF_SIDES], struct steps *const steps[DIFF_SIDES])
+struct diff *diff_runs(struct run *const runs[DIFF_SIDES],
+                       const struct steps *const steps[DIFF_SIDES])
 {
     struct diff *diff = g_new0(struct diff, 1);
     struct profile profiles[DIFF_SIDES];

@@ -51,7 +51,8 @@ struct diff {
 };
 
 /* The steps must have been measured. */
-struct diff *diff_runs(struct run *const runs[DIFF_SIDES], struct steps *const steps[DIFF_SIDES]);
+struct diff *diff_runs(struct run *const runs[DIFF_SIDES],
+                       const struct steps *const steps[DIFF_SIDES]);
 void diff_free(struct diff *diff);
 typedef struct diff Diff;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diff, diff_free)

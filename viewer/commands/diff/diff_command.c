@@ -2,12 +2,10 @@
 
 #include <math.h>
 
-#include "base/outfile.h"
 #include "base/terminal.h"
-#include "cli/options.h"
-#include "cli/step_options.h"
-#include "cli/user_code.h"
+#include "cli/driver.h"
 #include "commands/flame/flame_print.h"
+#include "options/quantity.h"
 
 #define DEFAULT_FLOOR "100us"
 
@@ -27,22 +25,13 @@ static const GOptionEntry entries[] = {
 };
 static const struct option_set diff_options = {.entries = entries};
 
+static struct threshold given_threshold;
+
 struct comparison {
     struct run *runs[DIFF_SIDES];
-    struct steps *steps[DIFF_SIDES];
+    const struct steps *steps[DIFF_SIDES];
     struct diff *diff;
 };
-
-static void comparison_clear(struct comparison *comparison)
-{
-    diff_free(comparison->diff);
-    for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
-        steps_free(comparison->steps[side]);
-        run_close(comparison->runs[side]);
-    }
-}
-typedef struct comparison Comparison;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Comparison, comparison_clear)
 
 static bool parse_threshold(struct threshold *threshold, GError **error)
 {
@@ -52,7 +41,8 @@ static bool parse_threshold(struct threshold *threshold, GError **error)
     if (percent_text && (end == percent_text || !g_str_equal(end, "%") ||
                          !isfinite(threshold->percent) || threshold->percent < 0))
         usage_error(error, "--fail-above '%s' is not a percentage, such as 5%%", percent_text);
-    else if (!parse_duration(floor_text ? floor_text : DEFAULT_FLOOR, &threshold->floor_ns))
+    else if (!quantity_parse_time(floor_text ? floor_text : DEFAULT_FLOOR, false,
+                                  &threshold->floor_ns))
         usage_error(error, "--noise-floor '%s' is not a time, such as 500us", floor_text);
     else if (!percent_text && (floor_text || lenient))
         usage_error(error, "%s needs --fail-above", lenient ? "--lenient" : "--noise-floor");
@@ -61,20 +51,7 @@ static bool parse_threshold(struct threshold *threshold, GError **error)
     return false;
 }
 
-static bool compare(struct comparison *comparison, char **paths, GError **error)
-{
-    for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
-        struct run *run = open_selected_run((char *[]){paths[side], NULL}, error);
-
-        comparison->runs[side] = run;
-        if (!run || !(comparison->steps[side] = given_steps(run, error)))
-            return false;
-    }
-    comparison->diff = diff_runs(comparison->runs, comparison->steps);
-    return true;
-}
-
-static bool write_flame(struct outfile *out, const struct comparison *comparison, GError **error)
+static bool write_flame(struct job *job, const struct comparison *comparison, GError **error)
 {
     struct run *const *runs = comparison->runs;
     bool have_gpu_times = runs[BEFORE]->has_gpu_rows && runs[AFTER]->has_gpu_rows;
@@ -84,8 +61,7 @@ static bool write_flame(struct outfile *out, const struct comparison *comparison
     double scales[DIFF_SIDES];
 
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
-        g_autoptr(Attribution) attribution = selected_attribution(runs[side]);
-        flames[side] = flame_of_run(runs[side], attribution, &options);
+        flames[side] = flame_of_run(runs[side], input_attribution(&job->inputs[side]), &options);
         scales[side] = comparison->diff->per_step ? 1.0 / comparison->steps[side]->count : 1;
     }
 
@@ -94,10 +70,10 @@ static bool write_flame(struct outfile *out, const struct comparison *comparison
     g_auto(GStrv) warnings = diff_warnings(comparison->diff, runs);
     g_autofree char *subject = g_strconcat(runs[BEFORE]->name, " → ", runs[AFTER]->name,
                                            comparison->diff->per_step ? ", per step" : "", NULL);
-    flame_write_svg(out->stream, both, subject, warnings);
+    flame_write_svg(job->second_out->stream, both, subject, warnings);
     flame_free(flames[BEFORE]);
     flame_free(flames[AFTER]);
-    return outfile_commit(out, error);
+    return outfile_commit(job->second_out, error);
 }
 
 static int status_of(const struct diff *diff, const struct threshold *threshold)
@@ -152,38 +128,51 @@ static void announce(const struct diff *diff, const struct threshold *threshold,
     }
 }
 
-static int run_diff(char **arguments, GError **error)
+static bool check_flame_path(struct job *job, GError **error)
 {
-    struct document document;
-    struct threshold threshold;
+    const struct outfile *svg = job->second_out = output_open(flame_path, job->paths, error);
 
-    if (g_strv_length(arguments) != DIFF_SIDES)
-        return usage_error(error, "name two runs, BEFORE and AFTER; put the files of a run with "
-                                  "several in a directory");
-    if (!document_from_options(&document, error) ||
-        !document_check_sort(&document, diff_columns, error) || !step_options_check(error) ||
-        !parse_threshold(&threshold, error))
-        return STATUS_USAGE;
+    if (!svg || !job_open_output(job, error))
+        return false;
+    if (svg->stream != job->out->stream && !g_str_equal(svg->path, job->out->path))
+        return true;
+    usage_error(error, "--flame and the tables cannot both go to %s",
+                svg->stream == stdout ? "standard output" : svg->path);
+    return false;
+}
 
-    g_autoptr(Outfile) out = outfile_open(given_output(), error);
-    g_autoptr(Outfile) svg = out && flame_path ? outfile_open(flame_path, error) : NULL;
-    g_auto(Comparison) comparison = {0};
-    if (!out || (flame_path && !svg))
-        return STATUS_FAILED;
-    if (svg && svg->stream == out->stream)
-        return usage_error(error, "--flame and the tables cannot both go to standard output");
-    if (!compare(&comparison, arguments, error) || (svg && !write_flame(svg, &comparison, error)))
-        return STATUS_FAILED;
+static bool check_diff(struct job *job, GError **error)
+{
+    job->run_per_path = true;
+    if (g_strv_length(job->paths) == DIFF_SIDES)
+        return parse_threshold(&given_threshold, error) &&
+               (!flame_path || check_flame_path(job, error));
+    usage_error(error, "name two runs, BEFORE and AFTER; put the files of a run with several in a "
+                       "directory");
+    return false;
+}
 
-    int status = status_of(comparison.diff, &threshold);
-    document_begin(&document, out->stream);
-    diff_write(&document, comparison.diff, comparison.runs);
-    write_ending(&document, &comparison, status);
-    if (!document_end(&document, NULL, error) || !outfile_commit(out, error))
-        return STATUS_FAILED;
-    if (percent_text)
-        announce(comparison.diff, &threshold, status);
-    return status;
+static bool write_diff(struct job *job, GError **error)
+{
+    struct comparison comparison;
+
+    for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+        comparison.runs[side] = job->inputs[side].run;
+        comparison.steps[side] = input_measured_steps(&job->inputs[side]);
+    }
+    comparison.diff = diff_runs(comparison.runs, comparison.steps);
+    job->status = status_of(comparison.diff, &given_threshold);
+
+    bool done = !flame_path || write_flame(job, &comparison, error);
+    if (done) {
+        diff_write(&job->document, comparison.diff, comparison.runs);
+        write_ending(&job->document, &comparison, job->status);
+        done = job_finish(job, error);
+    }
+    if (done && percent_text)
+        announce(comparison.diff, &given_threshold, job->status);
+    diff_free(comparison.diff);
+    return done;
 }
 
 static const struct command diff_command = {
@@ -206,6 +195,8 @@ static const struct command diff_command = {
     .order = 50,
     .options = {&diff_options, &step_options, &user_code_options, &document_options,
                 &output_options, &filter_options},
-    .run = run_diff,
+    .columns = diff_columns,
+    .check = check_diff,
+    .write = write_diff,
 };
 REGISTER_COMMAND(diff_command);

@@ -115,7 +115,7 @@ static void write_stack_frames(const struct stacks *stacks, FILE *stream)
 bool export_chrome(const struct export_job *job, G_GNUC_UNUSED GError **error)
 {
     FILE *stream = job->sink->stream;
-    g_autoptr(Stacks) stacks = stacks_new(job->run);
+    g_autoptr(Stacks) stacks = stacks_new(job->run, job->attribution);
 
     write_header(job, stream);
     fputs("\"traceEvents\": [", stream);

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "cli/driver.h"
+
 enum {
     SPARE_PIDS = 1 << 22 /* Linux gives out none from here on */
 };
@@ -72,15 +74,14 @@ static size_t end_of_rank(const struct run *run, size_t first)
     return end;
 }
 
-bool export_to_file(struct run *run, const struct steps *steps, const struct export_format *format,
-                    struct outfile *file, GError **error)
+bool export_to_file(struct export_job job, const struct export_format *format, struct outfile *file,
+                    GError **error)
 {
-    g_autofree int64_t *pids = distinct_pids(run);
-    struct export_job job = {
-        .run = run, .steps = steps, .end = run->processes->len, .pids = pids, .rank = -1};
+    g_autofree int64_t *pids = distinct_pids(job.run);
 
-    if (end_of_rank(run, 0) == job.end)
-        job.rank = run_process(run, 0)->row.rank;
+    job.pids = pids;
+    job.end = job.run->processes->len;
+    job.rank = end_of_rank(job.run, 0) == job.end ? run_process(job.run, 0)->row.rank : -1;
     return write_file(job, format, file, error);
 }
 
@@ -89,20 +90,21 @@ static void free_file(void *file)
     outfile_free(file);
 }
 
-static bool write_ranks(struct run *run, const struct steps *steps, const char *directory,
+static bool write_ranks(struct export_job job, const char *directory, char *const *inputs,
                         GError **error)
 {
+    const struct run *run = job.run;
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(free_file);
     g_autofree int64_t *pids = distinct_pids(run);
-    struct export_job job = {.run = run, .steps = steps, .pids = pids};
 
+    job.pids = pids;
     for (; job.first < run->processes->len; job.first = job.end) {
         int64_t rank = run_process(run, job.first)->row.rank;
         g_autofree char *name =
             g_strdup_printf("%s%" PRId64 ".pt.trace.json.gz", rank < 0 ? "pid" : "rank",
                             rank < 0 ? pids[job.first] : rank);
         g_autofree char *path = g_build_filename(directory, name, NULL);
-        struct outfile *file = outfile_open(path, error);
+        struct outfile *file = output_open(path, inputs, error);
 
         if (!file)
             return false;
@@ -119,7 +121,7 @@ static bool write_ranks(struct run *run, const struct steps *steps, const char *
     return true;
 }
 
-bool export_to_directory(struct run *run, const struct steps *steps, const char *directory,
+bool export_to_directory(struct export_job job, const char *directory, char *const *inputs,
                          GError **error)
 {
     bool existed = g_file_test(directory, G_FILE_TEST_IS_DIR);
@@ -129,7 +131,7 @@ bool export_to_directory(struct run *run, const struct steps *steps, const char 
                     directory, g_strerror(errno));
         return false;
     }
-    if (write_ranks(run, steps, directory, error))
+    if (write_ranks(job, directory, inputs, error))
         return true;
     if (!existed)
         rmdir(directory);

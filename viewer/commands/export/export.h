@@ -1,6 +1,7 @@
 /* Writing a run for another tool. A format is a file in this folder and a row in formats.c. */
 #pragma once
 
+#include "analysis/attribution/attribution.h"
 #include "analysis/steps/steps.h"
 #include "commands/export/sink.h"
 
@@ -9,6 +10,7 @@
 /* What goes into one file. */
 struct export_job {
     struct run *run;
+    struct attribution *attribution;
     const struct steps *steps; /* to add as PyTorch's; NULL if the run has those already */
     size_t first, end;         /* the processes, by index: from `first` up to, but not at, `end` */
     const int64_t *pids;       /* by index: the real one, unless another process or a GPU has it */
@@ -44,10 +46,12 @@ const struct export_format *export_format_for(const char *path);
  * `*steps` alone if the run came with PyTorch's own. */
 bool export_find_steps(struct run *run, const char *pattern, struct steps **steps, GError **error);
 
-/* Writes the whole run, gzipped if the file's name says so. The caller commits the file. */
-bool export_to_file(struct run *run, const struct steps *steps, const struct export_format *format,
-                    struct outfile *file, GError **error);
+/* Writes the whole run, gzipped if the file's name says so. The caller sets the job's run,
+ * attribution and steps, and commits the file. */
+bool export_to_file(struct export_job job, const struct export_format *format, struct outfile *file,
+                    GError **error);
 
-/* Writes a file for each rank, named for TensorBoard. All of them appear, or none. */
-bool export_to_directory(struct run *run, const struct steps *steps, const char *directory,
+/* Writes a file for each rank, named for TensorBoard, but over none of the `inputs`. All of them
+ * appear, or none. */
+bool export_to_directory(struct export_job job, const char *directory, char *const *inputs,
                          GError **error);

@@ -1,13 +1,12 @@
 #include "commands/export/export.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/progress.h"
-#include "cli/options.h"
-#include "output/warnings.h"
+#include "cli/driver.h"
 
 static char *format_name, *step_pattern;
+static const struct export_format *chosen;
 
 static const struct option_set format_options = {
     .entries =
@@ -53,30 +52,14 @@ static const struct export_format *choose_format(const char *path, GError **erro
     return format;
 }
 
-static bool is_among(const char *path, char **inputs)
-{
-    struct stat output, input;
-
-    if (stat(path, &output) != 0)
-        return false;
-    for (; *inputs; inputs++)
-        if (!stat(*inputs, &input) && input.st_dev == output.st_dev &&
-            input.st_ino == output.st_ino)
-            return true;
-    return false;
-}
-
 /* What is wrong with writing this format to this file, or without one to a directory; or NULL. */
-static const char *find_mismatch(const struct export_format *format, const struct outfile *file,
-                                 char **inputs)
+static const char *find_mismatch(const struct export_format *format, const struct outfile *file)
 {
     if (step_pattern && !format->marks_steps)
         return "has no use for --step: leave it out";
     if (!file)
         return format == export_format_of_directories ? NULL
                                                       : "is one file: name one, not a directory";
-    if (file->temporary && is_among(file->path, inputs))
-        return "would replace its own input: give another name with -o";
     if (format->needs_file && !file->temporary)
         return "cannot go into a pipe or a device: name a file with -o";
     if (format->needs_file && sink_name_is_gzip(file->path))
@@ -96,42 +79,33 @@ static void warn_of_windows(struct run *run)
         }
 }
 
-/* Without a file, the output is a directory. */
-static bool write_run(const struct export_format *format, struct outfile *file, char **arguments,
-                      GError **error)
+static bool check_export(struct job *job, GError **error)
 {
-    g_autoptr(Run) run = open_selected_run(arguments, error);
-    g_autoptr(Steps) steps = NULL;
-
-    if (!run || (format->marks_steps && !export_find_steps(run, step_pattern, &steps, error)))
+    chosen = choose_format(given_output(), error);
+    job->writes_directory = names_directory(given_output());
+    if (!chosen || !job_open_output(job, error))
         return false;
-    if (!run->filtered)
-        warn_of_windows(run);
-    if (file && isatty(fileno(file->stream)))
-        progress_silence();
 
-    bool done = file
-                    ? export_to_file(run, steps, format, file, error) && outfile_commit(file, error)
-                    : export_to_directory(run, steps, given_output(), error);
-    if (done)
-        warnings_print(run);
-    return done;
+    const char *mismatch = find_mismatch(chosen, job->out);
+    if (mismatch)
+        usage_error(error, "a %s export %s", chosen->name, mismatch);
+    return !mismatch;
 }
 
-static int run_export(char **arguments, GError **error)
+static bool write_export(struct job *job, GError **error)
 {
-    const struct export_format *format = choose_format(given_output(), error);
-    g_autoptr(Outfile) file = NULL;
+    struct export_job whole = {.run = job->run, .attribution = input_attribution(job->input)};
+    g_autoptr(Steps) steps = NULL;
 
-    if (!format)
-        return STATUS_USAGE;
-    if (!names_directory(given_output()) && !(file = outfile_open(given_output(), error)))
-        return STATUS_FAILED;
-
-    const char *mismatch = find_mismatch(format, file, arguments);
-    if (mismatch)
-        return usage_error(error, "a %s export %s", format->name, mismatch);
-    return write_run(format, file, arguments, error) ? STATUS_DONE : STATUS_FAILED;
+    if (chosen->marks_steps && !export_find_steps(job->run, step_pattern, &steps, error))
+        return false;
+    if (!job->run->filtered)
+        warn_of_windows(job->run);
+    if (job->out && isatty(fileno(job->out->stream)))
+        progress_silence();
+    whole.steps = steps;
+    return job->out ? export_to_file(whole, chosen, job->out, error)
+                    : export_to_directory(whole, given_output(), job->paths, error);
 }
 
 static const struct command export_command = {
@@ -153,7 +127,8 @@ static const struct command export_command = {
         },
     .group = GROUP_CONVERT,
     .order = 20,
-    .options = {&format_options, &output_options, &filter_options},
-    .run = run_export,
+    .options = {&format_options, &output_options, &user_code_options, &filter_options},
+    .check = check_export,
+    .write = write_export,
 };
 REGISTER_COMMAND(export_command);

@@ -294,7 +294,7 @@ static void write_warnings(struct packets *packets, struct run *run)
 
 bool export_perfetto(const struct export_job *job, G_GNUC_UNUSED GError **error)
 {
-    g_autoptr(Stacks) stacks = stacks_new(job->run);
+    g_autoptr(Stacks) stacks = stacks_new(job->run, job->attribution);
     g_autoptr(GString) text = g_string_new(NULL);
     struct perfetto perfetto = {
         .run = job->run, .packets = packets_new(job->sink->stream), .stacks = stacks, .text = text};

@@ -235,7 +235,7 @@ bool export_pprof(const struct export_job *job, G_GNUC_UNUSED GError **error)
     static const struct tally_type sums = {.size = VALUES * sizeof(int64_t)};
     struct run *run = job->run;
     g_autoptr(Tally) samples = tally_new(&sums, MAX_SAMPLES, run->workers);
-    g_autoptr(Stacks) stacks = stacks_new(run);
+    g_autoptr(Stacks) stacks = stacks_new(run, job->attribution);
     g_autoptr(GString) out = g_string_new(NULL);
     struct profile profile = {run, samples, stacks, out, job->sink->stream};
 

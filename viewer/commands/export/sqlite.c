@@ -285,7 +285,7 @@ static void write_warnings(struct tables *tables, struct run *run)
 
 bool export_sqlite(const struct export_job *job, GError **error)
 {
-    g_autoptr(Stacks) stacks = stacks_new(job->run);
+    g_autoptr(Stacks) stacks = stacks_new(job->run, job->attribution);
     g_autoptr(GHashTable) chains = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) base_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) domains = g_hash_table_new(NULL, NULL);

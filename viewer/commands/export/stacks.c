@@ -6,14 +6,14 @@ enum {
     TABLE_BYTES = 32 << 20
 };
 
-struct stacks *stacks_new(const struct run *run)
+struct stacks *stacks_new(const struct run *run, struct attribution *attribution)
 {
     struct stacks *stacks = g_new(struct stacks, 1);
 
     *stacks = (struct stacks){
         .catalog = catalog_new(TABLE_BYTES),
         .run = run,
-        .attribution = attribution_new(run, NULL),
+        .attribution = attribution,
         .code_by_site = g_new0(uint32_t, catalog_size(run->catalog, TABLE_SITE)),
     };
     return stacks;
@@ -22,7 +22,6 @@ struct stacks *stacks_new(const struct run *run)
 void stacks_free(struct stacks *stacks)
 {
     catalog_free(stacks->catalog);
-    attribution_free(stacks->attribution);
     g_free(stacks->code_by_site);
     g_free(stacks);
 }

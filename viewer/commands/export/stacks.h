@@ -13,7 +13,7 @@ struct stacks {
     uint32_t *code_by_site; /* plus one */
 };
 
-struct stacks *stacks_new(const struct run *run);
+struct stacks *stacks_new(const struct run *run, struct attribution *attribution);
 void stacks_free(struct stacks *stacks);
 typedef struct stacks Stacks;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Stacks, stacks_free)

@@ -2,11 +2,8 @@
 
 #include <unistd.h>
 
-#include "base/outfile.h"
 #include "base/terminal.h"
-#include "cli/options.h"
-#include "cli/user_code.h"
-#include "output/warnings.h"
+#include "cli/driver.h"
 
 enum flame_format {
     AS_SVG,
@@ -26,6 +23,7 @@ static const char *const weights[] = {"gpu", "cpu", "count", NULL};
 
 static char *format_name, *weight_name;
 static gboolean inverted, no_lines, all_frames;
+static int chosen_format, chosen_weight = BY_DEFAULT;
 
 static const GOptionEntry entries[] = {
     {"weight", 0, 0, G_OPTION_ARG_STRING, &weight_name,
@@ -79,8 +77,8 @@ static enum flame_weight settle_weight(struct run *run, enum weight_choice choic
     return choice == BY_COUNT ? FLAME_CALL_COUNT : FLAME_CPU_TIME;
 }
 
-static void write_flame(FILE *stream, enum flame_format format, const struct flame *flame,
-                        struct run *run)
+static void write_as(FILE *stream, enum flame_format format, const struct flame *flame,
+                     struct run *run)
 {
     g_auto(GStrv) warnings = run_warnings(run);
     g_autofree char *subject = g_strconcat(run->name, run->filtered ? " (filtered)" : "", NULL);
@@ -91,36 +89,32 @@ static void write_flame(FILE *stream, enum flame_format format, const struct fla
         flame_write_folded(stream, flame);
     else
         flame_write_tree(stream, flame);
-    fflush(stream);
-    warnings_print(run);
-    if (format == AS_TREE && !format_name)
-        diagnose("for the whole graph, add -o flame.svg and open that in a browser");
 }
 
-static int run_flame(char **arguments, GError **error)
+static bool check_flame(struct job *job G_GNUC_UNUSED, GError **error)
 {
-    int format = format_name ? choose("--format", format_name, formats, error) : AS_SVG;
-    if (format < 0)
-        return STATUS_USAGE;
+    return (!format_name ||
+            (chosen_format = choose("--format", format_name, formats, error)) >= 0) &&
+           (!weight_name || (chosen_weight = choose("--weight", weight_name, weights, error)) >= 0);
+}
 
-    int weight = weight_name ? choose("--weight", weight_name, weights, error) : BY_DEFAULT;
-    if (weight < 0)
-        return STATUS_USAGE;
-
-    g_autoptr(Outfile) out = outfile_open(given_output(), error);
-    g_autoptr(Run) run = out ? open_selected_run(arguments, error) : NULL;
-    if (!run)
-        return STATUS_FAILED;
-
-    struct flame_options options = {settle_weight(run, weight), inverted, no_lines, all_frames};
-    g_autoptr(Attribution) attribution = selected_attribution(run);
-    g_autoptr(Flame) flame = flame_of_run(run, attribution, &options);
+static bool write_flame(struct job *job, GError **error)
+{
+    struct run *run = job->run;
+    enum flame_format format =
+        format_name ? (enum flame_format)chosen_format : infer_format(job->out);
+    struct flame_options options = {settle_weight(run, chosen_weight), inverted, no_lines,
+                                    all_frames};
+    g_autoptr(Flame) flame = flame_of_run(run, input_attribution(job->input), &options);
 
     if (run->filtered && !flame_node_at(flame, 0)->total)
         run_warn(run, "the filters leave nothing to show");
-    write_flame(out->stream, format_name ? (enum flame_format)format : infer_format(out), flame,
-                run);
-    return outfile_commit(out, error) ? STATUS_DONE : STATUS_FAILED;
+    write_as(job->out->stream, format, flame, run);
+    if (!job_finish(job, error))
+        return false;
+    if (format == AS_TREE && !format_name)
+        diagnose("for the whole graph, add -o flame.svg and open that in a browser");
+    return true;
 }
 
 static const struct command flame_command = {
@@ -142,6 +136,7 @@ static const struct command flame_command = {
     .group = GROUP_ANALYSE,
     .order = 20,
     .options = {&flame_option_set, &user_code_options, &output_options, &filter_options},
-    .run = run_flame,
+    .check = check_flame,
+    .write = write_flame,
 };
 REGISTER_COMMAND(flame_command);

@@ -1,28 +1,13 @@
 #include "commands/hang/hang_print.h"
 
-#include "base/outfile.h"
-#include "cli/options.h"
-#include "cli/user_code.h"
+#include "cli/driver.h"
 
-static int run_hang(char **arguments, GError **error)
+static bool write_hang(struct job *job, GError **error G_GNUC_UNUSED)
 {
-    struct document document;
+    g_autoptr(Hang) hang = hang_examine(job->run);
 
-    if (!document_from_options(&document, error) ||
-        !document_check_sort(&document, hang_columns, error))
-        return STATUS_USAGE;
-
-    g_autoptr(Outfile) out = outfile_open(given_output(), error);
-    g_autoptr(Run) run = out ? open_selected_run(arguments, error) : NULL;
-    if (!run)
-        return STATUS_FAILED;
-
-    g_autoptr(Hang) hang = hang_examine(run);
-    g_autoptr(Attribution) attribution = selected_attribution(run);
-    document_begin(&document, out->stream);
-    hang_write(&document, run, hang, attribution);
-    return document_end(&document, run, error) && outfile_commit(out, error) ? STATUS_DONE
-                                                                             : STATUS_FAILED;
+    hang_write(&job->document, job->run, hang, input_attribution(job->input));
+    return true;
 }
 
 static const struct command hang_command = {
@@ -43,6 +28,7 @@ static const struct command hang_command = {
     .group = GROUP_LIVE,
     .order = 20,
     .options = {&document_options, &output_options, &user_code_options, &filter_options},
-    .run = run_hang,
+    .columns = hang_columns,
+    .write = write_hang,
 };
 REGISTER_COMMAND(hang_command);

@@ -1,18 +1,15 @@
-#include <string.h>
 #include <unistd.h>
 
-#include "base/outfile.h"
-#include "cli/options.h"
-#include "cli/step_options.h"
-#include "cli/user_code.h"
+#include "cli/driver.h"
 #include "commands/html/page.h"
 #include "commands/html/timeline.h"
-#include "output/warnings.h"
+#include "options/shell.h"
 
 #define DEFAULT_SLICES 300000
 #define MOST_SLICES 2000000
 
 static char *slices_text;
+static int64_t max_slices = DEFAULT_SLICES;
 
 static const GOptionEntry entries[] = {
     {"max-slices", 0, 0, G_OPTION_ARG_STRING, &slices_text,
@@ -25,9 +22,7 @@ static const struct option_set html_options = {.entries = entries};
 
 static void append_word(GString *command, const char *word)
 {
-    bool is_plain =
-        *word && !word[strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+./,:=")];
-    g_autofree char *quoted = is_plain ? g_strdup(word) : g_shell_quote(word);
+    g_autofree char *quoted = shell_needs_quotes(word) ? g_shell_quote(word) : g_strdup(word);
 
     g_string_append_printf(command, " %s", quoted);
 }
@@ -48,7 +43,8 @@ static void append_given(GString *command, const struct option_set *set)
             append_option(command, entry->long_name, NULL);
         else if (entry->arg == G_OPTION_ARG_STRING && *(char **)entry->arg_data)
             append_option(command, entry->long_name, *(char **)entry->arg_data);
-        else if (entry->arg == G_OPTION_ARG_STRING_ARRAY)
+        else if (entry->arg == G_OPTION_ARG_STRING_ARRAY ||
+                 entry->arg == G_OPTION_ARG_FILENAME_ARRAY)
             for (char **value = *(char ***)entry->arg_data; value && *value; value++)
                 append_option(command, entry->long_name, *value);
     }
@@ -69,32 +65,25 @@ static char *repeat_command(char **arguments, const struct run *run)
     return g_string_free(command, FALSE);
 }
 
-static int run_html(char **arguments, GError **error)
+static bool check_html(struct job *job G_GNUC_UNUSED, GError **error)
 {
-    struct page_options options = {.max_slices = DEFAULT_SLICES};
-
     if (slices_text && !g_ascii_string_to_signed(slices_text, 10, TIMELINE_MIN_SLICES, MOST_SLICES,
-                                                 &options.max_slices, NULL))
-        return usage_error(error, "--max-slices '%s' is not a number from %d to %d", slices_text,
-                           TIMELINE_MIN_SLICES, MOST_SLICES);
-    if (!given_output() && isatty(STDOUT_FILENO))
-        return usage_error(error, "name the file to write, as in -o report.html");
-    if (!step_options_check(error))
-        return STATUS_USAGE;
+                                                 &max_slices, NULL))
+        usage_error(error, "--max-slices '%s' is not a number from %d to %d", slices_text,
+                    TIMELINE_MIN_SLICES, MOST_SLICES);
+    else if (!given_output() && isatty(STDOUT_FILENO))
+        usage_error(error, "name the file to write, as in -o report.html");
+    else
+        return true;
+    return false;
+}
 
-    g_autoptr(Outfile) out = outfile_open(given_output(), error);
-    g_autoptr(Run) run = out ? open_selected_run(arguments, error) : NULL;
-    if (!run)
-        return STATUS_FAILED;
+static bool write_html(struct job *job, GError **error)
+{
+    g_autofree char *command = repeat_command(job->paths, job->run);
 
-    g_autoptr(Attribution) attribution = selected_attribution(run);
-    g_autofree char *command = repeat_command(arguments, run);
-
-    options.command = command;
-    if (!page_write(out->stream, run, attribution, &options, error))
-        return STATUS_FAILED;
-    warnings_print(run);
-    return outfile_commit(out, error) ? STATUS_DONE : STATUS_FAILED;
+    return page_write(job->out->stream, job->input, &(struct page_options){max_slices, command},
+                      error);
 }
 
 static const struct command html_command = {
@@ -116,6 +105,7 @@ static const struct command html_command = {
     .group = GROUP_ANALYSE,
     .order = 25,
     .options = {&output_options, &html_options, &user_code_options, &step_options, &filter_options},
-    .run = run_html,
+    .check = check_html,
+    .write = write_html,
 };
 REGISTER_COMMAND(html_command);

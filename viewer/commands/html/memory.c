@@ -43,7 +43,7 @@ static void write_account(struct page *page, const struct memory_account *accoun
 void page_write_memory(struct page *page)
 {
     struct json *json = page->document.json;
-    g_autoptr(GPtrArray) accounts = memory_accounts(page->run, SLICES);
+    g_autoptr(GPtrArray) accounts = memory_accounts(page->run, input_steps(page->input), SLICES);
 
     for (guint i = accounts->len; i-- > 0;) {
         const struct memory_account *account = accounts->pdata[i];

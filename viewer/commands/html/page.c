@@ -50,10 +50,10 @@ static bool write_data(struct page *page, const struct page_options *options, GE
     return done;
 }
 
-bool page_write(FILE *stream, struct run *run, struct attribution *attribution,
-                const struct page_options *options, GError **error)
+bool page_write(FILE *stream, struct input *input, const struct page_options *options,
+                GError **error)
 {
-    g_autoptr(KernelClasses) kernel_classes = kernel_classes_new(run);
+    g_autoptr(KernelClasses) kernel_classes = kernel_classes_new(input->run);
     g_autofree char *data = NULL;
     size_t size = 0;
     FILE *memory = open_memstream(&data, &size);
@@ -63,8 +63,9 @@ bool page_write(FILE *stream, struct run *run, struct attribution *attribution,
 
     struct page page = {
         .document = {FORMAT_JSON, .stream = memory, .json = json_new(memory, JSON_COMPACT)},
-        .run = run,
-        .attribution = attribution,
+        .input = input,
+        .run = input->run,
+        .attribution = input_attribution(input),
         .kernel_classes = kernel_classes,
         .texts = page_texts_new(),
     };

@@ -4,12 +4,13 @@
  * text of the user's reaches the file in any other way. */
 #pragma once
 
-#include "analysis/attribution/attribution.h"
 #include "analysis/kernel_class.h"
+#include "cli/input.h"
 #include "output/sheet.h"
 
 struct page {
     struct document document; /* JSON; first, so that its sheets lead back here */
+    struct input *input;
     struct run *run;
     struct attribution *attribution;
     struct kernel_classes *kernel_classes;
@@ -22,5 +23,5 @@ struct page_options {
 };
 
 /* Reads the run, several times, and writes all of the file. */
-bool page_write(FILE *stream, struct run *run, struct attribution *attribution,
-                const struct page_options *options, GError **error);
+bool page_write(FILE *stream, struct input *input, const struct page_options *options,
+                GError **error);

@@ -89,7 +89,8 @@ static void take_sheet(struct document *document, const struct sheet_layout *lay
 
 static bool write_report(struct page *page, const char *name, GError **error)
 {
-    struct report_request request = {.run = page->run, .document = &page->document};
+    struct report_request request = {
+        .input = page->input, .run = page->run, .document = &page->document};
 
     request.report = report_find(name, &request.modifiers, error);
     if (!request.report)

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -9,6 +10,7 @@
 #include "commands/export/export.h"
 #include "commands/record/child.h"
 #include "options/job.h"
+#include "options/shell.h"
 #include "tracefile/liveness.h"
 #include "tracefile/writer.h"
 
@@ -170,15 +172,18 @@ static bool await_new_traces(const char *directory, GHashTable *earlier)
 /* The program's stdout may be its data, so the report goes to stderr. */
 static void run_viewer(const char *const *arguments, char **environment)
 {
-    g_autoptr(GError) error = NULL;
-    GPid viewer;
+    posix_spawn_file_actions_t actions;
+    pid_t viewer;
 
-    if (g_spawn_async_with_fds(NULL, (char **)arguments, environment,
-                               G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO, NULL, NULL,
-                               &viewer, -1, STDERR_FILENO, STDERR_FILENO, &error))
-        waitpid(viewer, NULL, 0);
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    int cause =
+        posix_spawn(&viewer, arguments[0], &actions, NULL, (char **)arguments + 1, environment);
+    posix_spawn_file_actions_destroy(&actions);
+    if (cause)
+        fprintf(stderr, "cutrace: cannot run `cutrace %s`: %s\n", arguments[2], g_strerror(cause));
     else
-        fprintf(stderr, "cutrace: %s\n", error->message);
+        waitpid(viewer, NULL, 0);
 }
 
 static void report(const struct options *options, const char *program, GHashTable *earlier,
@@ -199,7 +204,7 @@ static void report(const struct options *options, const char *program, GHashTabl
         shown += strlen(here) + 1;
     if (!options->quiet)
         fprintf(stderr, "cutrace: trace saved; see `cutrace summary %s`\n",
-                strpbrk(shown, " \t'\"$&*;<>?()|#") || *shown == '-' ? quoted : shown);
+                shell_needs_quotes(shown) || *shown == '-' ? quoted : shown);
     if (options->stats)
         run_viewer((const char *[]){"/proc/self/exe", "cutrace", "summary", "--run",
                                     options->run_id, options->output, NULL},

@@ -2,9 +2,8 @@
 
 #include <string.h>
 
-#include "base/outfile.h"
 #include "base/terminal.h"
-#include "cli/options.h"
+#include "cli/driver.h"
 
 /* Which report is meant is known only after parsing. So the options of all reports are first set
  * aside here, as words, and then parsed by the one that was chosen. */
@@ -106,7 +105,7 @@ static void print_list(FILE *stream)
     fputs("\nShow one with 'cutrace report NAME [RUN]'.\n", stream);
 }
 
-static void write_list(struct document *document, FILE *stream)
+static void write_list(struct document *document)
 {
     static const struct column columns[] = {{"name", "Name", COLUMN_TEXT, SHOW_ALWAYS},
                                             {"summary", "Summary", COLUMN_TEXT, SHOW_ALWAYS},
@@ -114,10 +113,10 @@ static void write_list(struct document *document, FILE *stream)
                                             {0}};
 
     if (document->format == FORMAT_TABLE) {
-        print_list(stream);
+        print_list(document->stream);
         return;
     }
-    document_begin(document, stream);
+
     struct sheet *sheet =
         sheet_begin(document, &(struct sheet_layout){.key = "reports", .columns = columns});
     for (const struct report *const *report = reports_all(); *report; report++) {
@@ -126,48 +125,32 @@ static void write_list(struct document *document, FILE *stream)
                                          cell_text(modifiers)});
     }
     sheet_end(sheet);
-    document_end(document, NULL, NULL);
 }
 
-static bool write_report(struct report_request *request, char **paths, FILE *stream, GError **error)
-{
-    g_autoptr(Run) run = open_selected_run(paths, error);
-    struct document *document = request->document;
+static struct report_request request;
 
-    if (!run)
-        return false;
-    request->run = run;
-    document_begin(document, stream);
-    if (document->json)
-        json_text(document->json, "report", request->report->name);
-    if (request->report->write(request, error))
-        return document_end(document, run, error);
-    g_clear_pointer(&document->json, json_free);
-    return false;
+static bool check_report(struct job *job, GError **error)
+{
+    job->needs_no_run = !job->paths[0];
+    if (job->needs_no_run)
+        return true;
+    request.report = report_find(*job->paths++, &request.modifiers, error);
+    return request.report && parse_own_options(request.report, error) &&
+           check_sort(&job->document, request.report, error);
 }
 
-static int run_report(char **arguments, GError **error)
+static bool write_report(struct job *job, GError **error)
 {
-    struct document document;
-    struct report_request request = {.document = &document};
-
-    if (!document_from_options(&document, error))
-        return STATUS_USAGE;
-    if (arguments[0]) {
-        request.report = report_find(arguments[0], &request.modifiers, error);
-        if (!request.report || !parse_own_options(request.report, error) ||
-            !check_sort(&document, request.report, error))
-            return STATUS_USAGE;
+    if (!request.report) {
+        write_list(&job->document);
+        return true;
     }
-
-    g_autoptr(Outfile) out = outfile_open(given_output(), error);
-    if (!out)
-        return STATUS_FAILED;
-    if (!request.report)
-        write_list(&document, out->stream);
-    else if (!write_report(&request, arguments + 1, out->stream, error))
-        return STATUS_FAILED;
-    return outfile_commit(out, error) ? STATUS_DONE : STATUS_FAILED;
+    request.input = job->input;
+    request.run = job->run;
+    request.document = &job->document;
+    if (job->document.json)
+        json_text(job->document.json, "report", request.report->name);
+    return request.report->write(&request, error);
 }
 
 static const struct command report_command = {
@@ -188,6 +171,7 @@ static const struct command report_command = {
     .group = GROUP_ANALYSE,
     .order = 20,
     .options = {&document_options, &output_options, &options_of_reports, &filter_options},
-    .run = run_report,
+    .check = check_report,
+    .write = write_report,
 };
 REGISTER_COMMAND(report_command);

@@ -1,33 +1,18 @@
 #include "commands/summary/summary_print.h"
 
-#include "base/outfile.h"
-#include "cli/options.h"
-#include "cli/user_code.h"
+#include "cli/driver.h"
 #include "commands/advise/advise_print.h"
 
-static int run_summary(char **arguments, GError **error)
+static bool write_summary(struct job *job, GError **error G_GNUC_UNUSED)
 {
-    struct document document;
+    struct summary *summary = summarise_and_advise(job->run, input_attribution(job->input));
 
-    if (!document_from_options(&document, error) ||
-        !document_check_sort(&document, summary_sort_columns, error))
-        return STATUS_USAGE;
-
-    g_autoptr(Outfile) out = outfile_open(given_output(), error);
-    g_autoptr(Run) run = out ? open_selected_run(arguments, error) : NULL;
-    if (!run)
-        return STATUS_FAILED;
-
-    g_autoptr(Attribution) attribution = selected_attribution(run);
-    struct summary *summary = summarise_and_advise(run, attribution);
-    document_begin(&document, out->stream);
-    advice_write_verdict(&document, summary->advice);
-    summary_write_overview(&document, run, summary);
-    summary_write_lists(&document, summary);
-    advice_write_top_findings(&document, summary->advice);
+    advice_write_verdict(&job->document, summary->advice);
+    summary_write_overview(&job->document, job->run, summary);
+    summary_write_lists(&job->document, summary);
+    advice_write_top_findings(&job->document, summary->advice);
     summary_free(summary);
-    return document_end(&document, run, error) && outfile_commit(out, error) ? STATUS_DONE
-                                                                             : STATUS_FAILED;
+    return true;
 }
 
 static const struct command summary_command = {
@@ -52,6 +37,7 @@ static const struct command summary_command = {
     .group = GROUP_ANALYSE,
     .order = 10,
     .options = {&document_options, &user_code_options, &output_options, &filter_options},
-    .run = run_summary,
+    .columns = summary_sort_columns,
+    .write = write_summary,
 };
 REGISTER_COMMAND(summary_command);

@@ -4,10 +4,9 @@
 
 #include "base/progress.h"
 #include "base/terminal.h"
-#include "base/units.h"
-#include "cli/options.h"
-#include "cli/user_code.h"
+#include "cli/driver.h"
 #include "commands/top/fullscreen.h"
+#include "options/quantity.h"
 #include "run/tail.h"
 
 #define DEFAULT_INTERVAL "1s"
@@ -31,53 +30,22 @@ static const GOptionEntry entries[] = {
 };
 static const struct option_set top_options = {.entries = entries};
 
-struct watch {
-    struct document document; /* not begun */
-    char **paths;
-    int64_t interval_ns, period_ns;
-    struct tail *tail;
-    struct run *run;
-    struct pulse *pulse;
-};
+static int64_t interval_ns, period_ns;
 
 static bool parse_time(const char *option, const char *text, int64_t *time, GError **error)
 {
-    if (parse_duration(text, time) && *time >= SHORTEST_TIME_NS)
+    if (quantity_parse_time(text, true, time) && *time >= SHORTEST_TIME_NS)
         return true;
     usage_error(error, "%s '%s' is not a time of at least 1ms, such as 2s", option, text);
     return false;
 }
 
-static void forget(struct watch *watch)
+static void show_frame(struct job *job, const struct pulse *pulse)
 {
-    g_clear_pointer(&watch->pulse, pulse_free);
-    g_clear_pointer(&watch->run, run_close);
-}
-
-static bool refresh(struct watch *watch, GError **error)
-{
-    forget(watch);
-    watch->run = tail_open_run(watch->tail, watch->paths, given_selection(), error);
-    if (watch->run)
-        watch->pulse = pulse_take(watch->run, watch->period_ns);
-    return watch->run;
-}
-
-static struct document write_frame(const struct watch *watch, FILE *stream, size_t height)
-{
-    g_autoptr(Attribution) attribution = selected_attribution(watch->run);
-    struct document document = watch->document;
-
-    document_begin(&document, stream);
-    top_write(&document, watch->run, watch->pulse, attribution, height);
-    return document;
-}
-
-static void show_frame(const struct watch *watch)
-{
+    struct document document = job->document;
     struct fullscreen_size size = fullscreen_size();
     g_autofree char *columns = g_strdup_printf("%zu", size.columns);
-    g_auto(GStrv) warnings = run_warnings(watch->run);
+    g_auto(GStrv) warnings = run_warnings(job->run);
     size_t warning_count = g_strv_length(warnings), length;
     char *text = NULL;
     FILE *stream = open_memstream(&text, &length);
@@ -85,7 +53,9 @@ static void show_frame(const struct watch *watch)
     if (!stream)
         return;
     g_setenv("COLUMNS", columns, TRUE); /* a stream in memory has no width of its own */
-    write_frame(watch, stream, size.lines - MIN(warning_count + 1, size.lines / 4));
+    document_begin(&document, stream);
+    top_write(&document, job->run, pulse, input_attribution(job->input),
+              size.lines - MIN(warning_count + 1, size.lines / 4));
     for (size_t i = 0; i < warning_count; i++) {
         g_autofree char *safe = terminal_safe(warnings[i]);
         fprintf(stream, "%s  %s\n", i ? "" : "\n", safe);
@@ -95,67 +65,57 @@ static void show_frame(const struct watch *watch)
     free(text);
 }
 
-/* Returns with the run's last state if it ends, and with none if the user quits first. */
-static bool follow(struct watch *watch, GError **error)
+/* Returns the run's last state if it ends, and closes the run if the user quits first. */
+static bool follow(struct job *job, struct pulse **pulse, GError **error)
 {
     bool sound = true;
 
     progress_silence();
     fullscreen_enter();
-    while (sound && watch->pulse->alive_count) {
-        show_frame(watch);
-        forget(watch);
-        if (!fullscreen_wait(watch->interval_ns))
-            break;
-        sound = refresh(watch, error);
+    while (*pulse && (*pulse)->alive_count) {
+        show_frame(job, *pulse);
+        g_clear_pointer(pulse, pulse_free);
+        job_close_inputs(job);
+        if (fullscreen_wait(interval_ns) && (sound = job_open_inputs(job, error)))
+            *pulse = pulse_take(job->run, period_ns);
     }
     fullscreen_leave();
     return sound;
 }
 
-static bool watch_run(struct watch *watch, GError **error)
+static bool check_top(struct job *job, GError **error)
 {
-    bool is_interactive =
-        !once && watch->document.format == FORMAT_TABLE && fullscreen_is_possible();
+    static char *newest[2];
 
-    if (!refresh(watch, error) ||
-        (is_interactive && watch->pulse->alive_count && !follow(watch, error)))
+    if (!parse_time("--interval", interval_text ? interval_text : DEFAULT_INTERVAL, &interval_ns,
+                    error) ||
+        !parse_time("--period", period_text ? period_text : DEFAULT_PERIOD, &period_ns, error))
         return false;
-    if (!watch->run)
-        return true;
-
-    struct document document = write_frame(watch, stdout, LINES_WHEN_PRINTED);
-    return document_end(&document, watch->run, error);
-}
-
-static int run_top(char **arguments, GError **error)
-{
-    struct watch watch = {0};
-
-    if (!document_from_options(&watch.document, error) ||
-        !document_check_sort(&watch.document, top_kernel_columns, error) ||
-        !parse_time("--interval", interval_text ? interval_text : DEFAULT_INTERVAL,
-                    &watch.interval_ns, error) ||
-        !parse_time("--period", period_text ? period_text : DEFAULT_PERIOD, &watch.period_ns,
-                    error))
-        return STATUS_USAGE;
-    if (given_selection()->from || given_selection()->to)
-        return usage_error(
-            error, "top shows the latest --period; for --from and --to use 'cutrace summary'");
+    if (given_selection()->from || given_selection()->to) {
+        usage_error(error,
+                    "top shows the latest --period; for --from and --to use 'cutrace summary'");
+        return false;
+    }
+    job->tail = tail_new(period_ns + PULSE_LAG_NS);
 
     /* Chosen once, so that the view does not jump to another run that is written later. */
-    g_autofree char *newest = arguments[0] ? NULL : run_find_newest(error);
-    if (!arguments[0] && !newest)
-        return STATUS_FAILED;
+    if (!job->paths[0] && (newest[0] = run_find_newest(error)))
+        job->paths = newest;
+    return job->paths[0];
+}
 
-    g_autoptr(Tail) tail = tail_new(watch.period_ns + PULSE_LAG_NS);
-    char *by_default[] = {newest, NULL};
-    watch.paths = newest ? by_default : arguments;
-    watch.tail = tail;
+static bool write_top(struct job *job, GError **error)
+{
+    struct pulse *pulse = pulse_take(job->run, period_ns);
+    bool is_interactive = !once && job->document.format == FORMAT_TABLE &&
+                          job->out->stream == stdout && fullscreen_is_possible();
+    bool sound = !is_interactive || !pulse->alive_count || follow(job, &pulse, error);
 
-    bool done = watch_run(&watch, error);
-    forget(&watch);
-    return done ? STATUS_DONE : STATUS_FAILED;
+    if (pulse)
+        top_write(&job->document, job->run, pulse, input_attribution(job->input),
+                  LINES_WHEN_PRINTED);
+    g_clear_pointer(&pulse, pulse_free);
+    return sound;
 }
 
 static const struct command top_command = {
@@ -174,7 +134,10 @@ static const struct command top_command = {
         },
     .group = GROUP_LIVE,
     .order = 10,
-    .options = {&top_options, &document_options, &user_code_options, &filter_options},
-    .run = run_top,
+    .options = {&top_options, &document_options, &output_options, &user_code_options,
+                &filter_options},
+    .columns = top_kernel_columns,
+    .check = check_top,
+    .write = write_top,
 };
 REGISTER_COMMAND(top_command);

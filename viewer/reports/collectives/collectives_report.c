@@ -2,7 +2,6 @@
 
 #include "base/units.h"
 #include "cli/report.h"
-#include "cli/step_options.h"
 
 enum {
     SIZES_ON_SCREEN = 15
@@ -75,7 +74,7 @@ static void write_overview(const struct report_request *request, const struct co
                     total->bytes ? "" : " The trace does not give their sizes.");
 }
 
-static bool write_report(const struct report_request *request, GError **error)
+static bool write_report(const struct report_request *request, GError **error G_GNUC_UNUSED)
 {
     static const struct sheet_layout by_kind = {
         .key = "rows", .title = "By kind", .columns = columns, .sort = "total_ns"};
@@ -84,10 +83,7 @@ static bool write_report(const struct report_request *request, GError **error)
                                                 .columns = columns,
                                                 .sort = "total_ns",
                                                 .screen_rows = SIZES_ON_SCREEN};
-    g_autoptr(Steps) steps = given_steps(request->run, error);
-
-    if (!steps)
-        return false;
+    const struct steps *steps = input_measured_steps(request->input);
 
     struct collectives *all = collectives_sum(request->run, steps);
     write_overview(request, all);
@@ -105,7 +101,6 @@ static const struct report collectives_report = {
     .order = 50,
     .columns = {columns},
     .options = {&step_options},
-    .check_options = step_options_check,
     .write = write_report,
 };
 REGISTER_REPORT(collectives_report);

@@ -4,7 +4,6 @@
 #include "base/units.h"
 #include "cli/report.h"
 #include "cli/stack_text.h"
-#include "cli/user_code.h"
 
 enum {
     ROWS_ON_SCREEN = 10
@@ -85,7 +84,7 @@ static void write_list(struct document *document, const struct gaps *gaps, enum 
 static bool write_gaps(const struct report_request *request, GError **error G_GNUC_UNUSED)
 {
     g_autoptr(Gaps) gaps = gaps_find(request->run);
-    g_autoptr(Attribution) attribution = selected_attribution(request->run);
+    struct attribution *attribution = input_attribution(request->input);
     struct document *document = request->document;
     const struct gpu_time *time = &gaps->breakdown->total;
     int64_t starved_ns = time->idle_by_cause[IDLE_STARVED];

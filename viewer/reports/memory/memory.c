@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "analysis/steps/steps.h"
 #include "base/order.h"
 #include "base/stats.h"
 #include "run/events.h"
@@ -377,7 +376,7 @@ static void close_books(const struct audit *audit, struct books *books, GPtrArra
     g_ptr_array_unref(books->ledgers);
 }
 
-GPtrArray *memory_accounts(struct run *run, size_t slices)
+GPtrArray *memory_accounts(struct run *run, const struct steps *steps, size_t slices)
 {
     guint process_count = run->processes->len;
     g_autofree struct books *by_process = g_new0(struct books, process_count);
@@ -385,7 +384,6 @@ GPtrArray *memory_accounts(struct run *run, size_t slices)
                           .by_process = by_process};
     struct query query = {.context = MEMORY_EVENTS, .context_from_origin = true};
     GPtrArray *accounts = g_ptr_array_new_with_free_func(free_account);
-    g_autoptr(Steps) steps = steps_find(run, NULL, NULL);
     g_autoptr(Cursor) cursor = cursor_open(run, &query);
 
     for (guint i = 0; i < process_count; i++)

@@ -1,7 +1,7 @@
 /* Memory over time, its peak and what held it. One pass in order of time. */
 #pragma once
 
-#include "run/run.h"
+#include "analysis/steps/steps.h"
 
 /* The level from `time` until the next point. */
 struct memory_point {
@@ -50,4 +50,4 @@ struct memory_account {
 /* Returns struct memory_account pointers, by process and device, for g_ptr_array_unref(). The run's
  * period is cut into `slices`, and a series keeps the lowest, highest and last point of each.
  * Filters choose the devices and the moments that count; levels always include all allocations. */
-GPtrArray *memory_accounts(struct run *run, size_t slices);
+GPtrArray *memory_accounts(struct run *run, const struct steps *steps, size_t slices);

@@ -2,7 +2,6 @@
 #include "base/units.h"
 #include "cli/report.h"
 #include "cli/stack_text.h"
-#include "cli/user_code.h"
 #include "reports/memory/memory_chart.h"
 #include "reports/memory/memory_owners.h"
 
@@ -294,8 +293,9 @@ static const char *how_to_get_events(const struct run *run)
 static bool write_memory(const struct report_request *request, GError **error G_GNUC_UNUSED)
 {
     struct run *run = request->run;
-    g_autoptr(GPtrArray) accounts = memory_accounts(run, SERIES_SLICES);
-    g_autoptr(Attribution) attribution = selected_attribution(run);
+    g_autoptr(GPtrArray) accounts =
+        memory_accounts(run, input_steps(request->input), SERIES_SLICES);
+    struct attribution *attribution = input_attribution(request->input);
     g_autoptr(GArray) at_peak = memory_shares(accounts, AT_PEAK, by_stack, attribution);
     g_autoptr(GArray) at_end = memory_shares(accounts, AT_END, by_stack, attribution);
     struct page page = {request->document, run, attribution, accounts,
@@ -337,7 +337,7 @@ static const struct report memory = {
     .group = REPORTS_DIAGNOSIS,
     .order = 55,
     .columns = {share_columns, account_columns, series_columns},
-    .options = {&options, &user_code_options},
+    .options = {&options, &step_options, &user_code_options},
     .write = write_memory,
 };
 REGISTER_REPORT(memory);

@@ -1,7 +1,6 @@
 #include "reports/ranks/ranks.h"
 
 #include "cli/report.h"
-#include "cli/step_options.h"
 
 enum {
     RANKS_ON_SCREEN = 64,
@@ -104,12 +103,9 @@ static void write_verdict(struct json *json, const struct ranks *ranks)
     json_int(json, "matched_count", ranks->matched_count);
 }
 
-static bool write_report(const struct report_request *request, GError **error)
+static bool write_report(const struct report_request *request, GError **error G_GNUC_UNUSED)
 {
-    g_autoptr(Steps) steps = given_steps(request->run, error);
-
-    if (!steps)
-        return false;
+    const struct steps *steps = input_measured_steps(request->input);
 
     g_autoptr(Ranks) ranks = ranks_compare(request->run);
     if (request->document->format == FORMAT_JSON)
@@ -127,7 +123,6 @@ static const struct report ranks_report = {
     .order = 60,
     .columns = {rank_columns, kernel_columns},
     .options = {&step_options},
-    .check_options = step_options_check,
     .write = write_report,
 };
 REGISTER_REPORT(ranks_report);

@@ -85,6 +85,19 @@ def test_stats_and_export_follow_the_run(tmp_path, how):
     assert sum(event.get("cat") == "kernel" for event in events) == 40
 
 
+def test_the_errors_of_stats_and_export_are_shown(tmp_path):
+    (tmp_path / "full.json").symlink_to("/dev/full")
+    flags = ["--stats", "--export", tmp_path / "full.json", "-o", tmp_path / "run"]
+    done = cutrace("record", *flags, PROCESSES, "launches", 3)
+    assert "No space left on device" in done.stderr
+
+
+def test_the_filters_spellings_work_for_record(tmp_path):
+    flags = ["--run", "mine", "--rank", "2", "--delay", "0 ms", "-o", tmp_path]
+    done = cutrace("record", *flags, "sh", "-c", "echo $CUTRACE_RUN_ID $CUTRACE_RANKS")
+    assert done.stdout == "mine 2\n"
+
+
 def test_two_runs_in_one_directory_are_not_added_up_silently(tmp_path):
     for count in 3, 5:
         cutrace("record", "-o", tmp_path, "--run-id", f"of{count}", PROCESSES, "launches", count)

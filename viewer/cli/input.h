@@ -1,0 +1,23 @@
+/* A run as the shared options select it, with what is worked out from it only once. */
+#pragma once
+
+#include "analysis/attribution/attribution.h"
+#include "analysis/steps/steps.h"
+
+struct input {
+    struct run *run;
+
+    /* For input.c alone. */
+    struct attribution *attribution;
+    struct steps *steps;
+    bool steps_are_measured;
+};
+
+/* `tail` is NULL, but for the end of a live run. A --step that matches nothing fails here. */
+bool input_open(struct input *input, char *const *paths, struct tail *tail, GError **error);
+void input_close(struct input *input);
+
+/* The input owns what these return. None of them fails. */
+struct attribution *input_attribution(struct input *input);    /* by --user-code */
+const struct steps *input_steps(struct input *input);          /* by --step; there may be none */
+const struct steps *input_measured_steps(struct input *input); /* and timed, by --warmup */
