@@ -7,10 +7,10 @@
 #define MILLISECOND INT64_C(1000000)
 
 /* A collector writes a checkpoint every five seconds, even if nothing happens. */
-#define SILENCE_OF_THE_DEAD (15000 * MILLISECOND)
+#define DEAD_AFTER (15000 * MILLISECOND)
 
 /* If anything does, it writes one every 250 ms. */
-#define NEWS_WITHIN (750 * MILLISECOND)
+#define CHECKPOINT_DUE (750 * MILLISECOND)
 
 /* An open window trails the checkpoint only while the collector is behind. */
 #define WINDOW_LAG (200 * MILLISECOND)
@@ -34,7 +34,7 @@ bool process_is_alive(const struct run *run, const struct process *process)
     return process->state == PROCESS_RUNNING ||
            (process->state == PROCESS_CUT && process->row.source == SOURCE_RECORDED &&
             !g_str_equal(run_text(run, process->row.host), g_get_host_name()) &&
-            run_now(run) - SILENCE_OF_THE_DEAD < process->end);
+            run_now(run) - DEAD_AFTER < process->end);
 }
 
 bool process_is_recording(const struct process *process)
@@ -132,7 +132,8 @@ static int64_t known_until(const struct run *run, const struct process *process)
 {
     int64_t now = run_now(run);
 
-    return process_is_alive(run, process) && now - NEWS_WITHIN > process->end ? now : process->end;
+    return process_is_alive(run, process) && now - CHECKPOINT_DUE > process->end ? now
+                                                                                 : process->end;
 }
 
 static struct thread_activity describe(const struct run *run, const struct process *process,

@@ -8,9 +8,9 @@ enum {
     SPANS_NAMED = 12
 };
 
-struct attendance ranks_attendance(const struct run *run)
+struct ranks_present ranks_present(const struct run *run)
 {
-    struct attendance attendance = {.missing = intervals_new()};
+    struct ranks_present present = {.missing = intervals_new()};
     int64_t expected = 0;
     bool agree = true;
 
@@ -19,20 +19,19 @@ struct attendance ranks_attendance(const struct run *run)
         if (row->rank < 0 || row->rank == INT64_MAX)
             continue;
         if (row->world_size > 0) {
-            agree &= !attendance.world_size || attendance.world_size == row->world_size;
-            attendance.world_size = row->world_size;
+            agree &= !present.world_size || present.world_size == row->world_size;
+            present.world_size = row->world_size;
         }
         if (row->rank > expected)
-            g_array_append_val(attendance.missing, ((struct interval){expected, row->rank}));
-        attendance.present_count += row->rank >= expected;
+            g_array_append_val(present.missing, ((struct interval){expected, row->rank}));
+        present.present_count += row->rank >= expected;
         expected = row->rank + 1;
     }
-    if (!agree || expected > attendance.world_size)
-        attendance.world_size = 0;
-    if (expected < attendance.world_size)
-        g_array_append_val(attendance.missing,
-                           ((struct interval){expected, attendance.world_size}));
-    return attendance;
+    if (!agree || expected > present.world_size)
+        present.world_size = 0;
+    if (expected < present.world_size)
+        g_array_append_val(present.missing, ((struct interval){expected, present.world_size}));
+    return present;
 }
 
 char *ranks_format(const GArray *numbers)

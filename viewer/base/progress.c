@@ -6,7 +6,7 @@
 #include "base/terminal.h"
 
 enum {
-    PATIENCE_US = 1000 * 1000,
+    FIRST_DRAW_US = 1000 * 1000,
     REDRAW_US = 100 * 1000,
     BAR_WIDTH = 20
 };
@@ -20,7 +20,7 @@ struct progress progress_begin(const char *title, uint64_t total)
 
     if (!first_began)
         first_began = g_get_monotonic_time();
-    return (struct progress){title, total, wanted ? first_began + PATIENCE_US : INT64_MAX, false};
+    return (struct progress){title, total, wanted ? first_began + FIRST_DRAW_US : INT64_MAX, false};
 }
 
 void progress_update(struct progress *progress, uint64_t done)

@@ -55,7 +55,7 @@ struct capture_process *capture_add_process(struct capture *capture, enum proces
     return process;
 }
 
-static void note_what_is_used(struct capture_process *process, const struct item *item)
+static void note_what_is_used(struct capture_process *process, const struct import_item *item)
 {
     if (item->type == ITEM_GPU) {
         process->gpu_count++;
@@ -69,13 +69,13 @@ static void note_what_is_used(struct capture_process *process, const struct item
 }
 
 /* CUPTI gives 0 for a time that it could not take. If only the start is, the end is a date. */
-static bool has_lost_its_times(const struct item *item)
+static bool has_lost_its_times(const struct import_item *item)
 {
     return item->type == ITEM_GPU && !item->event.start &&
            (!item->event.duration || item->event.duration >= YEAR_2001);
 }
 
-static void keep(struct capture *capture, struct capture_process *process, struct item *item)
+static void keep(struct capture *capture, struct capture_process *process, struct import_item *item)
 {
     note_what_is_used(process, item);
     process->item_count++;
@@ -83,7 +83,7 @@ static void keep(struct capture *capture, struct capture_process *process, struc
     sorter_add(capture->sorter, item);
 }
 
-void capture_add(struct capture *capture, struct capture_process *process, struct item *item)
+void capture_add(struct capture *capture, struct capture_process *process, struct import_item *item)
 {
     struct event *event = &item->event;
 

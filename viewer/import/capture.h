@@ -42,7 +42,8 @@ struct capture_process *capture_add_process(struct capture *capture, enum proces
 
 /* Takes any times: a negative duration becomes 0, GPU work at time 0 for no time is untimed, and an
  * item out of range is only counted. */
-void capture_add(struct capture *capture, struct capture_process *process, struct item *item);
+void capture_add(struct capture *capture, struct capture_process *process,
+                 struct import_item *item);
 
 bool capture_is_empty(const struct capture *capture);
 

@@ -26,7 +26,7 @@ struct flow {
 #define ITEM_NO_START TRACE_MAX_TIME
 
 /* All 64-bit integers, as rows are. */
-struct item {
+struct import_item {
     int64_t type;
     int64_t process;          /* an index into the capture's processes */
     frame_id frame;           /* of a RANGE_PYTHON */

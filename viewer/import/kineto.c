@@ -59,7 +59,7 @@ static bool matches(const char *key, const char *text)
 }
 
 static event_converter *find_converter(struct kineto *kineto, char phase,
-                                       const struct record *record)
+                                       const struct kineto_record *record)
 {
     const char *category = record_text(record, FIELD_CATEGORY);
     const char *name = record_text(record, FIELD_NAME), *pid = record_text(record, FIELD_PID);
@@ -74,7 +74,7 @@ static event_converter *find_converter(struct kineto *kineto, char phase,
     return phase == 'X' && matches("CPU functions", pid) ? kineto_operator_or_annotation : NULL;
 }
 
-static void read_thread_name(struct kineto *kineto, const struct record *record)
+static void read_thread_name(struct kineto *kineto, const struct kineto_record *record)
 {
     const char *name = record_text(record, FIELD_GIVEN_NAME), *open = strchr(name, '(');
     const char *close = open ? strrchr(open, ')') : NULL;
@@ -90,7 +90,7 @@ static void read_thread_name(struct kineto *kineto, const struct record *record)
                         catalog_string(kineto->capture->catalog, name, length));
 }
 
-static void read_metadata(struct kineto *kineto, const struct record *record)
+static void read_metadata(struct kineto *kineto, const struct kineto_record *record)
 {
     const char *name = record_text(record, FIELD_NAME);
 
@@ -105,7 +105,8 @@ static void read_metadata(struct kineto *kineto, const struct record *record)
 }
 
 /* The process is the one that made the CUDA calls, or failing that the first to do anything. */
-static void learn_pid(struct kineto *kineto, const struct record *record, const struct item *item)
+static void learn_pid(struct kineto *kineto, const struct kineto_record *record,
+                      const struct import_item *item)
 {
     bool is_call = item->type == ITEM_CALL;
     int64_t pid;
@@ -121,7 +122,7 @@ static void learn_pid(struct kineto *kineto, const struct record *record, const 
     kineto->pid_made_calls |= is_call;
 }
 
-static void read_event(struct kineto *kineto, const struct record *record)
+static void read_event(struct kineto *kineto, const struct kineto_record *record)
 {
     char phase = *record_text(record, FIELD_PHASE);
     const char *category = record_text(record, FIELD_CATEGORY);
@@ -139,7 +140,7 @@ static void read_event(struct kineto *kineto, const struct record *record)
     if (!convert)
         return;
 
-    struct item item;
+    struct import_item item;
     memset(&item, 0, sizeof item);
     if (!record_number(record, FIELD_START, MICROSECOND_DIGITS, &item.event.start) ||
         ((phase == 'X' || phase == 'b') &&
@@ -152,7 +153,7 @@ static void read_event(struct kineto *kineto, const struct record *record)
     capture_add(kineto->capture, kineto->process, &item);
 }
 
-static void read_device(struct kineto *kineto, const struct record *record)
+static void read_device(struct kineto *kineto, const struct kineto_record *record)
 {
     guint position = g_hash_table_size(kineto->process->devices);
     struct device_row device = {
@@ -168,7 +169,7 @@ static void read_device(struct kineto *kineto, const struct record *record)
         capture_describe_device(kineto->process, &device);
 }
 
-static void read_root(struct kineto *kineto, const struct record *record)
+static void read_root(struct kineto *kineto, const struct kineto_record *record)
 {
     struct process_row *process = &kineto->process->row;
     int64_t base = record_integer(record, FIELD_BASE_TIME, 0);
@@ -186,7 +187,7 @@ static void read_root(struct kineto *kineto, const struct record *record)
         GPOINTER_TO_INT(g_hash_table_lookup(kineto->commands, GINT_TO_POINTER(process->pid)));
 }
 
-static void read_record(void *data, enum place place, const struct record *record)
+static void read_record(void *data, enum place place, const struct kineto_record *record)
 {
     if (place == PLACE_EVENT)
         read_event(data, record);

@@ -6,7 +6,8 @@
 
 #define ANNOTATION_PREFIX "nccl:"
 
-static struct collective_row from_metadata(struct capture *capture, const struct record *record)
+static struct collective_row from_metadata(struct capture *capture,
+                                           const struct kineto_record *record)
 {
     return (struct collective_row){
         .kind = kineto_string(capture, record, FIELD_COLLECTIVE),
@@ -51,7 +52,8 @@ static const char *element_type(const char *types)
 }
 
 /* Before there was metadata, a range such as "nccl:all_reduce" had the tensor as its input. */
-static struct collective_row from_annotation(struct catalog *catalog, const struct record *record)
+static struct collective_row from_annotation(struct catalog *catalog,
+                                             const struct kineto_record *record)
 {
     g_autoptr(GString) kind =
         g_string_new(record_text(record, FIELD_NAME) + strlen(ANNOTATION_PREFIX));
@@ -67,7 +69,7 @@ static struct collective_row from_annotation(struct catalog *catalog, const stru
     };
 }
 
-collective_id kineto_collective(struct capture *capture, const struct record *record)
+collective_id kineto_collective(struct capture *capture, const struct kineto_record *record)
 {
     struct collective_row collective;
 

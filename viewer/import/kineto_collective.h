@@ -5,4 +5,4 @@
 #include "kineto_record.h"
 
 /* 0 if it says nothing. */
-collective_id kineto_collective(struct capture *capture, const struct record *record);
+collective_id kineto_collective(struct capture *capture, const struct kineto_record *record);

@@ -11,7 +11,7 @@ enum {
     DEVICE_TYPE_CPU = 0 /* c10::DeviceType */
 };
 
-int64_t kineto_id(const struct record *record, enum field field)
+int64_t kineto_id(const struct kineto_record *record, enum field field)
 {
     const char *text = record_text(record, field);
     int64_t id;
@@ -24,7 +24,8 @@ int64_t kineto_id(const struct record *record, enum field field)
     return (int32_t)id;
 }
 
-string_id kineto_string(struct capture *capture, const struct record *record, enum field field)
+string_id kineto_string(struct capture *capture, const struct kineto_record *record,
+                        enum field field)
 {
     const struct value *value = &record->values[field];
 
@@ -33,12 +34,13 @@ string_id kineto_string(struct capture *capture, const struct record *record, en
                : 0;
 }
 
-int64_t kineto_amount(const struct record *record, enum field field)
+int64_t kineto_amount(const struct kineto_record *record, enum field field)
 {
     return capture_amount(record_integer(record, field, 0));
 }
 
-void kineto_runtime_call(struct capture *capture, const struct record *record, struct item *item)
+void kineto_runtime_call(struct capture *capture, const struct kineto_record *record,
+                         struct import_item *item)
 {
     item->type = ITEM_CALL;
     item->call.thread = kineto_id(record, FIELD_TID);
@@ -47,7 +49,8 @@ void kineto_runtime_call(struct capture *capture, const struct record *record, s
     item->call.result = record_integer(record, FIELD_RESULT, 0);
 }
 
-void kineto_poll(struct capture *capture, const struct record *record, struct item *item)
+void kineto_poll(struct capture *capture, const struct kineto_record *record,
+                 struct import_item *item)
 {
     item->type = ITEM_POLL;
     item->poll.thread = kineto_id(record, FIELD_TID);
@@ -55,14 +58,16 @@ void kineto_poll(struct capture *capture, const struct record *record, struct it
     item->poll.count = kineto_amount(record, FIELD_COUNT);
 }
 
-void kineto_driver_call(struct capture *capture, const struct record *record, struct item *item)
+void kineto_driver_call(struct capture *capture, const struct kineto_record *record,
+                        struct import_item *item)
 {
     kineto_runtime_call(capture, record, item);
     item->call.flags = CALL_DRIVER;
 }
 
-static void convert_gpu_work(struct capture *capture, const struct record *record,
-                             enum gpu_kind kind, const struct shape_row *shape, struct item *item)
+static void convert_gpu_work(struct capture *capture, const struct kineto_record *record,
+                             enum gpu_kind kind, const struct shape_row *shape,
+                             struct import_item *item)
 {
     struct gpu_row *work = &item->gpu;
 
@@ -86,7 +91,8 @@ static void parse_extent(const char *text, int64_t extent[3])
         extent[i] = (uint32_t)strtoul(text + 1 + (text[1] == '"'), NULL, 10);
 }
 
-void kineto_kernel(struct capture *capture, const struct record *record, struct item *item)
+void kineto_kernel(struct capture *capture, const struct kineto_record *record,
+                   struct import_item *item)
 {
     /* PyTorch gives only the sum of static and dynamic shared memory. */
     struct shape_row shape = {.registers = kineto_amount(record, FIELD_REGISTERS),
@@ -118,7 +124,8 @@ static const char *const memory_kinds[] = {"Unknown",       "Pageable",       "P
                                            "Device Static", "Managed Static", NULL};
 
 /* "Memcpy HtoD (Pageable -> Device)" */
-void kineto_memcpy(struct capture *capture, const struct record *record, struct item *item)
+void kineto_memcpy(struct capture *capture, const struct kineto_record *record,
+                   struct import_item *item)
 {
     const char *name = record_text(record, FIELD_NAME);
     struct shape_row shape = {
@@ -132,7 +139,8 @@ void kineto_memcpy(struct capture *capture, const struct record *record, struct 
 }
 
 /* "Memset (Device)" */
-void kineto_memset(struct capture *capture, const struct record *record, struct item *item)
+void kineto_memset(struct capture *capture, const struct kineto_record *record,
+                   struct import_item *item)
 {
     struct shape_row shape = {.target_kind =
                                   word_after(record_text(record, FIELD_NAME), "(", memory_kinds)};
@@ -174,15 +182,16 @@ static stack_id parse_call_stack(struct catalog *catalog, const char *text)
     return stack;
 }
 
-static void begin_range(const struct record *record, enum range_style style, struct item *item)
+static void begin_range(const struct kineto_record *record, enum range_style style,
+                        struct import_item *item)
 {
     item->type = ITEM_RANGE;
     item->range.style = style;
     item->range.thread = kineto_id(record, FIELD_TID);
 }
 
-static void convert_scope(struct capture *capture, const struct record *record,
-                          enum range_style style, struct item *item)
+static void convert_scope(struct capture *capture, const struct kineto_record *record,
+                          enum range_style style, struct import_item *item)
 {
     const char *name = record_text(record, FIELD_NAME);
     struct inputs_row inputs = {
@@ -208,12 +217,13 @@ static void convert_scope(struct capture *capture, const struct record *record,
     item->collective = kineto_collective(capture, record);
 }
 
-void kineto_annotation(struct capture *capture, const struct record *record, struct item *item)
+void kineto_annotation(struct capture *capture, const struct kineto_record *record,
+                       struct import_item *item)
 {
     convert_scope(capture, record, RANGE_ANNOTATION, item);
 }
 
-static bool is_backward(const struct record *record)
+static bool is_backward(const struct kineto_record *record)
 {
     const char *name = record_text(record, FIELD_NAME);
 
@@ -222,7 +232,8 @@ static bool is_backward(const struct record *record)
            g_str_has_prefix(name, "torch::autograd::");
 }
 
-void kineto_operator(struct capture *capture, const struct record *record, struct item *item)
+void kineto_operator(struct capture *capture, const struct kineto_record *record,
+                     struct import_item *item)
 {
     int64_t sequence = record_integer(record, FIELD_SEQUENCE, -1);
     bool is_step = g_str_has_prefix(record_text(record, FIELD_NAME), "ProfilerStep#");
@@ -235,8 +246,8 @@ void kineto_operator(struct capture *capture, const struct record *record, struc
 }
 
 /* Older traces have one category for both. An operator has a namespace, or is autograd's. */
-void kineto_operator_or_annotation(struct capture *capture, const struct record *record,
-                                   struct item *item)
+void kineto_operator_or_annotation(struct capture *capture, const struct kineto_record *record,
+                                   struct import_item *item)
 {
     const char *name = record_text(record, FIELD_NAME);
 
@@ -247,7 +258,8 @@ void kineto_operator_or_annotation(struct capture *capture, const struct record 
         kineto_annotation(capture, record, item);
 }
 
-void kineto_python_call(struct capture *capture, const struct record *record, struct item *item)
+void kineto_python_call(struct capture *capture, const struct kineto_record *record,
+                        struct import_item *item)
 {
     const char *name = record_text(record, FIELD_NAME);
     const char *address = *name == '<' ? strstr(name, " at 0x") : NULL;
@@ -263,19 +275,21 @@ void kineto_python_call(struct capture *capture, const struct record *record, st
     item->frame = catalog_intern(capture->catalog, TABLE_FRAME, &frame);
 }
 
-void kineto_overhead(struct capture *capture, const struct record *record, struct item *item)
+void kineto_overhead(struct capture *capture, const struct kineto_record *record,
+                     struct import_item *item)
 {
     begin_range(record, RANGE_OVERHEAD, item);
     item->range.name = kineto_string(capture, record, FIELD_NAME);
 }
 
-void kineto_mark(struct capture *capture, const struct record *record, struct item *item)
+void kineto_mark(struct capture *capture, const struct kineto_record *record,
+                 struct import_item *item)
 {
     convert_scope(capture, record, RANGE_MARK, item);
 }
 
-void kineto_memory(G_GNUC_UNUSED struct capture *capture, const struct record *record,
-                   struct item *item)
+void kineto_memory(G_GNUC_UNUSED struct capture *capture, const struct kineto_record *record,
+                   struct import_item *item)
 {
     struct memory_row *memory = &item->memory;
     bool on_host = record_integer(record, FIELD_MEMORY_DEVICE_TYPE, 0) == DEVICE_TYPE_CPU;
@@ -295,15 +309,16 @@ void kineto_memory(G_GNUC_UNUSED struct capture *capture, const struct record *r
     }
 }
 
-void kineto_forward_flow(G_GNUC_UNUSED struct capture *capture, const struct record *record,
-                         struct item *item)
+void kineto_forward_flow(G_GNUC_UNUSED struct capture *capture, const struct kineto_record *record,
+                         struct import_item *item)
 {
     item->type = ITEM_FORWARD_FLOW;
     item->flow.thread = kineto_id(record, FIELD_TID);
     item->flow.id = kineto_id(record, FIELD_FLOW);
 }
 
-void kineto_backward_flow(struct capture *capture, const struct record *record, struct item *item)
+void kineto_backward_flow(struct capture *capture, const struct kineto_record *record,
+                          struct import_item *item)
 {
     kineto_forward_flow(capture, record, item);
     item->type = ITEM_BACKWARD_FLOW;

@@ -4,8 +4,8 @@
 #include "capture.h"
 #include "kineto_record.h"
 
-typedef void event_converter(struct capture *capture, const struct record *record,
-                             struct item *item);
+typedef void event_converter(struct capture *capture, const struct kineto_record *record,
+                             struct import_item *item);
 
 event_converter kineto_runtime_call, kineto_driver_call, kineto_poll;
 event_converter kineto_kernel, kineto_memcpy, kineto_memset;
@@ -14,7 +14,8 @@ event_converter kineto_python_call, kineto_overhead, kineto_mark;
 event_converter kineto_memory, kineto_forward_flow, kineto_backward_flow;
 
 /* A `pid` or `tid` as a number: 7, "7" and "stream 7" are all 7, and other text is hashed. */
-int64_t kineto_id(const struct record *record, enum field field);
+int64_t kineto_id(const struct kineto_record *record, enum field field);
 
-int64_t kineto_amount(const struct record *record, enum field field);
-string_id kineto_string(struct capture *capture, const struct record *record, enum field field);
+int64_t kineto_amount(const struct kineto_record *record, enum field field);
+string_id kineto_string(struct capture *capture, const struct kineto_record *record,
+                        enum field field);

@@ -8,7 +8,7 @@
 
 #include "base/progress.h"
 #include "capture.h"
-#include "kineto_mend.h"
+#include "kineto_repair.h"
 #include "unpacker.h"
 
 #define JSON_MAX_DEPTH 64
@@ -18,7 +18,7 @@ struct parser {
     record_handler *handler;
     void *data;
     struct progress progress;
-    struct record root, element; /* the element is an event or a device */
+    struct kineto_record root, element; /* the element is an event or a device */
 
     enum place places[JSON_MAX_DEPTH + 1];
     unsigned depth;
@@ -246,7 +246,7 @@ static bool parse_file(struct parser *parser, yajl_handle yajl, struct unpacker 
                        char **cut, GError **error)
 {
     uint64_t offset = 0, token_start = 0;
-    const struct chunk *chunk;
+    const struct unpacked_chunk *chunk;
 
     while ((chunk = unpacker_next(unpacker))->size) {
         size_t skip =
@@ -280,7 +280,7 @@ static bool parse_file(struct parser *parser, yajl_handle yajl, struct unpacker 
 bool kineto_json_read(const char *path, record_handler *handler, void *data, char **cut,
                       GError **error)
 {
-    struct unpacker *unpacker = unpacker_open(path, kineto_mend, error);
+    struct unpacker *unpacker = unpacker_open(path, kineto_repair, error);
     if (!unpacker)
         return false;
 

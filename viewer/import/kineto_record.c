@@ -45,7 +45,7 @@ enum field field_for_key(enum place place, const unsigned char *key, size_t leng
     return FIELD_NONE;
 }
 
-void record_set(struct record *record, enum field field, const void *text, size_t length)
+void record_set(struct kineto_record *record, enum field field, const void *text, size_t length)
 {
     struct value *value = &record->values[field];
 
@@ -59,13 +59,13 @@ void record_set(struct record *record, enum field field, const void *text, size_
     record->present |= UINT64_C(1) << field;
 }
 
-void record_clear(struct record *record)
+void record_clear(struct kineto_record *record)
 {
     for (enum field field = FIELD_NONE; field < FIELDS_END; field++)
         g_free(record->values[field].text);
 }
 
-bool record_number(const struct record *record, enum field field, int scale, int64_t *value)
+bool record_number(const struct kineto_record *record, enum field field, int scale, int64_t *value)
 {
     return record_has(record, field) &&
            decimal_parse(record->values[field].text, record->values[field].length, scale, value);

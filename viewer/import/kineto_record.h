@@ -95,7 +95,7 @@ enum field {
 _Static_assert(FIELDS_END <= 64, "`present` has a bit for each field");
 
 /* Each value is text: a string's content, a number's digits, or an array as compact JSON. */
-struct record {
+struct kineto_record {
     uint64_t present;
     struct value {
         char *text;
@@ -106,24 +106,24 @@ struct record {
 /* FIELD_NONE for a member that we do not read. */
 enum field field_for_key(enum place place, const unsigned char *key, size_t length);
 
-void record_set(struct record *record, enum field field, const void *text, size_t length);
-void record_clear(struct record *record);
+void record_set(struct kineto_record *record, enum field field, const void *text, size_t length);
+void record_clear(struct kineto_record *record);
 
-static inline bool record_has(const struct record *record, enum field field)
+static inline bool record_has(const struct kineto_record *record, enum field field)
 {
     return record->present >> field & 1;
 }
 
 /* Empty if the member is absent. */
-static inline const char *record_text(const struct record *record, enum field field)
+static inline const char *record_text(const struct kineto_record *record, enum field field)
 {
     return record_has(record, field) ? record->values[field].text : "";
 }
 
 /* The member times 10^`scale`. False if it is absent, or no such number. */
-bool record_number(const struct record *record, enum field field, int scale, int64_t *value);
+bool record_number(const struct kineto_record *record, enum field field, int scale, int64_t *value);
 
-static inline int64_t record_integer(const struct record *record, enum field field,
+static inline int64_t record_integer(const struct kineto_record *record, enum field field,
                                      int64_t otherwise)
 {
     record_number(record, field, 0, &otherwise);

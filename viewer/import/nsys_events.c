@@ -61,7 +61,7 @@ static struct capture_process *process_of(struct nsys *nsys, sqlite3_stmt *row)
     return process;
 }
 
-static void add_until(struct nsys *nsys, sqlite3_stmt *row, int64_t end, struct item *item)
+static void add_until(struct nsys *nsys, sqlite3_stmt *row, int64_t end, struct import_item *item)
 {
     struct capture_process *process = process_of(nsys, row);
 
@@ -73,7 +73,7 @@ static void add_until(struct nsys *nsys, sqlite3_stmt *row, int64_t end, struct 
         capture_add(nsys->capture, process, item);
 }
 
-static void add(struct nsys *nsys, sqlite3_stmt *row, struct item *item)
+static void add(struct nsys *nsys, sqlite3_stmt *row, struct import_item *item)
 {
     if (column_is_null(row, END))
         nsys->capture->unusable_count++;
@@ -82,7 +82,7 @@ static void add(struct nsys *nsys, sqlite3_stmt *row, struct item *item)
 }
 
 /* An initialiser would zero only one member of the union. */
-static void begin_item(struct item *item, enum item_type type)
+static void begin_item(struct import_item *item, enum item_type type)
 {
     memset(item, 0, sizeof *item);
     item->type = type;
@@ -139,7 +139,7 @@ static void read_call(void *data, sqlite3_stmt *row)
 {
     struct nsys *nsys = data;
     const char *name = column_text(row, CALL_NAME);
-    struct item item;
+    struct import_item item;
 
     begin_item(&item, ITEM_CALL);
     item.call.thread = nsys_thread(integer(row, GLOBAL_ID));
@@ -155,7 +155,7 @@ static void read_call(void *data, sqlite3_stmt *row)
 static void add_gpu_work(struct nsys *nsys, sqlite3_stmt *row, struct gpu_row work,
                          const struct shape_row *shape)
 {
-    struct item item;
+    struct import_item item;
 
     work.device = (int32_t)integer(row, DEVICE);
     work.context = integer(row, CONTEXT);
@@ -270,7 +270,7 @@ static void read_memory(void *data, sqlite3_stmt *row)
         POOL
     };
     enum memory_kind kind = memory_kind(row, KIND);
-    struct item item;
+    struct import_item item;
 
     begin_item(&item, ITEM_MEMORY);
     item.correlation = integer(row, CAUSE);
@@ -320,7 +320,7 @@ static void read_range(struct nsys *nsys, sqlite3_stmt *row, enum range_style st
     const struct capture_process *process = process_of(nsys, row);
     int64_t end = integer(row, style == RANGE_MARK ? START : END);
     int64_t end_thread = nsys_thread(integer(row, NVTX_END_THREAD));
-    struct item item;
+    struct import_item item;
 
     begin_item(&item, ITEM_RANGE);
     item.range.style = style;
@@ -351,7 +351,7 @@ static void read_nvtx(void *data, sqlite3_stmt *row)
 #define OVERHEAD_COLUMNS HOST_COLUMNS "$nameId"
 static void read_overhead(void *data, sqlite3_stmt *row)
 {
-    struct item item;
+    struct import_item item;
 
     if (!nsys_find_process(data, nsys_pid(integer(row, GLOBAL_ID))))
         return;
@@ -366,7 +366,7 @@ static void read_overhead(void *data, sqlite3_stmt *row)
 static void read_span(void *data, sqlite3_stmt *row)
 {
     struct nsys *nsys = data;
-    struct item item;
+    struct import_item item;
 
     begin_item(&item, ITEM_RANGE);
     item.range.style = range_style_named(column_text(row, OWN_COLUMNS + 1));
@@ -380,7 +380,7 @@ static void read_span(void *data, sqlite3_stmt *row)
 static void read_poll(void *data, sqlite3_stmt *row)
 {
     struct nsys *nsys = data;
-    struct item item;
+    struct import_item item;
 
     begin_item(&item, ITEM_POLL);
     item.poll.thread = nsys_thread(integer(row, GLOBAL_ID));

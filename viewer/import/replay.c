@@ -10,24 +10,24 @@ enum {
     FORWARD_CAPACITY = 1 << 20
 };
 
-struct thread {
+struct replay_thread {
     int64_t id;
     struct nest ranges, python;
-    struct thread *waiter; /* of an autograd thread: the one that ran the forward pass */
+    struct replay_thread *waiter; /* of an autograd thread: the one that ran the forward pass */
 };
 
-struct forward_operator {
+struct replayed_forward {
     int64_t key; /* a sequence number or a flow's id */
     site_id site;
-    struct thread *thread; /* NULL in an unused entry */
+    struct replay_thread *thread; /* NULL in an unused entry */
 };
 
 struct replay {
     struct catalog *catalog;
     int64_t start; /* of the process */
     GHashTable *threads;
-    struct thread *main_thread, *latest_forward_thread;
-    struct forward_operator *by_sequence, *by_flow;
+    struct replay_thread *main_thread, *latest_forward_thread;
+    struct replayed_forward *by_sequence, *by_flow;
     struct join *join;
     uint64_t launch_count, open_captures;
     uint32_t *launch_collectives; /* beside the join's launches: by correlation, modulo capacity */
@@ -35,20 +35,20 @@ struct replay {
 
 static void thread_free(void *data)
 {
-    struct thread *thread = data;
+    struct replay_thread *thread = data;
 
     nest_clear(&thread->ranges);
     nest_clear(&thread->python);
     g_free(thread);
 }
 
-static struct thread *find_thread(struct replay *replay, int64_t id)
+static struct replay_thread *find_thread(struct replay *replay, int64_t id)
 {
-    struct thread *thread = g_hash_table_lookup(replay->threads, GINT_TO_POINTER(id));
+    struct replay_thread *thread = g_hash_table_lookup(replay->threads, GINT_TO_POINTER(id));
 
     if (!thread) {
-        thread = g_new(struct thread, 1);
-        *thread = (struct thread){
+        thread = g_new(struct replay_thread, 1);
+        *thread = (struct replay_thread){
             .id = id,
             .ranges = {.catalog = replay->catalog, .table = TABLE_SCOPE},
             .python = {.catalog = replay->catalog, .table = TABLE_STACK},
@@ -66,8 +66,8 @@ struct replay *replay_new(struct catalog *catalog, const struct process_row *pro
     replay->start = process->start;
     replay->threads = g_hash_table_new_full(NULL, NULL, NULL, thread_free);
     replay->main_thread = replay->latest_forward_thread = find_thread(replay, process->pid);
-    replay->by_sequence = g_new0(struct forward_operator, FORWARD_CAPACITY);
-    replay->by_flow = g_new0(struct forward_operator, FORWARD_CAPACITY);
+    replay->by_sequence = g_new0(struct replayed_forward, FORWARD_CAPACITY);
+    replay->by_flow = g_new0(struct replayed_forward, FORWARD_CAPACITY);
     replay->join = join_new();
     replay->launch_collectives = g_new0(uint32_t, JOIN_CAPACITY);
     return replay;
@@ -83,7 +83,7 @@ void replay_free(struct replay *replay)
     g_free(replay);
 }
 
-static struct thread *advance(struct thread *thread, const struct event *event)
+static struct replay_thread *advance(struct replay_thread *thread, const struct event *event)
 {
     nest_advance(&thread->ranges, event);
     nest_advance(&thread->python, event);
@@ -91,7 +91,7 @@ static struct thread *advance(struct thread *thread, const struct event *event)
 }
 
 /* Where the thread is, with nothing inferred. */
-static struct site_row plain_site(const struct thread *thread)
+static struct site_row plain_site(const struct replay_thread *thread)
 {
     const struct level *range = nest_top(&thread->ranges);
 
@@ -99,13 +99,14 @@ static struct site_row plain_site(const struct thread *thread)
                              .stack = range->stack ? range->stack : nest_top(&thread->python)->id};
 }
 
-static site_id intern_plain_site(struct replay *replay, const struct thread *thread)
+static site_id intern_plain_site(struct replay *replay, const struct replay_thread *thread)
 {
     struct site_row site = plain_site(thread);
     return catalog_intern(replay->catalog, TABLE_SITE, &site);
 }
 
-static site_id site_of(struct replay *replay, const struct thread *thread, const struct item *item)
+static site_id site_of(struct replay *replay, const struct replay_thread *thread,
+                       const struct import_item *item)
 {
     struct site_row site = plain_site(thread);
 
@@ -119,22 +120,22 @@ static site_id site_of(struct replay *replay, const struct thread *thread, const
     return catalog_intern(replay->catalog, TABLE_SITE, &site);
 }
 
-static void remember_forward(struct replay *replay, struct forward_operator *table, int64_t key,
-                             struct thread *thread)
+static void remember_forward(struct replay *replay, struct replayed_forward *table, int64_t key,
+                             struct replay_thread *thread)
 {
     table[(uint64_t)key % FORWARD_CAPACITY] =
-        (struct forward_operator){key, intern_plain_site(replay, thread), thread};
+        (struct replayed_forward){key, intern_plain_site(replay, thread), thread};
 }
 
 /* Returns the forward operator's site, or 0, and learns whom `thread` works for. */
-static site_id recall_forward(struct replay *replay, const struct forward_operator *table,
-                              int64_t key, struct thread *thread)
+static site_id recall_forward(struct replay *replay, const struct replayed_forward *table,
+                              int64_t key, struct replay_thread *thread)
 {
-    const struct forward_operator *forward = &table[(uint64_t)key % FORWARD_CAPACITY];
+    const struct replayed_forward *forward = &table[(uint64_t)key % FORWARD_CAPACITY];
     bool known = forward->thread && forward->key == key;
-    struct thread *waiter = known            ? forward->thread
-                            : thread->waiter ? thread->waiter
-                                             : replay->latest_forward_thread;
+    struct replay_thread *waiter = known            ? forward->thread
+                                   : thread->waiter ? thread->waiter
+                                                    : replay->latest_forward_thread;
 
     /* Checkpointing runs forward operators again on autograd's threads: those wait for no one. */
     if (waiter != thread && !waiter->waiter && thread != replay->main_thread)
@@ -142,7 +143,8 @@ static site_id recall_forward(struct replay *replay, const struct forward_operat
     return known ? forward->site : 0;
 }
 
-static void open_scope(struct replay *replay, struct thread *thread, const struct item *item)
+static void open_scope(struct replay *replay, struct replay_thread *thread,
+                       const struct import_item *item)
 {
     const struct range_row *range = &item->range;
     struct level level = *nest_top(&thread->ranges);
@@ -170,7 +172,8 @@ static void open_scope(struct replay *replay, struct thread *thread, const struc
     }
 }
 
-static void replay_range(struct replay *replay, struct thread *thread, struct item *item)
+static void replay_range(struct replay *replay, struct replay_thread *thread,
+                         struct import_item *item)
 {
     struct range_row *range = &item->range;
 
@@ -192,7 +195,7 @@ static void replay_range(struct replay *replay, struct thread *thread, struct it
     }
 }
 
-static void replay_backward_flow(struct replay *replay, struct thread *thread, int64_t id)
+static void replay_backward_flow(struct replay *replay, struct replay_thread *thread, int64_t id)
 {
     site_id forward = recall_forward(replay, replay->by_flow, id, thread);
 
@@ -218,7 +221,8 @@ static bool follow_launches(struct replay *replay, const struct call_row *call)
     return !replay->open_captures && strstr(name, "Launch") && !strstr(name, "HostFunc");
 }
 
-static void replay_call(struct replay *replay, struct thread *thread, struct item *item)
+static void replay_call(struct replay *replay, struct replay_thread *thread,
+                        struct import_item *item)
 {
     struct gpu_row earlier = {.correlation = item->call.correlation};
     bool is_launch = follow_launches(replay, &item->call);
@@ -248,7 +252,8 @@ static void replay_gpu(struct replay *replay, struct gpu_row *work)
         work->collective = collective;
 }
 
-static void replay_memory(struct replay *replay, struct thread *thread, struct item *item)
+static void replay_memory(struct replay *replay, struct replay_thread *thread,
+                          struct import_item *item)
 {
     struct gpu_row cause = {.correlation = item->correlation};
 
@@ -260,7 +265,7 @@ static void replay_memory(struct replay *replay, struct thread *thread, struct i
     }
 }
 
-enum table replay_item(struct replay *replay, struct item *item)
+enum table replay_item(struct replay *replay, struct import_item *item)
 {
     if (item->type == ITEM_GPU) {
         replay_gpu(replay, &item->gpu);
@@ -270,7 +275,7 @@ enum table replay_item(struct replay *replay, struct item *item)
     if (item->type == ITEM_POLL)
         return TABLE_POLL;
 
-    struct thread *thread = advance(find_thread(replay, item->call.thread), &item->event);
+    struct replay_thread *thread = advance(find_thread(replay, item->call.thread), &item->event);
     switch (item->type) {
     case ITEM_RANGE:
         replay_range(replay, thread, item);

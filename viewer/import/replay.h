@@ -13,7 +13,7 @@ void replay_free(struct replay *replay);
 
 /* Takes items in the sorter's order. Completes the item's row and returns the table that it
  * belongs in, or TABLE_NONE if it was only a clue. */
-enum table replay_item(struct replay *replay, struct item *item);
+enum table replay_item(struct replay *replay, struct import_item *item);
 
 /* Of the launches so far that should give GPU work. */
 struct launch_counts {

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 enum {
-    ITEM_WORDS = sizeof(struct item) / sizeof(int64_t),
+    ITEM_WORDS = sizeof(struct import_item) / sizeof(int64_t),
     GPU_DELAY_NS = 250 * 1000 * 1000,
 };
 
@@ -24,7 +24,7 @@ struct key {
 _Static_assert(ITEM_WORDS <= 32, "`present` has a bit for each word");
 
 /* A sorted temporary file, and the first of its items that has not been given out. */
-struct run {
+struct sorted_run {
     FILE *file;
     struct key key;
     int64_t words[ITEM_WORDS];
@@ -42,7 +42,7 @@ struct sorter {
 
 static void run_free(void *data)
 {
-    struct run *run = data;
+    struct sorted_run *run = data;
 
     fclose(run->file);
     g_free(run);
@@ -54,7 +54,7 @@ struct sorter *sorter_new(size_t memory_bytes)
 
     /* Pages that are never reached cost nothing. */
     sorter->keys = g_malloc(memory_bytes + sizeof(struct key));
-    sorter->words = g_malloc(memory_bytes + sizeof(struct item));
+    sorter->words = g_malloc(memory_bytes + sizeof(struct import_item));
     sorter->memory_bytes = memory_bytes;
     sorter->runs = g_ptr_array_new_with_free_func(run_free);
     sorter->merge = g_sequence_new(NULL);
@@ -87,7 +87,8 @@ static int compare_keys(const void *left, const void *right)
 
 static int compare_runs(const void *left, const void *right, G_GNUC_UNUSED void *data)
 {
-    return compare_keys(&((const struct run *)left)->key, &((const struct run *)right)->key);
+    return compare_keys(&((const struct sorted_run *)left)->key,
+                        &((const struct sorted_run *)right)->key);
 }
 
 static FILE *open_temporary_file(void)
@@ -107,7 +108,7 @@ static int write_run(struct sorter *sorter)
     if (!file)
         return errno;
 
-    struct run *run = g_new0(struct run, 1);
+    struct sorted_run *run = g_new0(struct sorted_run, 1);
     run->file = file;
     qsort(sorter->keys, sorter->key_count, sizeof *sorter->keys, compare_keys);
     for (size_t i = 0; i < sorter->key_count; i++) {
@@ -129,7 +130,7 @@ static void spill(struct sorter *sorter)
     sorter->key_count = sorter->word_count = 0;
 }
 
-void sorter_add(struct sorter *sorter, const struct item *item)
+void sorter_add(struct sorter *sorter, const struct import_item *item)
 {
     const int64_t *words = (const int64_t *)item;
     int64_t *out = sorter->words + sorter->word_count;
@@ -155,7 +156,7 @@ void sorter_add(struct sorter *sorter, const struct item *item)
 }
 
 /* Reads the run's next item, if it has one, and enters it in the merge. */
-static void advance(struct sorter *sorter, struct run *run)
+static void advance(struct sorter *sorter, struct sorted_run *run)
 {
     if (fread_unlocked(&run->key, sizeof run->key, 1, run->file) == 1) {
         fread_unlocked(run->words, sizeof *run->words, __builtin_popcount(run->key.present),
@@ -179,14 +180,14 @@ void sorter_finish(struct sorter *sorter)
         advance(sorter, sorter->runs->pdata[i]);
 }
 
-static void unpack(uint32_t present, const int64_t *words, struct item *item)
+static void unpack(uint32_t present, const int64_t *words, struct import_item *item)
 {
     memset(item, 0, sizeof *item);
     for (; present; present &= present - 1)
         ((int64_t *)item)[__builtin_ctz(present)] = *words++;
 }
 
-bool sorter_next(struct sorter *sorter, struct item *item)
+bool sorter_next(struct sorter *sorter, struct import_item *item)
 {
     if (sorter->error)
         return false;
@@ -199,7 +200,7 @@ bool sorter_next(struct sorter *sorter, struct item *item)
         return false;
 
     GSequenceIter *first = g_sequence_get_begin_iter(sorter->merge);
-    struct run *run = g_sequence_get(first);
+    struct sorted_run *run = g_sequence_get(first);
     unpack(run->key.present, run->words, item);
     g_sequence_remove(first);
     advance(sorter, run);

@@ -14,11 +14,11 @@ struct sorter *sorter_new(size_t memory_bytes);
 void sorter_free(struct sorter *sorter);
 
 /* Times must lie within TRACE_MAX_TIME. */
-void sorter_add(struct sorter *sorter, const struct item *item);
+void sorter_add(struct sorter *sorter, const struct import_item *item);
 
 /* Ends the adding. Then sorter_next() gives each item, and false at the end or after a failure. */
 void sorter_finish(struct sorter *sorter);
-bool sorter_next(struct sorter *sorter, struct item *item);
+bool sorter_next(struct sorter *sorter, struct import_item *item);
 
 /* The errno of the first failure with a temporary file, or 0. */
 int sorter_error(const struct sorter *sorter);

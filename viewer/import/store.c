@@ -24,7 +24,7 @@ struct store {
     int fd;
     uint64_t segment_items;
     struct live_allocations *live;
-    struct item item; /* the next to be written */
+    struct import_item item; /* the next to be written */
     bool has_item;
 };
 

@@ -12,11 +12,11 @@ struct unpacker {
     void (*filter)(char *text);
     GThread *thread;
     GAsyncQueue *empty, *full;
-    struct chunk *lent;
-    struct chunk chunks[CHUNKS];
+    struct unpacked_chunk *lent;
+    struct unpacked_chunk chunks[CHUNKS];
 };
 
-static void fill(gzFile file, struct chunk *chunk)
+static void fill(gzFile file, struct unpacked_chunk *chunk)
 {
     int size = gzread(file, chunk->bytes, CHUNK_BYTES), status, byte = 0;
 
@@ -39,7 +39,7 @@ static void *unpack(void *data)
     struct unpacker *unpacker = data;
 
     for (bool more = true; more;) {
-        struct chunk *chunk = g_async_queue_pop(unpacker->empty);
+        struct unpacked_chunk *chunk = g_async_queue_pop(unpacker->empty);
         if (chunk == data)
             break;
         fill(unpacker->file, chunk);
@@ -80,7 +80,7 @@ void unpacker_close(struct unpacker *unpacker)
     g_free(unpacker);
 }
 
-const struct chunk *unpacker_next(struct unpacker *unpacker)
+const struct unpacked_chunk *unpacker_next(struct unpacker *unpacker)
 {
     if (unpacker->lent)
         g_async_queue_push(unpacker->empty, unpacker->lent);

@@ -11,7 +11,7 @@ enum {
 };
 
 /* A chunk ends with a closing brace if one is near, so that the filter sees whole members. */
-struct chunk {
+struct unpacked_chunk {
     size_t size;         /* 0 at the end */
     uint64_t position;   /* how much of the file, as stored, has been read */
     bool cut;            /* at the end: the gzip stream stops short */
@@ -26,4 +26,4 @@ struct unpacker *unpacker_open(const char *path, void (*filter)(char *text), GEr
 void unpacker_close(struct unpacker *unpacker);
 
 /* The chunk is valid until the next call. Do not call again after the end. */
-const struct chunk *unpacker_next(struct unpacker *unpacker);
+const struct unpacked_chunk *unpacker_next(struct unpacker *unpacker);

@@ -23,7 +23,7 @@ struct failures {
     int64_t count, first;
 };
 
-struct summing {
+struct errors_pass {
     const struct run *run;
     struct tally *tally;
 };
@@ -40,12 +40,12 @@ static void merge_failures(void *into, const void *from)
 
 static void sum_batch(const struct batch *batch, void *data)
 {
-    const struct summing *summing = data;
+    const struct errors_pass *pass = data;
 
     for (const struct call_row *call = batch->call; call < batch->call + batch->count; call++)
         if (call_failed(call))
-            merge_failures(tally_at(summing->tally, batch->worker,
-                                    TALLY_KEY(run_text(summing->run, call->name), call->result,
+            merge_failures(tally_at(pass->tally, batch->worker,
+                                    TALLY_KEY(run_text(pass->run, call->name), call->result,
                                               call->flags & CALL_DRIVER, call->site)),
                            &(struct failures){1, call->start});
 }
@@ -113,7 +113,8 @@ static bool write_errors(const struct report_request *request, GError **error G_
     g_autoptr(Tally) tally = tally_new(&type, TALLY_CAP, run->workers);
     struct attribution *attribution = input_attribution(request->input);
 
-    run_scan(run, &(struct query){.events = CALL_EVENTS}, sum_batch, &(struct summing){run, tally});
+    run_scan(run, &(struct query){.events = CALL_EVENTS}, sum_batch,
+             &(struct errors_pass){run, tally});
 
     /* Errors are often sticky, so the first is the cause and the rest may be its echoes. */
     g_autoptr(GArray) rows = listing_rows(run, tally, 1);

@@ -20,7 +20,7 @@ void *read_stored_rows(struct run *run, const struct trace_file *file,
 
     if (trace_read_block(file, block, thread_decoder(), rows))
         return g_steal_pointer(&rows);
-    concern_damage(run, file);
+    warning_add_damage(run, file);
     return NULL;
 }
 
@@ -156,10 +156,10 @@ static void adapt_host_rows(const struct run *run, const struct run_block *block
 
 static void report_untimed(struct run *run, const struct process *process, int64_t count)
 {
-    concern_add(run,
-                &(struct concern){
+    warning_add(run,
+                &(struct warning){
                     .is_loss = true,
-                    .subject = concern_subject(run, process),
+                    .subject = warning_subject(run, process),
                     .count = count,
                     .text = "GPU operation lost its times; it is counted, but adds no time",
                     .plural = "GPU operations lost their times; they are counted, but add no time",
@@ -175,7 +175,7 @@ static bool read_block(struct run *run, struct run_block *block, void *rows)
     }
     if (!trace_read_block(block->file, file_block(block->file, block->index), thread_decoder(),
                           rows)) {
-        concern_damage(run, block->file);
+        warning_add_damage(run, block->file);
         return false;
     }
     if (block->table != TABLE_GPU) {

@@ -63,16 +63,16 @@ static void discover(struct run *run, struct process *process)
 
 static char *make_label(const struct run *run, const struct device *device)
 {
-    size_t namesakes = 0, on_same_host = 0;
+    size_t same_label = 0, on_same_host = 0;
 
     for (guint i = 0; i < run->devices->len; i++) {
         const struct device *other = run_device(run, i);
         if (other != device && other->row.device == device->row.device) {
-            namesakes++;
+            same_label++;
             on_same_host += other->process->row.host == device->process->row.host;
         }
     }
-    if (!namesakes)
+    if (!same_label)
         return g_strdup_printf("GPU %" PRId64, device->row.device);
     if (!on_same_host && device->process->row.host)
         return g_strdup_printf("GPU %" PRId64 " on %s", device->row.device,

@@ -9,7 +9,7 @@ enum {
 
 static void add_loss(struct run *run, const char *subject, const char *text)
 {
-    concern_add(run, &(struct concern){.is_loss = true, .subject = subject, .text = text});
+    warning_add(run, &(struct warning){.is_loss = true, .subject = subject, .text = text});
 }
 
 static bool read_last_row(struct run *run, const struct trace_file *file, size_t index, void *row)
@@ -154,9 +154,9 @@ void ending_load(struct run *run, struct process *process, int64_t unrecorded_la
     if (process->state != PROCESS_RUNNING)
         unrecorded_launches = MAX(unrecorded_launches, process->checkpoint.awaited_launches);
     if (unrecorded_launches)
-        concern_add(run, &(struct concern){
+        warning_add(run, &(struct warning){
                              .is_loss = true,
-                             .subject = concern_subject(run, process),
+                             .subject = warning_subject(run, process),
                              .count = unrecorded_launches,
                              .text = "launch has no GPU record, so GPU totals lack its work",
                              .plural = "launches have no GPU record, so GPU totals lack their work",

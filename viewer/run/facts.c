@@ -50,7 +50,7 @@ static void take_note(struct loader *loader, const struct note_row *note)
     };
     struct run *run = loader->run;
     const char *text = run_text(run, note->text);
-    struct concern concern = {.subject = concern_subject(run, loader->process), .text = text};
+    struct warning warning = {.subject = warning_subject(run, loader->process), .text = text};
 
     switch (note->kind) {
     case NOTE_INFO:
@@ -66,21 +66,21 @@ static void take_note(struct loader *loader, const struct note_row *note)
         if (note->count <= 0)
             return;
         add_saturating(&loader->process->dropped_count, note->count);
-        concern = (struct concern){true,        concern.subject,        counted[note->kind][0],
+        warning = (struct warning){true,        warning.subject,        counted[note->kind][0],
                                    note->count, counted[note->kind][1], text};
         break;
     case NOTE_NO_GPU_TIMES:
-        run->no_gpu_times = concern.detail = text;
-        concern.text = "no GPU times";
+        run->no_gpu_times = warning.detail = text;
+        warning.text = "no GPU times";
         break;
     case NOTE_LOSS:
     case NOTE_WARNING:
-        concern.is_loss = note->kind == NOTE_LOSS;
+        warning.is_loss = note->kind == NOTE_LOSS;
         break;
     default:
         return;
     }
-    concern_add(run, &concern);
+    warning_add(run, &warning);
 }
 
 static void take_window(struct process *process, const struct window_row *window)
@@ -134,7 +134,7 @@ static void load_file(struct loader *loader, struct trace_file *file)
     for (guint i = 0; i < file->segments->len; i++)
         damage += trace_load_definitions(file, i, thread_decoder(), loader->run->catalog);
     if (damage)
-        concern_damage(loader->run, file);
+        warning_add_damage(loader->run, file);
 
     for (guint i = 0; i < file->blocks->len; i++) {
         const struct trace_block *block = file_block(file, i);
@@ -143,7 +143,7 @@ static void load_file(struct loader *loader, struct trace_file *file)
 
         const char *excess = find_excess(loader, block->table);
         if (excess) {
-            concern_add(loader->run, &(struct concern){.is_loss = true, .text = excess});
+            warning_add(loader->run, &(struct warning){.is_loss = true, .text = excess});
             continue;
         }
 

@@ -7,7 +7,7 @@
 #include "run/private.h"
 #include "run/range_filter.h"
 
-enum verdict {
+enum match {
     UNTESTED,
     REJECTED,
     SELECTED
@@ -20,9 +20,9 @@ struct filter {
     char **range_patterns, **kernel_patterns;
 
     bool *by_device;
-    uint8_t *by_kernel; /* enum verdict, by string id; filled in by whichever thread asks first */
+    uint8_t *by_kernel; /* enum match, by string id; filled in by whichever thread asks first */
     struct range_filter *ranges;
-    uint8_t any_stream, any_kernel; /* enum verdict: the best that a row has had */
+    uint8_t any_stream, any_kernel; /* enum match: the best that a row has had */
 };
 
 static bool parse_time(const char *option, const char *text, int64_t *time, GError **error)
@@ -173,13 +173,12 @@ bool filter_resolve(struct run *run, GError **error)
     return filter->ranges || !filter->range_patterns;
 }
 
-static bool note_verdict(uint8_t *best, bool selected)
+static bool note_match(uint8_t *best, bool selected)
 {
-    uint8_t verdict = selected ? SELECTED : REJECTED,
-            seen = __atomic_load_n(best, __ATOMIC_RELAXED);
+    uint8_t match = selected ? SELECTED : REJECTED, seen = __atomic_load_n(best, __ATOMIC_RELAXED);
 
-    while (seen < verdict && !__atomic_compare_exchange_n(best, &seen, verdict, true,
-                                                          __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+    while (seen < match && !__atomic_compare_exchange_n(best, &seen, match, true, __ATOMIC_RELAXED,
+                                                        __ATOMIC_RELAXED))
         ;
     return selected;
 }
@@ -199,8 +198,7 @@ void filter_warn_of_misses(struct run *run)
 
 static bool selects_stream(struct filter *filter, int64_t stream)
 {
-    return !filter->streams ||
-           note_verdict(&filter->any_stream, is_listed(filter->streams, stream));
+    return !filter->streams || note_match(&filter->any_stream, is_listed(filter->streams, stream));
 }
 
 static bool selects_kernel(const struct run *run, string_id name)
@@ -210,16 +208,16 @@ static bool selects_kernel(const struct run *run, string_id name)
     if (!filter->by_kernel || !name)
         return !filter->by_kernel;
 
-    uint8_t verdict = __atomic_load_n(&filter->by_kernel[name], __ATOMIC_RELAXED);
-    if (verdict == UNTESTED) {
-        verdict = REJECTED;
+    uint8_t match = __atomic_load_n(&filter->by_kernel[name], __ATOMIC_RELAXED);
+    if (match == UNTESTED) {
+        match = REJECTED;
         for (char **pattern = filter->kernel_patterns; *pattern; pattern++)
             if (pattern_matches_kernel(*pattern, names_demangled(run->names, name)) ||
                 g_str_equal(*pattern, run_text(run, name)))
-                verdict = SELECTED;
-        __atomic_store_n(&filter->by_kernel[name], verdict, __ATOMIC_RELAXED);
+                match = SELECTED;
+        __atomic_store_n(&filter->by_kernel[name], match, __ATOMIC_RELAXED);
     }
-    return note_verdict(&filter->any_kernel, verdict == SELECTED);
+    return note_match(&filter->any_kernel, match == SELECTED);
 }
 
 static bool selects_device(const struct filter *filter, int64_t device)

@@ -172,7 +172,7 @@ static bool add_listed(struct locator *locator, char **paths, GError **error)
         /* A flight recorder may delete a file at any time; the segment numbers will show it. */
         if (!g_error_matches(failure, G_FILE_ERROR, G_FILE_ERROR_NOENT) ||
             g_file_test(*paths, G_FILE_TEST_IS_SYMLINK))
-            concern_add(locator->run, &(struct concern){.is_loss = true,
+            warning_add(locator->run, &(struct warning){.is_loss = true,
                                                         .text = "a file was left out",
                                                         .detail = failure->message});
         if (!first_failure)

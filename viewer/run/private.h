@@ -4,9 +4,9 @@
 #include "run/events.h"
 #include "tracefile/reader.h"
 
-/* concerns.c: the warnings. Any thread may add one. */
+/* warning_log.c: the warnings. Any thread may add one. */
 
-struct concern {
+struct warning {
     bool is_loss;
     const char *subject; /* a file or a process; NULL for the whole run */
     const char *text;
@@ -15,13 +15,13 @@ struct concern {
     const char *detail;
 };
 
-struct concerns *concerns_new(void);
-void concerns_free(struct concerns *concerns);
-void concern_add(struct run *run, const struct concern *concern);
-void concern_damage(struct run *run, const struct trace_file *file);
+struct warning_log *warning_log_new(void);
+void warning_log_free(struct warning_log *warning_log);
+void warning_add(struct run *run, const struct warning *warning);
+void warning_add_damage(struct run *run, const struct trace_file *file);
 
 /* The process's label, or NULL if the run has no other. */
-const char *concern_subject(const struct run *run, const struct process *process);
+const char *warning_subject(const struct run *run, const struct process *process);
 
 /* filter.c */
 

@@ -187,7 +187,7 @@ static bool seem_related(const struct process_row *a, const struct process_row *
     return !a->source || !b->source || (a->pid == b->pid && a->host == b->host);
 }
 
-static void doubt_imported_company(struct run *run)
+static void warn_of_unrelated_imports(struct run *run)
 {
     for (guint i = 1; i < run->processes->len; i++) { /* by rank */
         const struct process_row *a = &run_process(run, i - 1)->row, *b = &run_process(run, i)->row;
@@ -217,7 +217,7 @@ static bool choose_run(struct run *run, const struct selection *selection, GErro
         return run->processes->len;
     }
     if (count <= 1 && !selection->merge_runs)
-        doubt_imported_company(run);
+        warn_of_unrelated_imports(run);
     if (count <= 1 || selection->merge_runs)
         return true;
     if (are_one_job(run)) {

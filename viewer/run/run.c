@@ -24,7 +24,7 @@ static struct run *run_new(void)
     run->workers = MIN(g_get_num_processors(), MAX_WORKERS);
     run->blocks = g_array_new(FALSE, FALSE, sizeof(struct run_block));
     run->symbols = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-    run->concerns = concerns_new();
+    run->warning_log = warning_log_new();
     return run;
 }
 
@@ -77,7 +77,7 @@ void run_close(struct run *run)
 {
     if (!run)
         return;
-    concerns_free(run->concerns);
+    warning_log_free(run->warning_log);
     filter_free(run->filter);
     g_hash_table_unref(run->symbols);
     g_array_unref(run->blocks);

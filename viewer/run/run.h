@@ -82,7 +82,7 @@ struct run {
     GHashTable *symbols;
     size_t symbol_rows; /* in all of them */
     struct filter *filter;
-    struct concerns *concerns;
+    struct warning_log *warning_log;
     struct tail *tail;
 };
 

@@ -177,12 +177,12 @@ void column_encode_text(const char *text, size_t size, GByteArray *out)
     g_byte_array_append(out, (const guint8 *)text, size);
 }
 
-struct input {
+struct column_input {
     const uint8_t *at, *end;
     bool failed;
 };
 
-static uint64_t get_varint(struct input *in)
+static uint64_t get_varint(struct column_input *in)
 {
     uint64_t value = 0;
 
@@ -196,7 +196,7 @@ static uint64_t get_varint(struct input *in)
     return 0;
 }
 
-static bool next_column(struct input *in, uint64_t *number, struct input *body)
+static bool next_column(struct column_input *in, uint64_t *number, struct column_input *body)
 {
     if (in->at == in->end)
         return false;
@@ -206,7 +206,7 @@ static bool next_column(struct input *in, uint64_t *number, struct input *body)
     in->failed |= size > (size_t)(in->end - in->at);
     if (in->failed)
         return false;
-    *body = (struct input){.at = in->at, .end = in->at + size};
+    *body = (struct column_input){.at = in->at, .end = in->at + size};
     in->at += size;
     return true;
 }
@@ -216,7 +216,7 @@ struct decoded_column {
     const uint8_t *planes; /* NULL if the column is absent */
 };
 
-static bool parse_column(struct input *body, size_t rest, bool has_next_column,
+static bool parse_column(struct column_input *body, size_t rest, bool has_next_column,
                          struct decoded_column *out)
 {
     uint64_t predictor = get_varint(body), planes = get_varint(body);
@@ -279,7 +279,7 @@ bool columns_decode(const uint8_t *data, size_t size, int64_t *rows, size_t coun
                     const struct id_map *maps)
 {
     struct decoded_column columns[SCHEMA_MAX_COLUMNS] = {0};
-    struct input in = {.at = data, .end = data + size}, body;
+    struct column_input in = {.at = data, .end = data + size}, body;
     uint64_t number, *cells = (uint64_t *)rows;
     size_t rest = count - 1;
 
@@ -309,7 +309,7 @@ bool columns_decode(const uint8_t *data, size_t size, int64_t *rows, size_t coun
 
 bool columns_find_text(const uint8_t *data, size_t size, const char **text, size_t *text_size)
 {
-    struct input in = {.at = data, .end = data + size}, body;
+    struct column_input in = {.at = data, .end = data + size}, body;
     uint64_t number;
 
     while (next_column(&in, &number, &body)) {

@@ -18,7 +18,7 @@ static struct sorter *sort_random_ranges(size_t memory_bytes)
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
 
     for (int64_t i = 0; i < ITEMS; i++) {
-        struct item item = {.type = ITEM_RANGE, .range.sequence = i};
+        struct import_item item = {.type = ITEM_RANGE, .range.sequence = i};
 
         item.process = g_rand_int_range(random, 0, 3);
         item.range.start = g_rand_int_range(random, -200, 200);
@@ -31,7 +31,7 @@ static struct sorter *sort_random_ranges(size_t memory_bytes)
 }
 
 /* One number that rises in the promised order. */
-static int64_t rank_of(const struct item *item)
+static int64_t rank_of(const struct import_item *item)
 {
     const struct range_row *range = &item->range;
     return ((item->process * 400 + range->start) * 4 - range->duration) * ITEMS + range->sequence;
@@ -42,7 +42,7 @@ static void check_order(size_t memory_bytes)
     struct sorter *sorter = sort_random_ranges(memory_bytes);
     int64_t previous = INT64_MIN, count = 0;
 
-    for (struct item item; sorter_next(sorter, &item); count++) {
+    for (struct import_item item; sorter_next(sorter, &item); count++) {
         assert_true(rank_of(&item) > previous);
         assert_int_equal(item.range.counters[item.range.sequence % RANGE_COUNTERS],
                          -item.range.sequence);

@@ -62,8 +62,8 @@ int64_t span_list_waiting_time(const struct span_list *list, const struct work *
 }
 
 /* The threads that feed the GPU here: a data loader's or a watchdog's doings explain nothing. */
-static bool is_feeding(const struct run *run, const struct starvation *starvation,
-                       const struct host_span *span)
+static bool launches_for_device(const struct run *run, const struct starvation *starvation,
+                                const struct host_span *span)
 {
     const struct work *before = starvation->before, *after = starvation->after;
 
@@ -86,7 +86,7 @@ static const struct host_span *find_blocked_call(const struct span_list *list,
     for (size_t i = 0; i < list->count && list->spans[i].start < dry; i++) {
         const struct host_span *span = &list->spans[i];
         if (span->call_class >= CALL_CLASS_SYNCHRONISE && span->end >= dry &&
-            span->end <= starvation->time.last && is_feeding(run, starvation, span))
+            span->end <= starvation->time.last && launches_for_device(run, starvation, span))
             return span;
     }
     return NULL;
@@ -151,7 +151,7 @@ void span_list_explain(struct span_list *list, const struct run *run, struct sta
 
         /* The profiler's overhead is recorded on a thread of its own, and holds up the others. */
         if (span->end <= time.first ||
-            !(is_feeding(run, starvation, span) ||
+            !(launches_for_device(run, starvation, span) ||
               (span->layer == HOST_PROFILER && span->process == starvation->after->process)))
             continue;
         cut_until(&piece, layers, span->start, observer);

@@ -97,7 +97,7 @@ static void sweep_batch(const struct batch *batch, void *data)
 }
 
 /* From now on the device hears what the process's threads do. */
-static void introduce(struct sweep *sweep, struct process_sweep *process, uint32_t device)
+static void link_device(struct sweep *sweep, struct process_sweep *process, uint32_t device)
 {
     for (guint i = 0; i < process->devices->len; i++)
         if (g_array_index(process->devices, uint32_t, i) == device)
@@ -113,7 +113,7 @@ static void take_work(const struct work *work, void *data)
 {
     struct sweep *sweep = data;
 
-    introduce(sweep, &sweep->processes[work->process], work->device);
+    link_device(sweep, &sweep->processes[work->process], work->device);
     device_sweep_add_work(sweep->devices[work->device], work);
 }
 

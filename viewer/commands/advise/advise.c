@@ -2,7 +2,7 @@
 #include "commands/advise/advise_private.h"
 
 /* The numbers of the rules that want to hear of something. */
-struct audience {
+struct subscribers {
     size_t count;
     uint8_t rules[MAX_RULES];
 };
@@ -12,19 +12,19 @@ struct adviser {
     const struct advice_request *request;
     struct device_state *devices;
     struct verdict_facts facts;
-    struct ledger ledgers[MAX_RULES];
-    struct audience of_class[KERNEL_CLASSES], of_lapses_in_calls, of_plain_lapses;
+    struct rule_costs costs_by_rule[MAX_RULES];
+    struct subscribers of_class[KERNEL_CLASSES], of_gaps_in_calls, of_plain_gaps;
     GMutex batch_lock; /* for what visit_batch() changes */
 };
 
 static void work_ran(const struct work *work, int64_t alone_ns, void *data)
 {
     struct adviser *adviser = data;
-    const struct audience *audience = &adviser->of_class[work->class];
+    const struct subscribers *subscribers = &adviser->of_class[work->class];
 
-    for (size_t i = 0; i < audience->count; i++) {
-        size_t rule = audience->rules[i];
-        alone_ns -= advice_rules[rule]->ran(&adviser->ledgers[rule], work, alone_ns);
+    for (size_t i = 0; i < subscribers->count; i++) {
+        size_t rule = subscribers->rules[i];
+        alone_ns -= advice_rules[rule]->ran(&adviser->costs_by_rule[rule], work, alone_ns);
     }
 
     struct device_state *device = &adviser->devices[work->device];
@@ -36,14 +36,14 @@ static void work_ran(const struct work *work, int64_t alone_ns, void *data)
         device->previous = *work;
 }
 
-static void offer_lapse(struct adviser *adviser, const struct lapse *lapse, int64_t length)
+static void offer_gap(struct adviser *adviser, const struct host_gap *gap, int64_t length)
 {
-    const struct audience *audience =
-        lapse->call || lapse->stall ? &adviser->of_lapses_in_calls : &adviser->of_plain_lapses;
+    const struct subscribers *subscribers =
+        gap->call || gap->stall ? &adviser->of_gaps_in_calls : &adviser->of_plain_gaps;
 
-    for (size_t i = 0; i < audience->count && length; i++) {
-        size_t rule = audience->rules[i];
-        length -= advice_rules[rule]->lapsed(&adviser->ledgers[rule], lapse, length);
+    for (size_t i = 0; i < subscribers->count && length; i++) {
+        size_t rule = subscribers->rules[i];
+        length -= advice_rules[rule]->idled(&adviser->costs_by_rule[rule], gap, length);
     }
 }
 
@@ -78,18 +78,18 @@ static void gpu_starved(const struct starved_piece *piece, void *data)
         note_stall(adviser->run, stall, whole);
     if (piece->open[HOST_PROFILER])
         return;
-    offer_lapse(adviser,
-                &(struct lapse){whole->before, whole->after,
-                                whole->after->start - whole->before->end, piece->open[HOST_RANGE],
-                                piece->open[HOST_CALL], stall->unspent_ns ? stall : NULL, true},
-                interval_length(piece->time));
+    offer_gap(adviser,
+              &(struct host_gap){whole->before, whole->after,
+                                 whole->after->start - whole->before->end, piece->open[HOST_RANGE],
+                                 piece->open[HOST_CALL], stall->unspent_ns ? stall : NULL, true},
+              interval_length(piece->time));
 }
 
 static void gpu_paced(const struct work *before, const struct work *after, void *data)
 {
     int64_t gap_ns = after->start - before->end;
 
-    offer_lapse(data, &(struct lapse){before, after, .gap_ns = gap_ns}, gap_ns);
+    offer_gap(data, &(struct host_gap){before, after, .gap_ns = gap_ns}, gap_ns);
 }
 
 static void collective_exposed(const struct exposure *exposure, void *data)
@@ -97,7 +97,8 @@ static void collective_exposed(const struct exposure *exposure, void *data)
     struct adviser *adviser = data;
 
     for (size_t i = 0; advice_rules[i]; i++)
-        if (advice_rules[i]->exposed && advice_rules[i]->exposed(&adviser->ledgers[i], exposure))
+        if (advice_rules[i]->exposed &&
+            advice_rules[i]->exposed(&adviser->costs_by_rule[i], exposure))
             return;
 }
 
@@ -106,7 +107,7 @@ static void report_failure(struct adviser *adviser, const struct call_row *call)
     g_mutex_lock(&adviser->batch_lock);
     for (size_t i = 0; advice_rules[i]; i++)
         if (advice_rules[i]->failed)
-            advice_rules[i]->failed(&adviser->ledgers[i], call);
+            advice_rules[i]->failed(&adviser->costs_by_rule[i], call);
     g_mutex_unlock(&adviser->batch_lock);
 }
 
@@ -132,27 +133,27 @@ static void visit_batch(const struct batch *batch, void *data)
         request->visit(batch, request->data);
 }
 
-static void enlist(struct audience *audience, size_t rule)
+static void subscribe(struct subscribers *subscribers, size_t rule)
 {
-    audience->rules[audience->count++] = rule;
+    subscribers->rules[subscribers->count++] = rule;
 }
 
-static void open_ledgers(struct adviser *adviser)
+static void open_costs(struct adviser *adviser)
 {
     static const struct tally_type entries = {.size = sizeof(struct entry)};
 
     for (size_t i = 0; advice_rules[i]; i++) {
         const struct rule *rule = advice_rules[i];
 
-        adviser->ledgers[i] =
-            (struct ledger){adviser->run, adviser->devices, tally_new(&entries, TALLY_CAP, 1)};
-        if (rule->lapsed)
-            enlist(&adviser->of_lapses_in_calls, i);
-        if (rule->lapsed && !rule->needs_call)
-            enlist(&adviser->of_plain_lapses, i);
+        adviser->costs_by_rule[i] =
+            (struct rule_costs){adviser->run, adviser->devices, tally_new(&entries, TALLY_CAP, 1)};
+        if (rule->idled)
+            subscribe(&adviser->of_gaps_in_calls, i);
+        if (rule->idled && !rule->needs_call)
+            subscribe(&adviser->of_plain_gaps, i);
         for (enum kernel_class class = 0; class < KERNEL_CLASSES; class ++)
             if (rule->classes & CLASS_BIT(class))
-                enlist(&adviser->of_class[class], i);
+                subscribe(&adviser->of_class[class], i);
     }
 }
 
@@ -172,16 +173,16 @@ struct advice *advise(struct run *run, const struct advice_request *request)
     };
     struct advice *advice = g_new0(struct advice, 1);
 
-    open_ledgers(&adviser);
+    open_costs(&adviser);
     g_mutex_init(&adviser.batch_lock);
     advice->breakdown = sweep_run(run, &observer);
     g_mutex_clear(&adviser.batch_lock);
 
     advice->verdict = verdict_of(run, advice->breakdown, &adviser.facts);
     advice->texts = g_string_chunk_new(1024);
-    advice_add_findings(advice, adviser.ledgers, request->attribution);
+    advice_add_findings(advice, adviser.costs_by_rule, request->attribution);
     for (size_t i = 0; advice_rules[i]; i++)
-        tally_free(adviser.ledgers[i].entries);
+        tally_free(adviser.costs_by_rule[i].entries);
     return advice;
 }
 

@@ -58,7 +58,7 @@ struct judging {
     struct advice *advice;
     const struct run *run;
     struct attribution *attribution;
-    struct ledger *ledgers;
+    struct rule_costs *costs_by_rule;
 };
 
 static const char *range_of(const struct run *run, const struct entry *entry)
@@ -109,35 +109,36 @@ static GArray *list_culprits(const struct judging *judging, const struct rule *r
     return g_array_set_size(culprits, MIN(culprits->len, ADVICE_MAX_CULPRITS));
 }
 
-static void bequeath(struct ledger *ledgers, const struct rule *heir, const struct entry *entry)
+static void pass_to_fallback(struct rule_costs *costs_by_rule, const struct rule *fallback,
+                             const struct entry *entry)
 {
     size_t i = 0;
 
-    while (advice_rules[i] != heir)
+    while (advice_rules[i] != fallback)
         i++;
-    if (!entry->bequest_ns)
+    if (!entry->fallback_ns)
         return;
 
     struct cost cost = {MAX(entry->cost.count, 1),
-                        heir->counts_waits ? entry->bequest_ns : entry->cost.total_ns,
-                        entry->bequest_ns};
-    add_cost(&ledger_entry(&ledgers[i], entry->site, entry->name, NULL, entry->device)->cost,
+                        fallback->counts_waits ? entry->fallback_ns : entry->cost.total_ns,
+                        entry->fallback_ns};
+    add_cost(&costs_entry(&costs_by_rule[i], entry->site, entry->name, NULL, entry->device)->cost,
              &cost);
 }
 
-static struct dossier dossier_of(const struct judging *judging, const GPtrArray *entries)
+static struct rule_totals totals_of(const struct judging *judging, const GPtrArray *entries)
 {
-    struct dossier dossier = {judging->run, judging->advice->breakdown,
-                              .devices = judging->ledgers->devices};
+    struct rule_totals totals = {judging->run, judging->advice->breakdown,
+                                 .devices = judging->costs_by_rule->devices};
 
     for (guint i = 0; i < entries->len; i++) {
         const struct entry *entry = entries->pdata[i];
 
-        add_entry(&dossier.sum, entry);
-        if (!dossier.heaviest || compare_costs(&entry->cost, &dossier.heaviest->cost) < 0)
-            dossier.heaviest = entry;
+        add_entry(&totals.sum, entry);
+        if (!totals.heaviest || compare_costs(&entry->cost, &totals.heaviest->cost) < 0)
+            totals.heaviest = entry;
     }
-    return dossier;
+    return totals;
 }
 
 static GPtrArray *list_entries(struct tally *tally)
@@ -159,14 +160,14 @@ static GPtrArray *list_entries(struct tally *tally)
 static void keep_those_that_hold(const struct judging *judging, const struct rule *rule,
                                  GPtrArray *entries)
 {
-    struct dossier dossier = dossier_of(judging, entries);
+    struct rule_totals totals = totals_of(judging, entries);
     guint kept = 0;
 
     for (guint i = 0; i < entries->len; i++) {
-        if (rule->holds(entries->pdata[i], &dossier))
+        if (rule->holds(entries->pdata[i], &totals))
             entries->pdata[kept++] = entries->pdata[i];
         else
-            bequeath(judging->ledgers, rule->heir, entries->pdata[i]);
+            pass_to_fallback(judging->costs_by_rule, rule->fallback, entries->pdata[i]);
     }
     g_ptr_array_set_size(entries, (int)kept);
 }
@@ -179,8 +180,8 @@ static double percent_of_span(const struct judging *judging, int64_t time)
 static void add_finding(const struct judging *judging, const struct rule *rule,
                         const GPtrArray *entries, const char *range)
 {
-    struct dossier dossier = dossier_of(judging, entries);
-    const struct cost *cost = &dossier.sum.cost;
+    struct rule_totals totals = totals_of(judging, entries);
+    const struct cost *cost = &totals.sum.cost;
 
     if (!cost->count || (!cost->at_stake_ns && !rule->timeless))
         return;
@@ -194,7 +195,7 @@ static void add_finding(const struct judging *judging, const struct rule *rule,
         finding.title = g_string_chunk_insert(judging->advice->texts, title);
         finding.range = range;
     }
-    rule->explain(&dossier, &finding);
+    rule->explain(&totals, &finding);
     g_array_append_val(judging->advice->findings, finding);
 }
 
@@ -220,7 +221,7 @@ static void add_findings_by_range(const struct judging *judging, const struct ru
     for (size_t i = 0, count = tally_finish(by_range); i < count; i++) {
         GPtrArray *list = *(GPtrArray **)tally_value(by_range, i);
         const char *range = tally_key(by_range, i)->part[0].text;
-        int64_t at_stake_ns = dossier_of(judging, list).sum.cost.at_stake_ns;
+        int64_t at_stake_ns = totals_of(judging, list).sum.cost.at_stake_ns;
 
         if (range && percent_of_span(judging, at_stake_ns) >= ADVICE_MINOR_PERCENT)
             add_finding(judging, rule, list, range);
@@ -239,16 +240,16 @@ static void clear_finding(void *data)
     g_array_unref(finding->culprits);
 }
 
-void advice_add_findings(struct advice *advice, struct ledger *ledgers,
+void advice_add_findings(struct advice *advice, struct rule_costs *costs_by_rule,
                          struct attribution *attribution)
 {
-    struct judging judging = {advice, ledgers->run, attribution, ledgers};
+    struct judging judging = {advice, costs_by_rule->run, attribution, costs_by_rule};
 
     advice->findings = g_array_new(FALSE, FALSE, sizeof(struct finding));
     g_array_set_clear_func(advice->findings, clear_finding);
     for (size_t i = 0; advice_rules[i]; i++) {
         const struct rule *rule = advice_rules[i];
-        g_autoptr(GPtrArray) entries = list_entries(ledgers[i].entries);
+        g_autoptr(GPtrArray) entries = list_entries(costs_by_rule[i].entries);
 
         if (rule->holds)
             keep_those_that_hold(&judging, rule, entries);

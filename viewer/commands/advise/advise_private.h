@@ -1,11 +1,11 @@
 /* The parts of the advice: advise.c puts the run before the rules, advise_findings.c makes findings
- * of their ledgers, and advise_verdict.c judges the whole. */
+ * of their costs_by_rule, and advise_verdict.c judges the whole. */
 #pragma once
 
 #include "commands/advise/rules/rule.h"
 
-/* `ledgers` go with advice_rules, and are finished here. */
-void advice_add_findings(struct advice *advice, struct ledger *ledgers,
+/* `costs_by_rule` go with advice_rules, and are finished here. */
+void advice_add_findings(struct advice *advice, struct rule_costs *costs_by_rule,
                          struct attribution *attribution);
 
 /* What the verdict needs beyond the breakdown. */

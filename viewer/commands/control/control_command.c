@@ -28,7 +28,7 @@ static const GOptionEntry entries[] = {
 };
 static const struct option_set control_options = {.entries = entries};
 
-struct order {
+struct control_request {
     bool start;
     char *directory;
     char *id;
@@ -40,30 +40,30 @@ struct order {
 
 struct response {
     size_t alive, pending, held;
-    const struct process *laggard;
+    const struct process *first_pending;
 };
 
-static struct run *reopen(struct order *order, GError **error)
+static struct run *reopen(struct control_request *request, GError **error)
 {
-    struct selection selection = {.run = order->id ? order->id : run_id, .merge_runs = true};
+    struct selection selection = {.run = request->id ? request->id : run_id, .merge_runs = true};
 
-    return tail_open_run(order->tail, (char *[]){order->directory, NULL}, &selection, error);
+    return tail_open_run(request->tail, (char *[]){request->directory, NULL}, &selection, error);
 }
 
-static bool may_retry(const struct order *order)
+static bool may_retry(const struct control_request *request)
 {
     g_usleep(RETRY_US);
-    return g_get_monotonic_time() < order->deadline_us;
+    return g_get_monotonic_time() < request->deadline_us;
 }
 
 /* A program that was only just started has no trace until its first CUDA or NVTX call. */
-static struct run *await_run(struct order *order, GError **error)
+static struct run *await_run(struct control_request *request, GError **error)
 {
     for (;;) {
         g_autoptr(GError) failure = NULL;
-        struct run *run = reopen(order, &failure);
+        struct run *run = reopen(request, &failure);
 
-        if (run || !may_retry(order)) {
+        if (run || !may_retry(request)) {
             if (!run)
                 g_propagate_error(error, g_steal_pointer(&failure));
             return run;
@@ -71,58 +71,59 @@ static struct run *await_run(struct order *order, GError **error)
     }
 }
 
-static bool choose_live_run(struct order *order, GError **error)
+static bool choose_live_run(struct control_request *request, GError **error)
 {
-    g_autoptr(Run) run = await_run(order, error);
+    g_autoptr(Run) run = await_run(request, error);
 
     for (guint i = 0; run && i < run->processes->len; i++) {
         const char *id = run_text(run, run_process(run, i)->row.run);
 
         if (!process_is_alive(run, run_process(run, i)) || !*id || strchr(id, '/'))
             continue;
-        if (order->id && !g_str_equal(order->id, id)) {
+        if (request->id && !g_str_equal(request->id, id)) {
             g_set_error(error, RUN_ERROR, 0,
                         "%s holds the live runs %s and %s: pick one with --run", run->name,
-                        order->id, id);
+                        request->id, id);
             return false;
         }
-        order->id = order->id ? order->id : g_strdup(id);
+        request->id = request->id ? request->id : g_strdup(id);
     }
-    if (run && !order->id)
+    if (run && !request->id)
         g_set_error(error, RUN_ERROR, 0, "%s has ended, so there is nothing to %s", run->name,
-                    order->start ? CONTROL_START : CONTROL_STOP);
-    return order->id;
+                    request->start ? CONTROL_START : CONTROL_STOP);
+    return request->id;
 }
 
-static bool give(struct order *order, GError **error)
+static bool give(struct control_request *request, GError **error)
 {
-    g_autofree char *path = g_strdup_printf("%s/" CONTROL_FILE_FORMAT, order->directory, order->id);
+    g_autofree char *path =
+        g_strdup_printf("%s/" CONTROL_FILE_FORMAT, request->directory, request->id);
     g_autofree char *earlier = NULL;
 
-    order->revokes_stop = g_file_test(path, G_FILE_TEST_IS_REGULAR) &&
-                          g_file_get_contents(path, &earlier, NULL, NULL) &&
-                          g_str_has_prefix(earlier, CONTROL_STOP);
-    order->given_at = g_get_real_time() * 1000;
-    return g_file_set_contents_full(path, order->start ? CONTROL_START "\n" : CONTROL_STOP "\n", -1,
-                                    G_FILE_SET_CONTENTS_CONSISTENT, 0666, error);
+    request->revokes_stop = g_file_test(path, G_FILE_TEST_IS_REGULAR) &&
+                            g_file_get_contents(path, &earlier, NULL, NULL) &&
+                            g_str_has_prefix(earlier, CONTROL_STOP);
+    request->given_at = g_get_real_time() * 1000;
+    return g_file_set_contents_full(path, request->start ? CONTROL_START "\n" : CONTROL_STOP "\n",
+                                    -1, G_FILE_SET_CONTENTS_CONSISTENT, 0666, error);
 }
 
 /* A collector answers a change with a checkpoint, and says nothing if there was none. A window
  * that has just closed reaches that checkpoint, and so looks the same as an open one. */
-static bool has_followed(const struct order *order, const struct run *run,
+static bool has_followed(const struct control_request *request, const struct run *run,
                          const struct process *process)
 {
-    int64_t since_order = run->origin + process->checkpoint.start - order->given_at;
+    int64_t since_request = run->origin + process->checkpoint.start - request->given_at;
 
-    if (since_order >= SURELY_READ_NS)
+    if (since_request >= SURELY_READ_NS)
         return true;
-    if (order->start)
-        return process_is_recording(process) && (since_order >= 0 || !order->revokes_stop);
+    if (request->start)
+        return process_is_recording(process) && (since_request >= 0 || !request->revokes_stop);
     return process->windows->len &&
-           (since_order >= 0 || order->revokes_stop || !process_is_recording(process));
+           (since_request >= 0 || request->revokes_stop || !process_is_recording(process));
 }
 
-static struct response gather(const struct order *order, const struct run *run)
+static struct response gather(const struct control_request *request, const struct run *run)
 {
     struct response response = {0};
 
@@ -132,17 +133,17 @@ static struct response gather(const struct order *order, const struct run *run)
         if (!process_is_alive(run, process))
             continue;
         response.alive++;
-        response.held += order->start && !process_is_recording(process);
-        if (!has_followed(order, run, process) && !response.pending++)
-            response.laggard = process;
+        response.held += request->start && !process_is_recording(process);
+        if (!has_followed(request, run, process) && !response.pending++)
+            response.first_pending = process;
     }
     return response;
 }
 
-static void report_response(const struct order *order, const struct response *response)
+static void report_response(const struct control_request *request, const struct response *response)
 {
-    diagnose("%s: %s %zu process%s", order->directory,
-             order->start ? "recording" : "paused the recording of",
+    diagnose("%s: %s %zu process%s", request->directory,
+             request->start ? "recording" : "paused the recording of",
              response->alive - response->held, response->alive - response->held == 1 ? "" : "es");
     if (response->held)
         diagnose(
@@ -150,25 +151,25 @@ static void report_response(const struct order *order, const struct response *re
             response->held);
 }
 
-static bool await_response(struct order *order, GError **error)
+static bool await_response(struct control_request *request, GError **error)
 {
     g_usleep(SURELY_READ_NS / 1000);
     for (;;) {
-        g_autoptr(Run) run = reopen(order, error);
+        g_autoptr(Run) run = reopen(request, error);
         if (!run)
             return false;
 
-        struct response response = gather(order, run);
+        struct response response = gather(request, run);
         if (!response.pending) {
-            report_response(order, &response);
+            report_response(request, &response);
             return true;
         }
-        if (may_retry(order))
+        if (may_retry(request))
             continue;
         g_set_error(error, RUN_ERROR, 0,
                     "%zu of %zu processes, first %s, have not answered yet; they will follow when "
                     "their collectors next run. Allow more time with --timeout",
-                    response.pending, response.alive, response.laggard->label);
+                    response.pending, response.alive, response.first_pending->label);
         return false;
     }
 }
@@ -187,16 +188,16 @@ static int control(bool start, char **arguments, GError **error)
                                      ? g_path_get_dirname(arguments[0])
                                      : g_strdup(arguments[0]);
     g_autoptr(Tail) tail = tail_new(0);
-    struct order order = {
+    struct control_request request = {
         .start = start,
         .directory = directory,
         .deadline_us = g_get_monotonic_time() + timeout_ns / 1000,
         .tail = tail,
     };
-    bool done = directory && choose_live_run(&order, error) && give(&order, error) &&
-                await_response(&order, error);
+    bool done = directory && choose_live_run(&request, error) && give(&request, error) &&
+                await_response(&request, error);
 
-    g_free(order.id);
+    g_free(request.id);
     return done ? STATUS_DONE : STATUS_FAILED;
 }
 

@@ -10,27 +10,27 @@
 #define CUDA_INJECTION "CUDA_INJECTION64_PATH"
 #define NVTX_INJECTION "NVTX_INJECTION64_PATH"
 
-static bool is_off(const struct checkup *checkup)
+static bool is_off(const struct diagnosis *diagnosis)
 {
-    return g_str_equal(checkup->options->cupti, CUPTI_OFF);
+    return g_str_equal(diagnosis->options->cupti, CUPTI_OFF);
 }
 
 /* Only interposition is left, and that sees calls that are linked to a shared runtime. */
-static void expect_no_cupti(struct checkup *checkup, const char *reason)
+static void expect_no_cupti(struct diagnosis *diagnosis, const char *reason)
 {
-    const struct program *program = checkup->program;
+    const struct program *program = diagnosis->program;
 
-    checkup_expect(checkup, CAPTURE_GPU, NOT_CAPTURED, reason);
+    diagnosis_expect(diagnosis, CAPTURE_GPU, NOT_CAPTURED, reason);
     if (program && program->has_runtime)
-        checkup_expect(checkup, CAPTURE_CALLS, NOT_CAPTURED,
-                       "only CUPTI can see into a static runtime");
+        diagnosis_expect(diagnosis, CAPTURE_CALLS, NOT_CAPTURED,
+                         "only CUPTI can see into a static runtime");
     else
-        checkup_expect(checkup, CAPTURE_CALLS, PARTLY_CAPTURED,
-                       "only those linked to a shared libcudart, so none of cuBLAS, cuDNN, NCCL, "
-                       "Triton or XLA");
+        diagnosis_expect(diagnosis, CAPTURE_CALLS, PARTLY_CAPTURED,
+                         "only those linked to a shared libcudart, so none of cuBLAS, cuDNN, NCCL, "
+                         "Triton or XLA");
 }
 
-static bool names_other_tool(struct checkup *checkup, const char *variable, const char *effect)
+static bool names_other_tool(struct diagnosis *diagnosis, const char *variable, const char *effect)
 {
     const char *tool = environment_value(environ, variable);
     g_autofree char *name = tool ? g_path_get_basename(tool) : NULL;
@@ -38,24 +38,24 @@ static bool names_other_tool(struct checkup *checkup, const char *variable, cons
 
     if (!tool || g_str_equal(name, "libtrace.so"))
         return false;
-    checkup_add(checkup, "injection", CHECK_PROBLEM, remedy, "%s names %s, which gets %s instead",
-                variable, tool, effect)
+    diagnosis_add(diagnosis, "injection", CHECK_PROBLEM, remedy,
+                  "%s names %s, which gets %s instead", variable, tool, effect)
         ->path = g_strdup(tool);
     return true;
 }
 
-static void check_injection(struct checkup *checkup)
+static void check_injection(struct diagnosis *diagnosis)
 {
-    bool has_cuda = !is_off(checkup) && names_other_tool(checkup, CUDA_INJECTION, "CUPTI");
-    bool has_nvtx = options_need_nvtx(checkup->options) &&
-                    names_other_tool(checkup, NVTX_INJECTION, "the ranges");
+    bool has_cuda = !is_off(diagnosis) && names_other_tool(diagnosis, CUDA_INJECTION, "CUPTI");
+    bool has_nvtx = options_need_nvtx(diagnosis->options) &&
+                    names_other_tool(diagnosis, NVTX_INJECTION, "the ranges");
 
     if (has_cuda)
-        expect_no_cupti(checkup, "another tool has CUPTI");
+        expect_no_cupti(diagnosis, "another tool has CUPTI");
     if (has_nvtx)
-        checkup_expect(checkup, CAPTURE_RANGES, NOT_CAPTURED, "another tool has NVTX");
+        diagnosis_expect(diagnosis, CAPTURE_RANGES, NOT_CAPTURED, "another tool has NVTX");
     if (!has_cuda && !has_nvtx)
-        checkup_add(checkup, "injection", CHECK_OK, NULL, "No other tool is in the way");
+        diagnosis_add(diagnosis, "injection", CHECK_OK, NULL, "No other tool is in the way");
     unsetenv(CUDA_INJECTION); /* or the driver would load it into us */
 }
 
@@ -69,38 +69,38 @@ static int count_gpus(void *driver, int *count)
     return result ? result : get_count(count);
 }
 
-static struct check *describe_driver(struct checkup *checkup, void *driver, const char *version)
+static struct check *describe_driver(struct diagnosis *diagnosis, void *driver, const char *version)
 {
     const char *path = library_path(driver);
     int gpus = 0, result = count_gpus(driver, &gpus);
 
     if (gpus > 0)
-        return checkup_add(checkup, "driver", CHECK_OK, NULL, "CUDA %s with %d GPU%s, from %s",
-                           version, gpus, gpus == 1 ? "" : "s", path);
-    expect_no_cupti(checkup, "the driver has no GPU to use");
-    return checkup_add(checkup, "driver", CHECK_PROBLEM,
-                       "See that nvidia-smi works, that CUDA_VISIBLE_DEVICES hides nothing, and "
-                       "that no stubs directory is on LD_LIBRARY_PATH.",
-                       "%s finds no usable GPU (CUDA error %d)", path, result);
+        return diagnosis_add(diagnosis, "driver", CHECK_OK, NULL, "CUDA %s with %d GPU%s, from %s",
+                             version, gpus, gpus == 1 ? "" : "s", path);
+    expect_no_cupti(diagnosis, "the driver has no GPU to use");
+    return diagnosis_add(diagnosis, "driver", CHECK_PROBLEM,
+                         "See that nvidia-smi works, that CUDA_VISIBLE_DEVICES hides nothing, and "
+                         "that no stubs directory is on LD_LIBRARY_PATH.",
+                         "%s finds no usable GPU (CUDA error %d)", path, result);
 }
 
 /* Returns its version, or 0. */
-static int check_driver(struct checkup *checkup)
+static int check_driver(struct diagnosis *diagnosis)
 {
     void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
 
     if (!driver) {
-        checkup_add(checkup, "driver", CHECK_PROBLEM,
-                    "Record on a machine where nvidia-smi works; give a container --gpus all. "
-                    "Traces can be read anywhere.",
-                    "There is no NVIDIA driver: %s", dlerror());
-        expect_no_cupti(checkup, "there is no driver");
+        diagnosis_add(diagnosis, "driver", CHECK_PROBLEM,
+                      "Record on a machine where nvidia-smi works; give a container --gpus all. "
+                      "Traces can be read anywhere.",
+                      "There is no NVIDIA driver: %s", dlerror());
+        expect_no_cupti(diagnosis, "there is no driver");
         return 0;
     }
 
     int version = driver_version_of(driver);
     char *text = g_strdup_printf("%d.%d", version / 1000, version % 1000 / 10);
-    struct check *check = describe_driver(checkup, driver, text);
+    struct check *check = describe_driver(diagnosis, driver, text);
     check->path = g_strdup(library_path(driver));
     check->version = text;
     return version;
@@ -116,13 +116,13 @@ static char *expected_library(const struct program *program, const char *name)
                   : program_package(program, in_wheel);
 }
 
-static void *find_cupti(const struct checkup *checkup, int driver_version, uint32_t *version,
+static void *find_cupti(const struct diagnosis *diagnosis, int driver_version, uint32_t *version,
                         char *why_not, size_t size)
 {
-    const struct program *program = checkup->program;
+    const struct program *program = diagnosis->program;
     const char *linked = program ? program_links(program, "libcupti") : NULL;
     g_autoptr(GPtrArray) runtimes = g_ptr_array_new_with_free_func(g_free);
-    struct cupti_clues clues = {.chosen = checkup->options->cupti,
+    struct cupti_clues clues = {.chosen = diagnosis->options->cupti,
                                 .started_as = program ? program->started_as : NULL,
                                 .executable = program ? program->executable : NULL,
                                 .environment = environ,
@@ -138,47 +138,48 @@ static void *find_cupti(const struct checkup *checkup, int driver_version, uint3
     return cupti_search(&clues, version, why_not, size);
 }
 
-static void report_no_cupti(struct checkup *checkup, char *why_not)
+static void report_no_cupti(struct diagnosis *diagnosis, char *why_not)
 {
     char *remedy = g_strrstr(why_not, ". ");
 
     if (remedy)
         *remedy = '\0';
-    checkup_add(checkup, "cupti", CHECK_PROBLEM, remedy ? remedy + 2 : NULL, "%s", why_not);
-    expect_no_cupti(checkup, "there is no usable libcupti");
+    diagnosis_add(diagnosis, "cupti", CHECK_PROBLEM, remedy ? remedy + 2 : NULL, "%s", why_not);
+    expect_no_cupti(diagnosis, "there is no usable libcupti");
 }
 
-static void check_cupti(struct checkup *checkup, int driver_version)
+static void check_cupti(struct diagnosis *diagnosis, int driver_version)
 {
     char why_not[2 * PATH_MAX];
     uint32_t version;
-    void *library = find_cupti(checkup, driver_version, &version, why_not, sizeof why_not);
+    void *library = find_cupti(diagnosis, driver_version, &version, why_not, sizeof why_not);
 
     if (!library) {
-        report_no_cupti(checkup, why_not);
+        report_no_cupti(diagnosis, why_not);
         return;
     }
 
     g_autofree char *path = g_canonicalize_filename(library_path(library), NULL);
-    struct check *check = checkup_add(checkup, "cupti", CHECK_OK, NULL, "Version %u of CUDA %d, %s",
-                                      version, cupti_major(version), path);
+    struct check *check =
+        diagnosis_add(diagnosis, "cupti", CHECK_OK, NULL, "Version %u of CUDA %d, %s", version,
+                      cupti_major(version), path);
     check->path = g_steal_pointer(&path);
     check->version = g_strdup_printf("%u", version);
-    checkup_add(checkup, "profilers", CHECK_NOTE,
-                "To leave CUPTI to them, record with --cupti off (CUTRACE_CUPTI=off).",
-                "While cutrace holds CUPTI, torch.profiler and JAX's profiler get no GPU data");
+    diagnosis_add(diagnosis, "profilers", CHECK_NOTE,
+                  "To leave CUPTI to them, record with --cupti off (CUTRACE_CUPTI=off).",
+                  "While cutrace holds CUPTI, torch.profiler and JAX's profiler get no GPU data");
 }
 
-void check_cuda(struct checkup *checkup)
+void check_cuda(struct diagnosis *diagnosis)
 {
-    check_injection(checkup);
+    check_injection(diagnosis);
 
-    int driver_version = check_driver(checkup);
-    if (!is_off(checkup)) {
-        check_cupti(checkup, driver_version);
+    int driver_version = check_driver(diagnosis);
+    if (!is_off(diagnosis)) {
+        check_cupti(diagnosis, driver_version);
         return;
     }
-    checkup_add(checkup, "cupti", CHECK_NOTE, "For GPU times, record without --cupti off.",
-                "It is turned off, and so left to torch.profiler, JAX's profiler or Nsight");
-    expect_no_cupti(checkup, "CUPTI is turned off");
+    diagnosis_add(diagnosis, "cupti", CHECK_NOTE, "For GPU times, record without --cupti off.",
+                  "It is turned off, and so left to torch.profiler, JAX's profiler or Nsight");
+    expect_no_cupti(diagnosis, "CUPTI is turned off");
 }

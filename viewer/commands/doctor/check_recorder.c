@@ -72,33 +72,34 @@ static bool consume_trace(const char *directory)
     return is_whole;
 }
 
-static void try_recording(struct checkup *checkup, const char *library)
+static void try_recording(struct diagnosis *diagnosis, const char *library)
 {
     g_autoptr(GError) error = NULL;
     g_autofree char *directory = g_dir_make_tmp("cutrace-doctor-XXXXXX", &error);
 
     if (!directory) {
-        checkup_add(checkup, "recorder", CHECK_WARNING, "Set TMPDIR to a writable directory.",
-                    "No trial recording could be made: %s", error->message);
+        diagnosis_add(diagnosis, "recorder", CHECK_WARNING, "Set TMPDIR to a writable directory.",
+                      "No trial recording could be made: %s", error->message);
         return;
     }
 
     g_autofree char *said = record_child(library, directory);
     if (consume_trace(directory)) {
-        struct check *check = checkup_add(checkup, "recorder", CHECK_OK, NULL,
-                                          "%s and its collector made a trial recording", library);
+        struct check *check = diagnosis_add(diagnosis, "recorder", CHECK_OK, NULL,
+                                            "%s and its collector made a trial recording", library);
         check->path = g_strdup(library);
         check->version = g_strdup(CUTRACE_VERSION);
         return;
     }
-    checkup_add(checkup, "recorder", CHECK_PROBLEM,
-                "Keep cutrace, libtrace.so and cutrace-collector from one build side by side, and "
-                "see to any other problem here.",
-                "A trial recording failed: %s", *said ? said : "it left no whole trace");
-    checkup_expect_nothing(checkup, NO_RECORDER);
+    diagnosis_add(
+        diagnosis, "recorder", CHECK_PROBLEM,
+        "Keep cutrace, libtrace.so and cutrace-collector from one build side by side, and "
+        "see to any other problem here.",
+        "A trial recording failed: %s", *said ? said : "it left no whole trace");
+    diagnosis_expect_nothing(diagnosis, NO_RECORDER);
 }
 
-static void check_libunwind(struct checkup *checkup, const char *library)
+static void check_libunwind(struct diagnosis *diagnosis, const char *library)
 {
     g_autofree char *directory = g_path_get_dirname(library);
     g_autofree char *bundled = g_build_filename(directory, BUNDLED_LIBUNWIND, NULL);
@@ -106,38 +107,38 @@ static void check_libunwind(struct checkup *checkup, const char *library)
         dlopen(access(bundled, R_OK) == 0 ? bundled : SYSTEM_LIBUNWIND, RTLD_NOW | RTLD_LOCAL);
 
     if (!unwinder) {
-        checkup_add(checkup, "libunwind", CHECK_PROBLEM,
-                    "Install libunwind8 (Debian, Ubuntu) or libunwind (Fedora, conda).", "%s",
-                    dlerror());
-        checkup_expect(checkup, CAPTURE_NATIVE, NOT_CAPTURED, "there is no libunwind");
+        diagnosis_add(diagnosis, "libunwind", CHECK_PROBLEM,
+                      "Install libunwind8 (Debian, Ubuntu) or libunwind (Fedora, conda).", "%s",
+                      dlerror());
+        diagnosis_expect(diagnosis, CAPTURE_NATIVE, NOT_CAPTURED, "there is no libunwind");
         return;
     }
 
     /* It has no call that gives its version, which only its file's name shows. */
     char *path = realpath(library_path(unwinder), NULL);
     const char *suffix = path ? g_strrstr(path, ".so.") : NULL;
-    struct check *check = checkup_add(checkup, "libunwind", CHECK_OK, NULL, "%s", path);
+    struct check *check = diagnosis_add(diagnosis, "libunwind", CHECK_OK, NULL, "%s", path);
     check->path = g_strdup(path);
     check->version = suffix ? g_strdup(suffix + strlen(".so.")) : NULL;
     free(path);
 }
 
-void check_recorder(struct checkup *checkup)
+void check_recorder(struct diagnosis *diagnosis)
 {
     g_autoptr(GError) error = NULL;
     g_autofree char *library = installation_library(&error);
 
     if (!library) {
-        checkup_add(checkup, "recorder", CHECK_PROBLEM, NULL, "%s", error->message);
-        checkup_expect_nothing(checkup, NO_RECORDER);
+        diagnosis_add(diagnosis, "recorder", CHECK_PROBLEM, NULL, "%s", error->message);
+        diagnosis_expect_nothing(diagnosis, NO_RECORDER);
         return;
     }
     if (strpbrk(library, ": ")) {
-        checkup_add(checkup, "recorder", CHECK_PROBLEM, "Move cutrace's directory.",
-                    "LD_PRELOAD cannot name %s, which has a space or colon in it", library);
-        checkup_expect_nothing(checkup, NO_RECORDER);
+        diagnosis_add(diagnosis, "recorder", CHECK_PROBLEM, "Move cutrace's directory.",
+                      "LD_PRELOAD cannot name %s, which has a space or colon in it", library);
+        diagnosis_expect_nothing(diagnosis, NO_RECORDER);
     } else {
-        try_recording(checkup, library);
+        try_recording(diagnosis, library);
     }
-    check_libunwind(checkup, library);
+    check_libunwind(diagnosis, library);
 }

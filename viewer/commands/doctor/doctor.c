@@ -11,8 +11,8 @@ static void check_free(void *data)
     g_free(check);
 }
 
-struct check *checkup_add(struct checkup *checkup, const char *name, enum check_status status,
-                          const char *remedy, const char *format, ...)
+struct check *diagnosis_add(struct diagnosis *diagnosis, const char *name, enum check_status status,
+                            const char *remedy, const char *format, ...)
 {
     struct check *check = g_new(struct check, 1);
     va_list arguments;
@@ -21,30 +21,30 @@ struct check *checkup_add(struct checkup *checkup, const char *name, enum check_
     *check = (struct check){name, status, g_strdup_vprintf(format, arguments),
                             .remedy = g_strdup(remedy)};
     va_end(arguments);
-    g_ptr_array_add(checkup->checks, check);
+    g_ptr_array_add(diagnosis->checks, check);
     return check;
 }
 
-void checkup_expect(struct checkup *checkup, enum capture_kind kind, enum outlook outlook,
-                    const char *reason)
+void diagnosis_expect(struct diagnosis *diagnosis, enum capture_kind kind, enum capture_level level,
+                      const char *reason)
 {
-    if (outlook <= checkup->captures[kind].outlook)
+    if (level <= diagnosis->captures[kind].level)
         return;
-    checkup->captures[kind].outlook = outlook;
-    checkup->captures[kind].reason = reason;
+    diagnosis->captures[kind].level = level;
+    diagnosis->captures[kind].reason = reason;
 }
 
-void checkup_expect_nothing(struct checkup *checkup, const char *reason)
+void diagnosis_expect_nothing(struct diagnosis *diagnosis, const char *reason)
 {
     for (enum capture_kind kind = 0; kind < CAPTURE_KINDS; kind++) {
-        checkup->captures[kind].outlook = NOT_CAPTURED;
-        checkup->captures[kind].reason = reason;
+        diagnosis->captures[kind].level = NOT_CAPTURED;
+        diagnosis->captures[kind].reason = reason;
     }
 }
 
-static void expect_what_was_asked_for(struct checkup *checkup)
+static void expect_what_was_asked_for(struct diagnosis *diagnosis)
 {
-    const struct options *options = checkup->options;
+    const struct options *options = diagnosis->options;
     const bool is_wanted[CAPTURE_KINDS] = {
         [CAPTURE_CALLS] = options->trace & TRACE_CALLS,
         [CAPTURE_GPU] = options->trace & TRACE_GPU,
@@ -55,36 +55,36 @@ static void expect_what_was_asked_for(struct checkup *checkup)
 
     for (enum capture_kind kind = 0; kind < CAPTURE_KINDS; kind++)
         if (!is_wanted[kind])
-            checkup_expect(checkup, kind, NOT_CAPTURED,
-                           kind < CAPTURE_NATIVE ? "CUTRACE_TRACE leaves them out"
-                                                 : "CUTRACE_STACKS leaves them out");
+            diagnosis_expect(diagnosis, kind, NOT_CAPTURED,
+                             kind < CAPTURE_NATIVE ? "CUTRACE_TRACE leaves them out"
+                                                   : "CUTRACE_STACKS leaves them out");
 }
 
-struct checkup *checkup_run(const struct options *options, const struct program *program)
+struct diagnosis *diagnosis_run(const struct options *options, const struct program *program)
 {
-    struct checkup *checkup = g_new(struct checkup, 1);
+    struct diagnosis *diagnosis = g_new(struct diagnosis, 1);
 
-    *checkup =
-        (struct checkup){options, program, .checks = g_ptr_array_new_with_free_func(check_free)};
-    expect_what_was_asked_for(checkup);
-    check_recorder(checkup); /* it forks, so it goes before the driver is loaded */
-    check_system(checkup);
-    check_cuda(checkup);
+    *diagnosis =
+        (struct diagnosis){options, program, .checks = g_ptr_array_new_with_free_func(check_free)};
+    expect_what_was_asked_for(diagnosis);
+    check_recorder(diagnosis); /* it forks, so it goes before the driver is loaded */
+    check_system(diagnosis);
+    check_cuda(diagnosis);
     if (program)
-        check_program(checkup);
-    return checkup;
+        check_program(diagnosis);
+    return diagnosis;
 }
 
-void checkup_free(struct checkup *checkup)
+void diagnosis_free(struct diagnosis *diagnosis)
 {
-    g_ptr_array_unref(checkup->checks);
-    g_free(checkup);
+    g_ptr_array_unref(diagnosis->checks);
+    g_free(diagnosis);
 }
 
-bool checkup_has_problem(const struct checkup *checkup)
+bool diagnosis_has_problem(const struct diagnosis *diagnosis)
 {
-    for (guint i = 0; i < checkup->checks->len; i++)
-        if (((const struct check *)checkup->checks->pdata[i])->status == CHECK_PROBLEM)
+    for (guint i = 0; i < diagnosis->checks->len; i++)
+        if (((const struct check *)diagnosis->checks->pdata[i])->status == CHECK_PROBLEM)
             return true;
     return false;
 }

@@ -25,7 +25,7 @@ enum capture_kind {
 };
 
 /* Each is worse than the one before. */
-enum outlook {
+enum capture_level {
     CAPTURED,
     PARTLY_CAPTURED,
     NOT_CAPTURED
@@ -40,34 +40,34 @@ struct check {
     char *version;
 };
 
-struct checkup {
+struct diagnosis {
     const struct options *options;
     const struct program *program; /* NULL if none was named */
     GPtrArray *checks;
     struct {
-        enum outlook outlook;
+        enum capture_level level;
         const char *reason; /* unless it is captured */
     } captures[CAPTURE_KINDS];
 };
 
 /* Loads the driver and libcupti into this process, and makes a small recording. Call it once,
  * before any thread is started. */
-struct checkup *checkup_run(const struct options *options, const struct program *program);
-void checkup_free(struct checkup *checkup);
+struct diagnosis *diagnosis_run(const struct options *options, const struct program *program);
+void diagnosis_free(struct diagnosis *diagnosis);
 
-bool checkup_has_problem(const struct checkup *checkup);
+bool diagnosis_has_problem(const struct diagnosis *diagnosis);
 
 /* For the checks themselves. */
 
-struct check *checkup_add(struct checkup *checkup, const char *name, enum check_status status,
-                          const char *remedy, const char *format, ...) G_GNUC_PRINTF(5, 6);
+struct check *diagnosis_add(struct diagnosis *diagnosis, const char *name, enum check_status status,
+                            const char *remedy, const char *format, ...) G_GNUC_PRINTF(5, 6);
 
-/* Keeps the worst outlook, and the first reason for it. */
-void checkup_expect(struct checkup *checkup, enum capture_kind kind, enum outlook outlook,
-                    const char *reason);
-void checkup_expect_nothing(struct checkup *checkup, const char *reason);
+/* Keeps the worst level, and the first reason for it. */
+void diagnosis_expect(struct diagnosis *diagnosis, enum capture_kind kind, enum capture_level level,
+                      const char *reason);
+void diagnosis_expect_nothing(struct diagnosis *diagnosis, const char *reason);
 
-void check_recorder(struct checkup *checkup);
-void check_system(struct checkup *checkup);
-void check_cuda(struct checkup *checkup);
-void check_program(struct checkup *checkup);
+void check_recorder(struct diagnosis *diagnosis);
+void check_system(struct diagnosis *diagnosis);
+void check_cuda(struct diagnosis *diagnosis);
+void check_program(struct diagnosis *diagnosis);

@@ -23,9 +23,9 @@ static const struct mark {
                 [CHECK_NOTE] = {"note", INK_CYAN},
                 [CHECK_WARNING] = {"warning", INK_YELLOW},
                 [CHECK_PROBLEM] = {"problem", INK_RED}},
-  outlooks[] = {[CAPTURED] = {"yes", INK_GREEN},
-                [PARTLY_CAPTURED] = {"partly", INK_YELLOW},
-                [NOT_CAPTURED] = {"no", INK_RED}};
+  level_names[] = {[CAPTURED] = {"yes", INK_GREEN},
+                   [PARTLY_CAPTURED] = {"partly", INK_YELLOW},
+                   [NOT_CAPTURED] = {"no", INK_RED}};
 
 static char *format_name, *cupti;
 
@@ -45,19 +45,19 @@ static void print_row(struct mark mark, const char *name, int name_columns, cons
                            terminal_width(stdout));
 }
 
-static void print_table(const struct checkup *checkup)
+static void print_table(const struct diagnosis *diagnosis)
 {
-    for (guint i = 0; i < checkup->checks->len; i++) {
-        const struct check *check = checkup->checks->pdata[i];
+    for (guint i = 0; i < diagnosis->checks->len; i++) {
+        const struct check *check = diagnosis->checks->pdata[i];
         print_row(statuses[check->status], check->name, NAME_COLUMNS, check->finding);
         if (check->remedy)
             print_row((struct mark){"", INK_PLAIN}, "", NAME_COLUMNS, check->remedy);
     }
     printf("\n%sA recording would hold:%s\n", ink(stdout, INK_BOLD), ink(stdout, INK_PLAIN));
     for (enum capture_kind kind = 0; kind < CAPTURE_KINDS; kind++)
-        print_row(outlooks[checkup->captures[kind].outlook], captures[kind].title, CAPTURE_COLUMNS,
-                  checkup->captures[kind].reason);
-    if (!checkup->program)
+        print_row(level_names[diagnosis->captures[kind].level], captures[kind].title,
+                  CAPTURE_COLUMNS, diagnosis->captures[kind].reason);
+    if (!diagnosis->program)
         puts("\nTo check a program too: cutrace doctor -- ./app");
 }
 
@@ -73,21 +73,21 @@ static void write_check(struct json *json, const struct check *check)
     json_end_object(json);
 }
 
-static void print_json(const struct checkup *checkup)
+static void print_json(const struct diagnosis *diagnosis)
 {
     struct json *json = json_new(stdout, JSON_INDENTED);
 
     json_begin_object(json, NULL);
-    json_bool(json, "ok", !checkup_has_problem(checkup));
+    json_bool(json, "ok", !diagnosis_has_problem(diagnosis));
     json_begin_array(json, "checks");
-    for (guint i = 0; i < checkup->checks->len; i++)
-        write_check(json, checkup->checks->pdata[i]);
+    for (guint i = 0; i < diagnosis->checks->len; i++)
+        write_check(json, diagnosis->checks->pdata[i]);
     json_end_array(json);
     json_begin_object(json, "captures");
     for (enum capture_kind kind = 0; kind < CAPTURE_KINDS; kind++) {
         json_begin_object(json, captures[kind].key);
-        json_text(json, "captured", outlooks[checkup->captures[kind].outlook].word);
-        json_text(json, "reason", checkup->captures[kind].reason);
+        json_text(json, "captured", level_names[diagnosis->captures[kind].level].word);
+        json_text(json, "reason", diagnosis->captures[kind].reason);
         json_end_object(json);
     }
     json_end_object(json);
@@ -113,9 +113,9 @@ static int run_doctor(char **arguments, GError **error)
     if (arguments[0] && !program)
         return STATUS_FAILED;
 
-    struct checkup *checkup = checkup_run(&options, program);
-    (format ? print_json : print_table)(checkup);
-    checkup_free(checkup);
+    struct diagnosis *diagnosis = diagnosis_run(&options, program);
+    (format ? print_json : print_table)(diagnosis);
+    diagnosis_free(diagnosis);
     return STATUS_DONE;
 }
 

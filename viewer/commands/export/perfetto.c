@@ -17,7 +17,7 @@ enum subject {
     OF_MEMORY,
 };
 
-struct track_key {
+struct perfetto_track_key {
     int64_t subject, device, number;
 };
 
@@ -31,22 +31,22 @@ struct perfetto {
     const struct process *process;
     int64_t pid;
     uint64_t root;
-    GHashTable *lanes; /* by struct track_key */
+    GHashTable *lanes; /* by struct perfetto_track_key */
     struct walk *walk;
 };
 
 static guint hash_key(const void *data)
 {
-    const struct track_key *key = data;
+    const struct perfetto_track_key *key = data;
     return ((guint)key->number * 31 + (guint)key->device) * 31 + (guint)key->subject;
 }
 
 static gboolean is_same_key(const void *a, const void *b)
 {
-    return memcmp(a, b, sizeof(struct track_key)) == 0;
+    return memcmp(a, b, sizeof(struct perfetto_track_key)) == 0;
 }
 
-static char *track_name(const struct perfetto *perfetto, struct track_key key)
+static char *track_name(const struct perfetto *perfetto, struct perfetto_track_key key)
 {
     const struct run *run = perfetto->run;
 
@@ -67,17 +67,18 @@ static char *track_name(const struct perfetto *perfetto, struct track_key key)
     }
 }
 
-static struct lanes *lanes_under(struct perfetto *perfetto, uint64_t parent, struct track_key key)
+static struct perfetto_lanes *lanes_under(struct perfetto *perfetto, uint64_t parent,
+                                          struct perfetto_track_key key)
 {
-    struct lanes *lanes = g_hash_table_lookup(perfetto->lanes, &key);
+    struct perfetto_lanes *lanes = g_hash_table_lookup(perfetto->lanes, &key);
     if (lanes)
         return lanes;
 
     g_autofree char *name = track_name(perfetto, key);
-    struct track track = {.parent = parent, .name = name};
+    struct perfetto_track track = {.parent = parent, .name = name};
 
     if (key.subject == OF_THREAD)
-        track = (struct track){TRACK_THREAD, 0, name, perfetto->pid, key.number};
+        track = (struct perfetto_track){TRACK_THREAD, 0, name, perfetto->pid, key.number};
     else if (key.subject == OF_MEMORY)
         track.kind = TRACK_BYTES;
     lanes = track_lanes_new(perfetto->packets, &track, key.subject != OF_STREAM);
@@ -85,13 +86,14 @@ static struct lanes *lanes_under(struct perfetto *perfetto, uint64_t parent, str
     return lanes;
 }
 
-static struct lanes *lanes_of(struct perfetto *perfetto, enum subject subject, int64_t device,
-                              int64_t number)
+static struct perfetto_lanes *lanes_of(struct perfetto *perfetto, enum subject subject,
+                                       int64_t device, int64_t number)
 {
-    return lanes_under(perfetto, perfetto->root, (struct track_key){subject, device, number});
+    return lanes_under(perfetto, perfetto->root,
+                       (struct perfetto_track_key){subject, device, number});
 }
 
-static uint64_t begin_slice(struct perfetto *perfetto, struct lanes *lanes,
+static uint64_t begin_slice(struct perfetto *perfetto, struct perfetto_lanes *lanes,
                             const struct event *slice)
 {
     uint64_t track = track_lanes_place(lanes, slice);
@@ -193,7 +195,7 @@ static void write_gpu_work(struct perfetto *perfetto, const struct item *item)
     const struct run *run = perfetto->run;
     struct packets *packets = perfetto->packets;
     uint64_t device = track_lanes_first(lanes_of(perfetto, OF_DEVICE, work->device, 0));
-    struct track_key stream = {OF_STREAM, work->device, work->stream};
+    struct perfetto_track_key stream = {OF_STREAM, work->device, work->stream};
     uint64_t track = begin_slice(perfetto, lanes_under(perfetto, device, stream), item->event);
 
     packets_name(packets, gpu_work_category(work), names_gpu_work(run->names, work));
@@ -213,9 +215,9 @@ static void write_range(struct perfetto *perfetto, const struct item *item)
     const struct range_row *range = item->range;
     const struct run *run = perfetto->run;
     struct packets *packets = perfetto->packets;
-    struct lanes *lanes = range->style == RANGE_START_END || range->style == RANGE_STEP
-                              ? lanes_of(perfetto, OF_RANGES, 0, range->style)
-                              : lanes_of(perfetto, OF_THREAD, 0, range->thread);
+    struct perfetto_lanes *lanes = range->style == RANGE_START_END || range->style == RANGE_STEP
+                                       ? lanes_of(perfetto, OF_RANGES, 0, range->style)
+                                       : lanes_of(perfetto, OF_THREAD, 0, range->thread);
     uint64_t track = 0;
 
     if (range->style == RANGE_MARK)
@@ -245,7 +247,7 @@ static void write_poll(struct perfetto *perfetto, const struct poll_row *poll)
 
 static void write_memory(struct perfetto *perfetto, const struct memory_row *memory)
 {
-    struct lanes *lanes =
+    struct perfetto_lanes *lanes =
         lanes_of(perfetto, OF_MEMORY, memory->device, memory->flags & MEMORY_FRAMEWORK);
 
     packets_event(perfetto->packets, TRACK_COUNTER, track_lanes_first(lanes), memory->start);
@@ -259,7 +261,7 @@ static void write_process(struct perfetto *perfetto, const struct export_job *jo
     g_autoptr(Walk) walk = walk_open(job->run, process, false);
     g_autoptr(GHashTable) lanes =
         g_hash_table_new_full(hash_key, is_same_key, g_free, track_lanes_free);
-    struct track root = {TRACK_PROCESS, .name = process->label, .pid = job->pids[index]};
+    struct perfetto_track root = {TRACK_PROCESS, .name = process->label, .pid = job->pids[index]};
 
     perfetto->process = process;
     perfetto->pid = root.pid;
@@ -283,7 +285,8 @@ static void write_process(struct perfetto *perfetto, const struct export_job *jo
 static void write_warnings(struct packets *packets, struct run *run)
 {
     g_auto(GStrv) warnings = run_warnings(run);
-    uint64_t track = *warnings ? packets_track(packets, &(struct track){.name = "Warnings"}) : 0;
+    uint64_t track =
+        *warnings ? packets_track(packets, &(struct perfetto_track){.name = "Warnings"}) : 0;
 
     for (char **warning = warnings; *warning; warning++) {
         packets_event(packets, TRACK_INSTANT, track, run->start);

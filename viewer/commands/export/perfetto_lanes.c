@@ -9,7 +9,7 @@ struct spare {
     int64_t end;
 };
 
-struct lanes {
+struct perfetto_lanes {
     struct packets *packets;
     uint64_t first;
     bool nests;
@@ -17,25 +17,27 @@ struct lanes {
     GSequence *spares; /* struct spare, by end */
 };
 
-struct lanes *track_lanes_new(struct packets *packets, const struct track *track, bool nests)
+struct perfetto_lanes *track_lanes_new(struct packets *packets, const struct perfetto_track *track,
+                                       bool nests)
 {
-    struct lanes *lanes = g_new(struct lanes, 1);
+    struct perfetto_lanes *lanes = g_new(struct perfetto_lanes, 1);
 
-    *lanes = (struct lanes){packets, packets_track(packets, track), nests,
-                            g_array_new(FALSE, FALSE, sizeof(int64_t)), g_sequence_new(g_free)};
+    *lanes =
+        (struct perfetto_lanes){packets, packets_track(packets, track), nests,
+                                g_array_new(FALSE, FALSE, sizeof(int64_t)), g_sequence_new(g_free)};
     return lanes;
 }
 
 void track_lanes_free(void *data)
 {
-    struct lanes *lanes = data;
+    struct perfetto_lanes *lanes = data;
 
     g_array_unref(lanes->open_ends);
     g_sequence_free(lanes->spares);
     g_free(lanes);
 }
 
-uint64_t track_lanes_first(const struct lanes *lanes)
+uint64_t track_lanes_first(const struct perfetto_lanes *lanes)
 {
     return lanes->first;
 }
@@ -46,15 +48,16 @@ static int compare_ends(const void *left, const void *right, G_GNUC_UNUSED void 
     return compare_int64(a->end, b->end);
 }
 
-static uint64_t place_on_spare(struct lanes *lanes, int64_t start, int64_t end)
+static uint64_t place_on_spare(struct perfetto_lanes *lanes, int64_t start, int64_t end)
 {
     GSequenceIter *earliest = g_sequence_get_begin_iter(lanes->spares);
     struct spare *spare = g_sequence_iter_is_end(earliest) ? NULL : g_sequence_get(earliest);
 
     if (!spare || spare->end > start) {
         spare = g_new(struct spare, 1);
-        spare->track = packets_track(
-            lanes->packets, &(struct track){.parent = lanes->first, .name = "overlapping"});
+        spare->track =
+            packets_track(lanes->packets,
+                          &(struct perfetto_track){.parent = lanes->first, .name = "overlapping"});
         earliest = g_sequence_prepend(lanes->spares, spare);
     }
     spare->end = end;
@@ -62,7 +65,7 @@ static uint64_t place_on_spare(struct lanes *lanes, int64_t start, int64_t end)
     return spare->track;
 }
 
-uint64_t track_lanes_place(struct lanes *lanes, const struct event *slice)
+uint64_t track_lanes_place(struct perfetto_lanes *lanes, const struct event *slice)
 {
     const int64_t *ends = (const int64_t *)lanes->open_ends->data;
     int64_t end = slice->start + slice->duration;

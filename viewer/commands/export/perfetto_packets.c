@@ -117,7 +117,7 @@ void packets_free(struct packets *packets)
     g_free(packets);
 }
 
-static void describe_owner(GString *out, const struct track *track)
+static void describe_owner(GString *out, const struct perfetto_track *track)
 {
     bool is_thread = track->kind == TRACK_THREAD;
     size_t owner = proto_begin(out, is_thread ? TRACK_OF_THREAD : TRACK_OF_PROCESS);
@@ -130,7 +130,7 @@ static void describe_owner(GString *out, const struct track *track)
     proto_end(out, owner);
 }
 
-uint64_t packets_track(struct packets *packets, const struct track *track)
+uint64_t packets_track(struct packets *packets, const struct perfetto_track *track)
 {
     GString *out = packets->out;
 

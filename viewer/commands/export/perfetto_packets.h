@@ -11,22 +11,22 @@ struct packets;
 struct packets *packets_new(FILE *stream);
 void packets_free(struct packets *packets);
 
-enum track_kind {
+enum perfetto_track_kind {
     TRACK_PLAIN,
     TRACK_PROCESS,
     TRACK_THREAD,
     TRACK_BYTES /* a counter */
 };
 
-struct track {
-    enum track_kind kind;
+struct perfetto_track {
+    enum perfetto_track_kind kind;
     uint64_t parent;
     const char *name; /* a thread's may be empty */
     int64_t pid, thread;
 };
 
 /* Returns the new track's id. */
-uint64_t packets_track(struct packets *packets, const struct track *track);
+uint64_t packets_track(struct packets *packets, const struct perfetto_track *track);
 
 /* TrackEvent.Type */
 enum track_event {

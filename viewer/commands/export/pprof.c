@@ -65,7 +65,7 @@ enum {
     THE_MAPPING = 1,
 };
 
-struct profile {
+struct pprof_profile {
     struct run *run;
     struct tally *samples;
     struct stacks *stacks; /* its strings and frames are the profile's */
@@ -73,14 +73,14 @@ struct profile {
     FILE *stream;
 };
 
-static int64_t *values_of(struct profile *profile, const struct batch *batch, int64_t sites,
+static int64_t *values_of(struct pprof_profile *profile, const struct batch *batch, int64_t sites,
                           int64_t call, const char *work)
 {
     return tally_at(profile->samples, batch->worker,
                     TALLY_KEY(sites, call, work, batch->process->index));
 }
 
-static void count_row(struct profile *profile, const struct batch *batch, size_t i)
+static void count_row(struct pprof_profile *profile, const struct batch *batch, size_t i)
 {
     if (batch->table == TABLE_CALL) {
         const struct call_row *call = &batch->call[i];
@@ -109,19 +109,19 @@ static void count_batch(const struct batch *batch, void *profile)
         count_row(profile, batch, i);
 }
 
-static void put_string(struct profile *profile, unsigned field, const char *text)
+static void put_string(struct pprof_profile *profile, unsigned field, const char *text)
 {
     proto_int(profile->out, field, catalog_string(profile->stacks->catalog, text, -1));
 }
 
 /* Fields may come in any order, so each can leave as soon as it is whole. */
-static void flush(struct profile *profile)
+static void flush(struct pprof_profile *profile)
 {
     fwrite(profile->out->str, 1, profile->out->len, profile->stream);
     g_string_truncate(profile->out, 0);
 }
 
-static stack_id stack_of(struct profile *profile, const struct tally_key *key)
+static stack_id stack_of(struct pprof_profile *profile, const struct tally_key *key)
 {
     if (!key)
         return stacks_push(profile->stacks, 0, CATALOG_OTHER);
@@ -138,7 +138,7 @@ static stack_id stack_of(struct profile *profile, const struct tally_key *key)
     return work ? stacks_push(profile->stacks, stack, work) : stack;
 }
 
-static void put_label(struct profile *profile, const char *name, int64_t number)
+static void put_label(struct pprof_profile *profile, const char *name, int64_t number)
 {
     g_autofree char *text = g_strdup_printf("%" PRId64, number);
     size_t label = proto_begin(profile->out, SAMPLE_LABEL);
@@ -148,7 +148,8 @@ static void put_label(struct profile *profile, const char *name, int64_t number)
     proto_end(profile->out, label);
 }
 
-static void put_sample(struct profile *profile, const struct tally_key *key, const int64_t *values)
+static void put_sample(struct pprof_profile *profile, const struct tally_key *key,
+                       const int64_t *values)
 {
     const struct catalog *catalog = profile->stacks->catalog;
     GString *out = profile->out;
@@ -174,7 +175,7 @@ static void put_sample(struct profile *profile, const struct tally_key *key, con
     flush(profile);
 }
 
-static void put_frame(struct profile *profile, frame_id id)
+static void put_frame(struct pprof_profile *profile, frame_id id)
 {
     const struct frame_row *frame = catalog_frame(profile->stacks->catalog, id);
     GString *out = profile->out;
@@ -196,7 +197,7 @@ static void put_frame(struct profile *profile, frame_id id)
     flush(profile);
 }
 
-static void put_type(struct profile *profile, unsigned field, enum value value)
+static void put_type(struct pprof_profile *profile, unsigned field, enum value value)
 {
     size_t type = proto_begin(profile->out, field);
 
@@ -205,7 +206,7 @@ static void put_type(struct profile *profile, unsigned field, enum value value)
     proto_end(profile->out, type);
 }
 
-static void put_header(struct profile *profile)
+static void put_header(struct pprof_profile *profile)
 {
     struct run *run = profile->run;
     g_auto(GStrv) warnings = run_warnings(run);
@@ -237,7 +238,7 @@ bool export_pprof(const struct export_job *job, G_GNUC_UNUSED GError **error)
     g_autoptr(Tally) samples = tally_new(&sums, MAX_SAMPLES, run->workers);
     g_autoptr(Stacks) stacks = stacks_new(run, job->attribution);
     g_autoptr(GString) out = g_string_new(NULL);
-    struct profile profile = {run, samples, stacks, out, job->sink->stream};
+    struct pprof_profile profile = {run, samples, stacks, out, job->sink->stream};
 
     run_scan(run, &(struct query){.events = CALL_EVENTS | GPU_EVENTS | POLL_EVENTS}, count_batch,
              &profile);

@@ -31,7 +31,7 @@ static void choose_members(struct hang *hang, const struct run *run)
         int64_t rank = run_process(run, i)->row.rank;
 
         if (rank < 0) {
-            own->is_member = !hang->attendance.present_count && own->thread;
+            own->is_member = !hang->present.present_count && own->thread;
             continue;
         }
         if (i && run_process(run, i - 1)->row.rank == rank) {
@@ -163,7 +163,7 @@ static enum hang_finding judge(struct hang *hang, const struct run *run)
     return hang->odd->len ? HANG_ODD_COUNT : HANG_NO_ODD_ONE;
 }
 
-static void warn_of_blind_spots(struct hang *hang, struct run *run)
+static void warn_of_missing_data(struct hang *hang, struct run *run)
 {
     for (guint i = 0; i < run->processes->len; i++) {
         const struct process *process = run_process(run, i);
@@ -186,13 +186,13 @@ struct hang *hang_examine(struct run *run)
 
     hang->odd = g_ptr_array_new();
     hang->groups = g_ptr_array_new_with_free_func(group_free);
-    hang->attendance = ranks_attendance(run);
+    hang->present = ranks_present(run);
     hang_count_progress(hang, run);
     hang->threads = threads_activity(run);
     choose_members(hang, run);
     group_threads(hang, run);
     hang->usual_nccl_count = usual_nccl_count(hang, run->processes->len);
-    warn_of_blind_spots(hang, run);
+    warn_of_missing_data(hang, run);
     hang->finding = judge(hang, run);
     return hang;
 }
@@ -204,6 +204,6 @@ void hang_free(struct hang *hang)
     g_ptr_array_unref(hang->odd);
     g_ptr_array_unref(hang->groups);
     g_array_unref(hang->threads);
-    g_array_unref(hang->attendance.missing);
+    g_array_unref(hang->present.missing);
     g_free(hang);
 }

@@ -39,7 +39,7 @@ struct hang {
     GPtrArray *odd;    /* struct process; empty unless something is odd */
     GPtrArray *groups; /* struct hang_group: main ones first, and of those the smallest */
     GArray *threads;   /* struct thread_activity */
-    struct attendance attendance;
+    struct ranks_present present;
 
     const char *nccl_source;  /* "ranges", "launches" or "kernels"; NULL if there is no NCCL */
     int64_t usual_nccl_count; /* that of most members, or -1 */

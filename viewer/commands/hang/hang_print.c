@@ -127,8 +127,8 @@ static void write_json(const struct hang_writer *writer, const char *verdict)
     json_end_array(json);
 
     json_begin_array(json, "missing_ranks");
-    for (guint i = 0; i < hang->attendance.missing->len; i++) {
-        const struct interval *span = &g_array_index(hang->attendance.missing, struct interval, i);
+    for (guint i = 0; i < hang->present.missing->len; i++) {
+        const struct interval *span = &g_array_index(hang->present.missing, struct interval, i);
         json_begin_object(json, NULL);
         json_int(json, "first", span->first);
         json_int(json, "last", span->last - 1);

@@ -128,8 +128,8 @@ char *hang_verdict(const struct hang_writer *writer)
                                    human_count(count).text,
                                    human_count(hang->usual_nccl_count).text);
     }
-    if (hang->attendance.missing->len) {
-        g_autofree char *missing = ranks_format(hang->attendance.missing);
+    if (hang->present.missing->len) {
+        g_autofree char *missing = ranks_format(hang->present.missing);
         g_string_append_printf(
             text,
             " These ranks have no trace here, and may be the cause: %s. They "

@@ -33,7 +33,7 @@ struct place_record {
     int64_t stack, line, left_out;
 };
 
-struct stack_record {
+struct stack_details {
     int64_t caller, frame;
 };
 
@@ -61,7 +61,7 @@ struct details *details_new(struct page *page)
         .page = page,
         .events = records_new(sizeof(struct event_record), SIZE_MAX),
         .places = records_new(sizeof(struct place_record), SIZE_MAX),
-        .stacks = records_new(sizeof(struct stack_record), MOST_STACK_LINKS),
+        .stacks = records_new(sizeof(struct stack_details), MOST_STACK_LINKS),
         .frames = records_new(sizeof(struct frame_record), MOST_STACK_LINKS),
         .facts = records_new(sizeof(struct fact_record), MOST_FACTS),
         .known_places = g_hash_table_new_full(wide_hash_at, g_int64_equal, g_free, NULL),
@@ -99,7 +99,7 @@ static struct place_record describe_place(struct details *details, const struct 
                                       page_text(details->page->texts, line ? line->text : NULL)};
 
     for (guint i = 0; i < frames->len && !record.left_out; i++) {
-        struct stack_record link = {
+        struct stack_details link = {
             record.stack, add_frame(details, &g_array_index(frames, struct shown_frame, i))};
 
         record.stack = link.frame ? records_add(details->stacks, &link) : 0;

@@ -23,38 +23,39 @@ static void write_series(struct json *json, const GArray *series)
     json_end_array(json);
 }
 
-static void write_account(struct page *page, const struct memory_account *account)
+static void write_usage(struct page *page, const struct memory_usage *usage)
 {
     struct json *json = page->document.json;
 
     json_begin_object(json, NULL);
     json_text(json, "device",
-              account->device < 0 ? "Host" : run_device(page->run, account->device)->label);
-    json_text(json, "process", page->run->processes->len > 1 ? account->process->label : NULL);
-    json_bool(json, "of_framework", account->of_framework);
-    json_bool(json, "is_lower_bound", account->is_lower_bound);
-    json_int(json, "peak_time", account->peak.time);
-    json_int(json, "peak", account->peak.allocated);
-    json_int(json, "peak_reserved", account->peak_reserved);
-    write_series(json, account->series);
+              usage->device < 0 ? "Host" : run_device(page->run, usage->device)->label);
+    json_text(json, "process", page->run->processes->len > 1 ? usage->process->label : NULL);
+    json_bool(json, "of_framework", usage->of_framework);
+    json_bool(json, "is_lower_bound", usage->is_lower_bound);
+    json_int(json, "peak_time", usage->peak.time);
+    json_int(json, "peak", usage->peak.allocated);
+    json_int(json, "peak_reserved", usage->peak_reserved);
+    write_series(json, usage->series);
     json_end_object(json);
 }
 
 void page_write_memory(struct page *page)
 {
     struct json *json = page->document.json;
-    g_autoptr(GPtrArray) accounts = memory_accounts(page->run, input_steps(page->input), SLICES);
+    g_autoptr(GPtrArray) usages =
+        memory_usage_by_allocator(page->run, input_steps(page->input), SLICES);
 
-    for (guint i = accounts->len; i-- > 0;) {
-        const struct memory_account *account = accounts->pdata[i];
-        if (account->device < 0 && account->peak.allocated < NOTABLE_HOST_BYTES)
-            g_ptr_array_remove_index(accounts, i);
+    for (guint i = usages->len; i-- > 0;) {
+        const struct memory_usage *usage = usages->pdata[i];
+        if (usage->device < 0 && usage->peak.allocated < NOTABLE_HOST_BYTES)
+            g_ptr_array_remove_index(usages, i);
     }
     json_begin_object(json, "memory");
-    json_int(json, "count", accounts->len);
+    json_int(json, "count", usages->len);
     json_begin_array(json, "accounts");
-    for (guint i = 0; i < MIN(accounts->len, MOST_CHARTS); i++)
-        write_account(page, accounts->pdata[i]);
+    for (guint i = 0; i < MIN(usages->len, MOST_CHARTS); i++)
+        write_usage(page, usages->pdata[i]);
     json_end_array(json);
     json_end_object(json);
 }

@@ -40,7 +40,7 @@ static bool parse_time(const char *option, const char *text, int64_t *time, GErr
     return false;
 }
 
-static void show_frame(struct job *job, const struct pulse *pulse)
+static void show_frame(struct job *job, const struct snapshot *snapshot)
 {
     struct document document = job->document;
     struct fullscreen_size size = fullscreen_size();
@@ -54,7 +54,7 @@ static void show_frame(struct job *job, const struct pulse *pulse)
         return;
     g_setenv("COLUMNS", columns, TRUE); /* a stream in memory has no width of its own */
     document_begin(&document, stream);
-    top_write(&document, job->run, pulse, input_attribution(job->input),
+    top_write(&document, job->run, snapshot, input_attribution(job->input),
               size.lines - MIN(warning_count + 1, size.lines / 4));
     for (size_t i = 0; i < warning_count; i++) {
         g_autofree char *safe = terminal_safe(warnings[i]);
@@ -66,18 +66,18 @@ static void show_frame(struct job *job, const struct pulse *pulse)
 }
 
 /* Returns the run's last state if it ends, and closes the run if the user quits first. */
-static bool follow(struct job *job, struct pulse **pulse, GError **error)
+static bool follow(struct job *job, struct snapshot **snapshot, GError **error)
 {
     bool sound = true;
 
     progress_silence();
     fullscreen_enter();
-    while (*pulse && (*pulse)->alive_count) {
-        show_frame(job, *pulse);
-        g_clear_pointer(pulse, pulse_free);
+    while (*snapshot && (*snapshot)->alive_count) {
+        show_frame(job, *snapshot);
+        g_clear_pointer(snapshot, snapshot_free);
         job_close_inputs(job);
         if (fullscreen_wait(interval_ns) && (sound = job_open_inputs(job, error)))
-            *pulse = pulse_take(job->run, period_ns);
+            *snapshot = snapshot_take(job->run, period_ns);
     }
     fullscreen_leave();
     return sound;
@@ -96,7 +96,7 @@ static bool check_top(struct job *job, GError **error)
                     "top shows the latest --period; for --from and --to use 'cutrace summary'");
         return false;
     }
-    job->tail = tail_new(period_ns + PULSE_LAG_NS);
+    job->tail = tail_new(period_ns + SNAPSHOT_LAG_NS);
 
     /* Chosen once, so that the view does not jump to another run that is written later. */
     if (!job->paths[0] && (newest[0] = run_find_newest(error)))
@@ -106,15 +106,15 @@ static bool check_top(struct job *job, GError **error)
 
 static bool write_top(struct job *job, GError **error)
 {
-    struct pulse *pulse = pulse_take(job->run, period_ns);
+    struct snapshot *snapshot = snapshot_take(job->run, period_ns);
     bool is_interactive = !once && job->document.format == FORMAT_TABLE &&
                           job->out->stream == stdout && fullscreen_is_possible();
-    bool sound = !is_interactive || !pulse->alive_count || follow(job, &pulse, error);
+    bool sound = !is_interactive || !snapshot->alive_count || follow(job, &snapshot, error);
 
-    if (pulse)
-        top_write(&job->document, job->run, pulse, input_attribution(job->input),
+    if (snapshot)
+        top_write(&job->document, job->run, snapshot, input_attribution(job->input),
                   LINES_WHEN_PRINTED);
-    g_clear_pointer(&pulse, pulse_free);
+    g_clear_pointer(&snapshot, snapshot_free);
     return sound;
 }
 

@@ -22,7 +22,7 @@ const struct column top_kernel_columns[] = {
 struct top_frame {
     struct document *document;
     const struct run *run;
-    const struct pulse *pulse;
+    const struct snapshot *snapshot;
     double period_ns;
     int64_t lines_left, list_rows;
 };
@@ -56,14 +56,14 @@ static void write_devices(struct top_frame *frame)
     int64_t count = 0;
 
     for (guint i = 0; i < run->devices->len; i++)
-        count += frame->pulse->by_device[i].busy_ns > 0;
+        count += frame->snapshot->by_device[i].busy_ns > 0;
 
     struct sheet *sheet =
         begin(frame, (struct sheet_layout){.key = "devices", .title = "GPUs", .columns = columns},
               count, frame->list_rows);
     for (guint i = 0; i < run->devices->len; i++) {
         const struct device *device = run_device(run, i);
-        double busy = percent_of(frame->pulse->by_device[i].busy_ns, frame->period_ns);
+        double busy = percent_of(frame->snapshot->by_device[i].busy_ns, frame->period_ns);
         g_autoptr(GString) bar = g_string_new(NULL);
 
         terminal_append_bar(bar, busy, BAR_WIDTH);
@@ -95,7 +95,7 @@ static void write_processes(struct top_frame *frame)
 
     for (guint i = 0; i < run->processes->len; i++) {
         const struct process *process = run_process(run, i);
-        const struct pulse_sums *sums = &frame->pulse->by_process[i];
+        const struct snapshot_sums *sums = &frame->snapshot->by_process[i];
 
         sheet_add(sheet,
                   (struct cell[]){
@@ -127,7 +127,7 @@ static void write_threads(struct top_frame *frame, struct attribution *attributi
         {0},
     };
     const struct run *run = frame->run;
-    const GArray *threads = frame->pulse->threads;
+    const GArray *threads = frame->snapshot->threads;
     struct sheet_layout layout = {.key = "threads", .title = "Threads", .columns = columns};
 
     /* Where some must be left out, those that have waited longest stay. */
@@ -158,7 +158,7 @@ static void write_threads(struct top_frame *frame, struct attribution *attributi
 
 static void write_kernels(struct top_frame *frame)
 {
-    const GArray *kernels = frame->pulse->kernels;
+    const GArray *kernels = frame->snapshot->kernels;
     struct sheet_layout layout = {.key = "kernels",
                                   .title = "Busiest kernels and copies",
                                   .columns = top_kernel_columns,
@@ -166,7 +166,7 @@ static void write_kernels(struct top_frame *frame)
     struct sheet *sheet = begin(frame, layout, kernels->len, frame->lines_left - SHEET_OVERHEAD);
 
     for (guint i = 0; i < kernels->len; i++) {
-        const struct pulse_kernel *kernel = &g_array_index(kernels, struct pulse_kernel, i);
+        const struct snapshot_kernel *kernel = &g_array_index(kernels, struct snapshot_kernel, i);
         sheet_add(sheet, (struct cell[]){
                              cell_real(percent_of(kernel->total_ns, frame->period_ns)),
                              cell_int(kernel->total_ns),
@@ -178,27 +178,27 @@ static void write_kernels(struct top_frame *frame)
     sheet_end(sheet);
 }
 
-void top_write(struct document *document, const struct run *run, const struct pulse *pulse,
+void top_write(struct document *document, const struct run *run, const struct snapshot *snapshot,
                struct attribution *attribution, size_t height)
 {
     struct top_frame frame = {
         .document = document,
         .run = run,
-        .pulse = pulse,
-        .period_ns = pulse->period.last - pulse->period.first,
+        .snapshot = snapshot,
+        .period_ns = snapshot->period.last - snapshot->period.first,
         .lines_left = (int64_t)height - 1,
         .list_rows = (int64_t)height / (LISTS_BESIDE_KERNELS + 1) - SHEET_OVERHEAD,
     };
 
     if (document->format == FORMAT_JSON) {
         json_text(document->json, "run", run->name);
-        json_bool(document->json, "live", pulse->alive_count);
-        json_int(document->json, "start_ns", pulse->period.first);
-        json_int(document->json, "duration_ns", pulse->period.last - pulse->period.first);
+        json_bool(document->json, "live", snapshot->alive_count);
+        json_int(document->json, "start_ns", snapshot->period.first);
+        json_int(document->json, "duration_ns", snapshot->period.last - snapshot->period.first);
     }
     document_remark(document, "%s: %s %s. The last %s:", run->name,
-                    pulse->alive_count ? "running for" : "ended after",
-                    human_duration(MAX(run->end, pulse->period.last)).text,
+                    snapshot->alive_count ? "running for" : "ended after",
+                    human_duration(MAX(run->end, snapshot->period.last)).text,
                     human_duration(frame.period_ns).text);
     write_devices(&frame);
     write_processes(&frame);

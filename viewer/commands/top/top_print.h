@@ -8,5 +8,5 @@
 extern const struct column top_kernel_columns[];
 
 /* Its tables share `height` lines between them. */
-void top_write(struct document *document, const struct run *run, const struct pulse *pulse,
+void top_write(struct document *document, const struct run *run, const struct snapshot *snapshot,
                struct attribution *attribution, size_t height);

@@ -7,31 +7,32 @@
 #include "base/order.h"
 #include "base/tally.h"
 
-struct running {
+struct running_collective {
     int64_t end;
     struct tally_key key;
 };
 
 /* One GPU. Exposed time goes to the oldest collective that is running. */
-struct device_sweep {
+struct device_collectives {
     int64_t accounted_until; /* charged, or else hidden by compute */
-    GQueue running;          /* struct running, by start, and ending in that order too */
+    GQueue running;          /* struct running_collective, by start, and ending in that order too */
 };
 
-struct summer {
+struct collectives_pass {
     struct run *run;
     const struct steps *steps;
     struct collective_kinds *kinds;
     struct tally *groups;
-    struct device_sweep *devices;
+    struct device_collectives *devices;
     bool *communicates; /* by process */
 };
 
 /* No work that is still to come starts before `time`. */
-static void charge_exposure(struct summer *summer, struct device_sweep *device, int64_t time)
+static void charge_exposure(struct collectives_pass *pass, struct device_collectives *device,
+                            int64_t time)
 {
-    for (struct running *oldest; (oldest = g_queue_peek_head(&device->running));) {
-        struct collective_sums *sums = tally_at(summer->groups, 0, &oldest->key);
+    for (struct running_collective *oldest; (oldest = g_queue_peek_head(&device->running));) {
+        struct collective_sums *sums = tally_at(pass->groups, 0, &oldest->key);
         int64_t until = MIN(oldest->end, time);
 
         add_saturating(&sums->exposed_ns, MAX(until - device->accounted_until, 0));
@@ -43,20 +44,20 @@ static void charge_exposure(struct summer *summer, struct device_sweep *device, 
     device->accounted_until = MAX(device->accounted_until, time);
 }
 
-static void add_collective(struct summer *summer, const struct item *item, bool is_custom)
+static void add_collective(struct collectives_pass *pass, const struct item *item, bool is_custom)
 {
     const struct gpu_row *work = item->gpu;
-    const struct collective_row *row = catalog_collective(summer->run->catalog, work->collective);
-    const struct step *step = steps_holding(summer->steps, item->process, TABLE_GPU, work);
-    int64_t bytes = collective_bytes(summer->run, work);
-    struct running running = {
+    const struct collective_row *row = catalog_collective(pass->run->catalog, work->collective);
+    const struct step *step = steps_holding(pass->steps, item->process, TABLE_GPU, work);
+    int64_t bytes = collective_bytes(pass->run, work);
+    struct running_collective running = {
         work->start + work->duration,
-        *TALLY_KEY(collective_kind_of(summer->kinds, work)->name, bytes, row->element_type,
+        *TALLY_KEY(collective_kind_of(pass->kinds, work)->name, bytes, row->element_type,
                    2 * CLAMP(row->group_size, 0, INT32_MAX) + is_custom),
     };
-    struct collective_sums *sums = tally_at(summer->groups, 0, &running.key);
+    struct collective_sums *sums = tally_at(pass->groups, 0, &running.key);
 
-    summer->communicates[item->process->index] = true;
+    pass->communicates[item->process->index] = true;
     sums->count++;
     sums->count_in_steps += step && step->kind != STEP_PARTIAL;
     add_saturating(&sums->total_ns, work->duration);
@@ -65,30 +66,30 @@ static void add_collective(struct summer *summer, const struct item *item, bool 
     add_saturating(&sums->bytes, bytes);
     add_saturating(&sums->sized_ns, bytes ? work->duration : 0);
 
-    GQueue *queue = &summer->devices[work->device].running;
-    const struct running *latest = g_queue_peek_tail(queue);
+    GQueue *queue = &pass->devices[work->device].running;
+    const struct running_collective *latest = g_queue_peek_tail(queue);
     if (!latest || latest->end < running.end)
         g_queue_push_tail(queue, g_memdup2(&running, sizeof running));
 }
 
-static void sweep(struct summer *summer)
+static void sweep(struct collectives_pass *pass)
 {
-    g_autoptr(KernelClasses) classes = kernel_classes_new(summer->run);
-    g_autoptr(Cursor) cursor = cursor_open(summer->run, &(struct query){.events = GPU_EVENTS});
+    g_autoptr(KernelClasses) classes = kernel_classes_new(pass->run);
+    g_autoptr(Cursor) cursor = cursor_open(pass->run, &(struct query){.events = GPU_EVENTS});
 
     for (const struct item *item; (item = cursor_next(cursor));) {
         const struct gpu_row *work = item->gpu;
-        struct device_sweep *device = &summer->devices[work->device];
+        struct device_collectives *device = &pass->devices[work->device];
         enum kernel_class class = kernel_class_of(classes, work);
 
-        charge_exposure(summer, device, work->start);
+        charge_exposure(pass, device, work->start);
         if (kernel_communicates(class))
-            add_collective(summer, item, class == KERNEL_CUSTOM_COLLECTIVE);
+            add_collective(pass, item, class == KERNEL_CUSTOM_COLLECTIVE);
         else if (kernel_computes(class))
             device->accounted_until = MAX(device->accounted_until, work->start + work->duration);
     }
-    for (guint i = 0; i < summer->run->devices->len; i++)
-        charge_exposure(summer, &summer->devices[i], INT64_MAX);
+    for (guint i = 0; i < pass->run->devices->len; i++)
+        charge_exposure(pass, &pass->devices[i], INT64_MAX);
 }
 
 static struct collective_group group_of(const struct run *run, const struct tally_key *key)
@@ -134,11 +135,12 @@ struct collectives *collectives_sum(struct run *run, const struct steps *steps)
     static const struct tally_type of_sums = {.size = sizeof(struct collective_sums)};
     g_autoptr(Tally) groups = tally_new(&of_sums, TALLY_CAP, 1);
     g_autoptr(CollectiveKinds) kinds = collective_kinds_new(run);
-    g_autofree struct device_sweep *devices = g_new0(struct device_sweep, run->devices->len);
+    g_autofree struct device_collectives *devices =
+        g_new0(struct device_collectives, run->devices->len);
     g_autofree bool *communicates = g_new0(bool, run->processes->len);
     struct collectives *all = g_new0(struct collectives, 1);
 
-    sweep(&(struct summer){run, steps, kinds, groups, devices, communicates});
+    sweep(&(struct collectives_pass){run, steps, kinds, groups, devices, communicates});
     for (guint i = 0; i < run->processes->len; i++)
         all->whole_steps += communicates[i] ? steps_whole_count(&steps->by_process[i]) : 0;
 

@@ -24,37 +24,37 @@ struct allocation {
 };
 
 /* The points of the slice of time that is being filled. */
-struct slice {
+struct series_slice {
     bool is_open;
     struct memory_point lowest, highest, last;
 };
 
-struct ledger {
-    struct memory_account account;
+struct allocator {
+    struct memory_usage usage;
     GHashTable *live, *holders;
     struct memory_point now;
     bool has_totals, has_begun, is_selected;
     int64_t unseen_bytes; /* released, but never seen allocated */
     int64_t peak_number;
-    struct slice slice;
+    struct series_slice slice;
 };
 
-struct books {
-    GPtrArray *ledgers;
+struct process_memory {
+    GPtrArray *allocators;
     const struct process_steps *steps;
     size_t next_step;
 };
 
-struct audit {
+struct memory_pass {
     struct run *run;
     int64_t slice_ns;
     size_t live_count;
-    struct books *by_process;
+    struct process_memory *by_process;
 };
 
-static void close_slice(struct ledger *ledger)
+static void close_slice(struct allocator *allocator)
 {
-    const struct slice *slice = &ledger->slice;
+    const struct series_slice *slice = &allocator->slice;
     bool rose = slice->lowest.time <= slice->highest.time;
     struct memory_point points[] = {rose ? slice->lowest : slice->highest,
                                     rose ? slice->highest : slice->lowest, slice->last};
@@ -62,18 +62,18 @@ static void close_slice(struct ledger *ledger)
     for (size_t i = 0; slice->is_open && i < G_N_ELEMENTS(points); i++)
         if (i == 0 || points[i].time != points[i - 1].time ||
             points[i].allocated != points[i - 1].allocated)
-            g_array_append_val(ledger->account.series, points[i]);
-    ledger->slice.is_open = false;
+            g_array_append_val(allocator->usage.series, points[i]);
+    allocator->slice.is_open = false;
 }
 
-static void plot(const struct audit *audit, struct ledger *ledger)
+static void plot(const struct memory_pass *pass, struct allocator *allocator)
 {
-    struct slice *slice = &ledger->slice;
-    struct memory_point now = ledger->now;
-    int64_t start = audit->run->start;
+    struct series_slice *slice = &allocator->slice;
+    struct memory_point now = allocator->now;
+    int64_t start = pass->run->start;
 
-    if ((now.time - start) / audit->slice_ns != (slice->last.time - start) / audit->slice_ns)
-        close_slice(ledger);
+    if ((now.time - start) / pass->slice_ns != (slice->last.time - start) / pass->slice_ns)
+        close_slice(allocator);
     if (!slice->is_open || now.allocated < slice->lowest.allocated)
         slice->lowest = now;
     if (!slice->is_open || now.allocated > slice->highest.allocated)
@@ -83,182 +83,185 @@ static void plot(const struct audit *audit, struct ledger *ledger)
 }
 
 /* Lets the present level count. */
-static void observe(const struct audit *audit, struct ledger *ledger)
+static void observe(const struct memory_pass *pass, struct allocator *allocator)
 {
-    struct memory_account *account = &ledger->account;
+    struct memory_usage *usage = &allocator->usage;
 
-    if (!ledger->is_selected)
-        account->start = ledger->now;
-    if (!ledger->is_selected || ledger->now.allocated > account->peak.allocated) {
-        account->peak = ledger->now;
-        ledger->peak_number++;
+    if (!allocator->is_selected)
+        usage->start = allocator->now;
+    if (!allocator->is_selected || allocator->now.allocated > usage->peak.allocated) {
+        usage->peak = allocator->now;
+        allocator->peak_number++;
     }
-    ledger->is_selected = true;
-    account->peak_reserved = MAX(account->peak_reserved, ledger->now.reserved);
-    plot(audit, ledger);
+    allocator->is_selected = true;
+    usage->peak_reserved = MAX(usage->peak_reserved, allocator->now.reserved);
+    plot(pass, allocator);
 }
 
-/* Whether the filters would pass an event of this ledger that belongs to no thread. */
-static bool selects_moment(const struct audit *audit, const struct ledger *ledger, int64_t time)
+/* Whether the filters would pass an event of this allocator that belongs to no thread. */
+static bool selects_moment(const struct memory_pass *pass, const struct allocator *allocator,
+                           int64_t time)
 {
-    struct memory_row probe = {.start = time, .device = ledger->account.device};
+    struct memory_row probe = {.start = time, .device = allocator->usage.device};
 
-    return run_selects(audit->run, ledger->account.process, TABLE_MEMORY, &probe);
+    return run_selects(pass->run, allocator->usage.process, TABLE_MEMORY, &probe);
 }
 
-static void begin_period(const struct audit *audit, struct ledger *ledger)
+static void begin_period(const struct memory_pass *pass, struct allocator *allocator)
 {
-    if (ledger->has_begun)
+    if (allocator->has_begun)
         return;
-    ledger->has_begun = true;
-    ledger->now.time = MAX(ledger->now.time, audit->run->start);
-    if (selects_moment(audit, ledger, audit->run->start))
-        observe(audit, ledger);
+    allocator->has_begun = true;
+    allocator->now.time = MAX(allocator->now.time, pass->run->start);
+    if (selects_moment(pass, allocator, pass->run->start))
+        observe(pass, allocator);
 }
 
 /* A holder notes its share of a peak only when it next changes, so a new peak costs nothing. */
-static void settle(const struct ledger *ledger, struct holder *holder)
+static void settle(const struct allocator *allocator, struct holder *holder)
 {
-    if (holder->peak_number != ledger->peak_number)
+    if (holder->peak_number != allocator->peak_number)
         holder->public.at_peak = holder->public.at_end;
-    holder->peak_number = ledger->peak_number;
+    holder->peak_number = allocator->peak_number;
 }
 
-static void hold(struct audit *audit, struct ledger *ledger, const struct allocation *allocation,
-                 int64_t sign)
+static void hold(struct memory_pass *pass, struct allocator *allocator,
+                 const struct allocation *allocation, int64_t sign)
 {
     struct memory_holder *holder = &allocation->holder->public;
 
-    settle(ledger, allocation->holder);
+    settle(allocator, allocation->holder);
     holder->at_end.count += sign;
     holder->release_count += sign < 0;
     add_saturating(&holder->at_end.bytes, sign * allocation->bytes);
-    audit->live_count += sign;
+    pass->live_count += sign;
 }
 
-static struct holder *holder_at(struct ledger *ledger, site_id site)
+static struct holder *holder_at(struct allocator *allocator, site_id site)
 {
-    struct holder *holder = g_hash_table_lookup(ledger->holders, &site);
+    struct holder *holder = g_hash_table_lookup(allocator->holders, &site);
 
     if (!holder) {
         holder = g_new0(struct holder, 1);
         holder->public.site = site;
-        g_hash_table_add(ledger->holders, holder);
+        g_hash_table_add(allocator->holders, holder);
     }
     return holder;
 }
 
 /* Returns how many bytes it held, or 0 if nothing is known under `key`. */
-static int64_t forget(struct audit *audit, struct ledger *ledger, int64_t key)
+static int64_t forget(struct memory_pass *pass, struct allocator *allocator, int64_t key)
 {
-    g_autofree struct allocation *allocation = g_hash_table_lookup(ledger->live, &key);
+    g_autofree struct allocation *allocation = g_hash_table_lookup(allocator->live, &key);
 
     if (!allocation)
         return 0;
     if (allocation->older)
-        g_hash_table_add(ledger->live, allocation->older);
+        g_hash_table_add(allocator->live, allocation->older);
     else
-        g_hash_table_remove(ledger->live, &key);
-    hold(audit, ledger, allocation, -1);
+        g_hash_table_remove(allocator->live, &key);
+    hold(pass, allocator, allocation, -1);
     return allocation->bytes;
 }
 
-static void allocate(struct audit *audit, struct ledger *ledger, const struct memory_row *row)
+static void allocate(struct memory_pass *pass, struct allocator *allocator,
+                     const struct memory_row *row)
 {
     int64_t key = row->address ? row->address : -row->bytes;
 
     /* An address that is handed out again was released, whether or not the trace says so. */
     if (row->address)
-        add_saturating(&ledger->now.allocated, -forget(audit, ledger, key));
-    add_saturating(&ledger->now.allocated, row->bytes);
-    if (audit->live_count >= MAX_LIVE) {
-        run_warn(audit->run,
+        add_saturating(&allocator->now.allocated, -forget(pass, allocator, key));
+    add_saturating(&allocator->now.allocated, row->bytes);
+    if (pass->live_count >= MAX_LIVE) {
+        run_warn(pass->run,
                  "over %d allocations were live at once; the rest count as allocated unseen",
                  MAX_LIVE);
         return;
     }
 
     struct allocation *allocation = g_new(struct allocation, 1);
-    *allocation = (struct allocation){key, row->bytes, holder_at(ledger, row->site),
-                                      g_hash_table_lookup(ledger->live, &key)};
-    g_hash_table_add(ledger->live, allocation);
-    hold(audit, ledger, allocation, 1);
+    *allocation = (struct allocation){key, row->bytes, holder_at(allocator, row->site),
+                                      g_hash_table_lookup(allocator->live, &key)};
+    g_hash_table_add(allocator->live, allocation);
+    hold(pass, allocator, allocation, 1);
 }
 
-static void release(struct audit *audit, struct ledger *ledger, const struct memory_row *row)
+static void release(struct memory_pass *pass, struct allocator *allocator,
+                    const struct memory_row *row)
 {
-    int64_t known = forget(audit, ledger, row->address ? row->address : row->bytes);
+    int64_t known = forget(pass, allocator, row->address ? row->address : row->bytes);
 
-    add_saturating(&ledger->now.allocated, known ? -known : row->bytes);
-    if (!known && !ledger->has_totals)
-        add_saturating(&ledger->unseen_bytes, -row->bytes);
+    add_saturating(&allocator->now.allocated, known ? -known : row->bytes);
+    if (!known && !allocator->has_totals)
+        add_saturating(&allocator->unseen_bytes, -row->bytes);
 }
 
-static struct ledger *ledger_for(struct audit *audit, const struct item *item)
+static struct allocator *allocator_for(struct memory_pass *pass, const struct item *item)
 {
     const struct memory_row *row = item->memory;
-    GPtrArray *ledgers = audit->by_process[item->process->index].ledgers;
+    GPtrArray *allocators = pass->by_process[item->process->index].allocators;
     bool of_framework = row->flags & MEMORY_FRAMEWORK;
-    struct ledger *ledger;
+    struct allocator *allocator;
 
-    for (guint i = 0; i < ledgers->len; i++) {
-        ledger = ledgers->pdata[i];
-        if (ledger->account.device == row->device && ledger->account.of_framework == of_framework)
-            return ledger;
+    for (guint i = 0; i < allocators->len; i++) {
+        allocator = allocators->pdata[i];
+        if (allocator->usage.device == row->device && allocator->usage.of_framework == of_framework)
+            return allocator;
     }
-    ledger = g_new(struct ledger, 1);
-    *ledger = (struct ledger){
-        .account = {item->process, row->device, of_framework, .peak_reserved = -1,
-                    .series = g_array_new(FALSE, FALSE, sizeof(struct memory_point)),
-                    .holders = g_array_new(FALSE, FALSE, sizeof(struct memory_holder))},
+    allocator = g_new(struct allocator, 1);
+    *allocator = (struct allocator){
+        .usage = {item->process, row->device, of_framework, .peak_reserved = -1,
+                  .series = g_array_new(FALSE, FALSE, sizeof(struct memory_point)),
+                  .holders = g_array_new(FALSE, FALSE, sizeof(struct memory_holder))},
         .live = g_hash_table_new(wide_hash_at, g_int64_equal),
         .holders = g_hash_table_new_full(wide_hash_at, g_int64_equal, g_free, NULL),
         .now.reserved = -1,
         .has_totals = row->flags & MEMORY_HAS_TOTALS,
     };
-    if (ledger->has_totals) {
-        ledger->now.allocated = MAX(row->total_allocated, 0);
-        add_saturating(&ledger->now.allocated, -MIN(row->bytes, ledger->now.allocated));
+    if (allocator->has_totals) {
+        allocator->now.allocated = MAX(row->total_allocated, 0);
+        add_saturating(&allocator->now.allocated, -MIN(row->bytes, allocator->now.allocated));
     }
-    g_ptr_array_add(ledgers, ledger);
-    return ledger;
+    g_ptr_array_add(allocators, allocator);
+    return allocator;
 }
 
-static bool is_known(const struct ledger *ledger, const struct memory_row *row)
+static bool is_known(const struct allocator *allocator, const struct memory_row *row)
 {
-    const struct allocation *allocation = g_hash_table_lookup(ledger->live, &row->address);
+    const struct allocation *allocation = g_hash_table_lookup(allocator->live, &row->address);
 
     return allocation && allocation->bytes == row->bytes;
 }
 
-static void enter(struct audit *audit, const struct item *item)
+static void enter(struct memory_pass *pass, const struct item *item)
 {
     const struct memory_row *row = item->memory;
-    struct ledger *ledger = ledger_for(audit, item);
+    struct allocator *allocator = allocator_for(pass, item);
     bool is_restated = row->flags & MEMORY_RESTATED;
 
-    if (is_restated && is_known(ledger, row))
+    if (is_restated && is_known(allocator, row))
         return;
     /* What is restated before anything happens is the level that the recording starts from. */
-    bool is_inherited = is_restated && !ledger->has_begun;
-    if (row->start >= audit->run->start && !is_inherited)
-        begin_period(audit, ledger);
+    bool is_inherited = is_restated && !allocator->has_begun;
+    if (row->start >= pass->run->start && !is_inherited)
+        begin_period(pass, allocator);
     if (row->bytes > 0)
-        allocate(audit, ledger, row);
+        allocate(pass, allocator, row);
     else
-        release(audit, ledger, row);
-    ledger->account.matched_by_size |= !row->address;
-    ledger->now.time = row->start;
+        release(pass, allocator, row);
+    allocator->usage.matched_by_size |= !row->address;
+    allocator->now.time = row->start;
     if (row->flags & MEMORY_HAS_TOTALS) {
-        ledger->now.allocated = MAX(row->total_allocated, 0);
+        allocator->now.allocated = MAX(row->total_allocated, 0);
         /* PyTorch's host allocator caches nothing, and says that it reserves 0. */
-        ledger->now.reserved = row->total_reserved > 0 ? row->total_reserved : -1;
+        allocator->now.reserved = row->total_reserved > 0 ? row->total_reserved : -1;
     }
-    if (is_inherited || !run_selects(audit->run, item->process, TABLE_MEMORY, row))
+    if (is_inherited || !run_selects(pass->run, item->process, TABLE_MEMORY, row))
         return;
-    ledger->account.allocation_count += row->bytes > 0 && !is_restated;
-    ledger->account.release_count += row->bytes < 0;
-    observe(audit, ledger);
+    allocator->usage.allocation_count += row->bytes > 0 && !is_restated;
+    allocator->usage.release_count += row->bytes < 0;
+    observe(pass, allocator);
 }
 
 static void note_step_end(struct memory_steps *steps, int64_t level)
@@ -271,32 +274,31 @@ static void note_step_end(struct memory_steps *steps, int64_t level)
     steps->last = level;
 }
 
-static void end_steps_before(struct books *books, int64_t time)
+static void end_steps_before(struct process_memory *process, int64_t time)
 {
-    for (; books->next_step < books->steps->steps->len; books->next_step++) {
-        const struct step *step = step_at(books->steps, books->next_step);
+    for (; process->next_step < process->steps->steps->len; process->next_step++) {
+        const struct step *step = step_at(process->steps, process->next_step);
 
         if (time < step->start + step->host_ns)
             return;
-        for (guint i = 0; step->kind != STEP_PARTIAL && i < books->ledgers->len; i++) {
-            struct ledger *ledger = books->ledgers->pdata[i];
-            note_step_end(&ledger->account.steps, ledger->now.allocated);
+        for (guint i = 0; step->kind != STEP_PARTIAL && i < process->allocators->len; i++) {
+            struct allocator *allocator = process->allocators->pdata[i];
+            note_step_end(&allocator->usage.steps, allocator->now.allocated);
         }
     }
 }
 
 /* What was released unseen had been there from the start. */
-static void lift(struct memory_account *account, int64_t bytes)
+static void lift(struct memory_usage *usage, int64_t bytes)
 {
-    int64_t *levels[] = {&account->start.allocated, &account->peak.allocated,
-                         &account->end.allocated,   &account->steps.first,
-                         &account->steps.last,      &account->steps.lowest,
-                         &account->steps.highest};
+    int64_t *levels[] = {&usage->start.allocated, &usage->peak.allocated, &usage->end.allocated,
+                         &usage->steps.first,     &usage->steps.last,     &usage->steps.lowest,
+                         &usage->steps.highest};
 
     for (size_t i = 0; i < G_N_ELEMENTS(levels); i++)
         add_saturating(levels[i], bytes);
-    for (guint i = 0; i < account->series->len; i++)
-        add_saturating(&g_array_index(account->series, struct memory_point, i).allocated, bytes);
+    for (guint i = 0; i < usage->series->len; i++)
+        add_saturating(&g_array_index(usage->series, struct memory_point, i).allocated, bytes);
 }
 
 static int compare_holders(const void *left, const void *right)
@@ -314,86 +316,87 @@ static void free_allocations(void *key, void *value G_GNUC_UNUSED, void *data G_
     }
 }
 
-static void close_ledger(const struct audit *audit, struct ledger *ledger)
+static void close_allocator(const struct memory_pass *pass, struct allocator *allocator)
 {
-    struct memory_account *account = &ledger->account;
+    struct memory_usage *usage = &allocator->usage;
     GHashTableIter each;
     void *holder;
 
-    begin_period(audit, ledger);
-    ledger->now.time = MAX(ledger->now.time, MIN(audit->run->end, account->process->end));
-    account->end = ledger->now;
-    if (selects_moment(audit, ledger, audit->run->start))
-        plot(audit, ledger);
-    close_slice(ledger);
-    account->is_lower_bound =
-        !ledger->has_totals && (ledger->unseen_bytes || account->of_framework);
-    lift(account, ledger->unseen_bytes);
+    begin_period(pass, allocator);
+    allocator->now.time = MAX(allocator->now.time, MIN(pass->run->end, usage->process->end));
+    usage->end = allocator->now;
+    if (selects_moment(pass, allocator, pass->run->start))
+        plot(pass, allocator);
+    close_slice(allocator);
+    usage->is_lower_bound =
+        !allocator->has_totals && (allocator->unseen_bytes || usage->of_framework);
+    lift(usage, allocator->unseen_bytes);
 
-    g_hash_table_iter_init(&each, ledger->holders);
+    g_hash_table_iter_init(&each, allocator->holders);
     while (g_hash_table_iter_next(&each, &holder, NULL)) {
-        settle(ledger, holder);
-        g_array_append_vals(account->holders, holder, 1);
+        settle(allocator, holder);
+        g_array_append_vals(usage->holders, holder, 1);
     }
-    g_array_sort(account->holders, compare_holders);
-    g_hash_table_foreach(ledger->live, free_allocations, NULL);
-    g_hash_table_unref(ledger->live);
-    g_hash_table_unref(ledger->holders);
+    g_array_sort(usage->holders, compare_holders);
+    g_hash_table_foreach(allocator->live, free_allocations, NULL);
+    g_hash_table_unref(allocator->live);
+    g_hash_table_unref(allocator->holders);
 }
 
-static void free_account(void *data)
+static void free_usage(void *data)
 {
-    struct memory_account *account = data;
+    struct memory_usage *usage = data;
 
-    g_array_unref(account->series);
-    g_array_unref(account->holders);
-    g_free(account);
+    g_array_unref(usage->series);
+    g_array_unref(usage->holders);
+    g_free(usage);
 }
 
 /* GPUs before the host. */
-static int compare_ledgers(const void *left, const void *right)
+static int compare_allocators(const void *left, const void *right)
 {
-    const struct memory_account *a = *(void *const *)left, *b = *(void *const *)right;
+    const struct memory_usage *a = *(void *const *)left, *b = *(void *const *)right;
 
     if (a->device != b->device)
         return (uint64_t)a->device < (uint64_t)b->device ? -1 : 1;
     return a->of_framework - b->of_framework;
 }
 
-static void close_books(const struct audit *audit, struct books *books, GPtrArray *accounts)
+static void close_process(const struct memory_pass *pass, struct process_memory *process,
+                          GPtrArray *usages)
 {
-    end_steps_before(books, INT64_MAX);
-    g_ptr_array_sort(books->ledgers, compare_ledgers);
-    for (guint i = 0; i < books->ledgers->len; i++) {
-        struct ledger *ledger = books->ledgers->pdata[i];
+    end_steps_before(process, INT64_MAX);
+    g_ptr_array_sort(process->allocators, compare_allocators);
+    for (guint i = 0; i < process->allocators->len; i++) {
+        struct allocator *allocator = process->allocators->pdata[i];
 
-        close_ledger(audit, ledger);
-        if (ledger->is_selected)
-            g_ptr_array_add(accounts, &ledger->account);
+        close_allocator(pass, allocator);
+        if (allocator->is_selected)
+            g_ptr_array_add(usages, &allocator->usage);
         else
-            free_account(&ledger->account);
+            free_usage(&allocator->usage);
     }
-    g_ptr_array_unref(books->ledgers);
+    g_ptr_array_unref(process->allocators);
 }
 
-GPtrArray *memory_accounts(struct run *run, const struct steps *steps, size_t slices)
+GPtrArray *memory_usage_by_allocator(struct run *run, const struct steps *steps, size_t slices)
 {
     guint process_count = run->processes->len;
-    g_autofree struct books *by_process = g_new0(struct books, process_count);
-    struct audit audit = {run, MAX(run->end - run->start, 0) / (int64_t)MAX(slices, 1) + 1,
-                          .by_process = by_process};
+    g_autofree struct process_memory *by_process = g_new0(struct process_memory, process_count);
+    struct memory_pass pass = {run, MAX(run->end - run->start, 0) / (int64_t)MAX(slices, 1) + 1,
+                               .by_process = by_process};
     struct query query = {.context = MEMORY_EVENTS, .context_from_origin = true};
-    GPtrArray *accounts = g_ptr_array_new_with_free_func(free_account);
+    GPtrArray *usages = g_ptr_array_new_with_free_func(free_usage);
     g_autoptr(Cursor) cursor = cursor_open(run, &query);
 
     for (guint i = 0; i < process_count; i++)
-        by_process[i] = (struct books){g_ptr_array_new(), .steps = &steps->by_process[i]};
+        by_process[i] = (struct process_memory){g_ptr_array_new(), .steps = &steps->by_process[i]};
     for (const struct item *item; (item = cursor_next(cursor));) {
         end_steps_before(&by_process[item->process->index], item->time);
         if (item->memory->bytes && item->memory->bytes != INT64_MIN)
-            enter(&audit, item);
+            enter(&pass, item);
     }
     for (guint i = 0; i < process_count; i++)
-        close_books(&audit, &by_process[i], accounts);
-    return accounts;
+        close_process(&pass, &by_process[i], usages);
+    return usages;
 }

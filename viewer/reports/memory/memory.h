@@ -29,7 +29,7 @@ struct memory_steps {
 };
 
 /* One process's memory on one device, as either CUDA or a framework handed it out. */
-struct memory_account {
+struct memory_usage {
     const struct process *process;
     int64_t device; /* -1 for the host */
     bool of_framework;
@@ -47,7 +47,7 @@ struct memory_account {
     GArray *holders; /* struct memory_holder, by site; what they lack was allocated unseen */
 };
 
-/* Returns struct memory_account pointers, by process and device, for g_ptr_array_unref(). The run's
+/* Returns struct memory_usage pointers, by process and device, for g_ptr_array_unref(). The run's
  * period is cut into `slices`, and a series keeps the lowest, highest and last point of each.
  * Filters choose the devices and the moments that count; levels always include all allocations. */
-GPtrArray *memory_accounts(struct run *run, const struct steps *steps, size_t slices);
+GPtrArray *memory_usage_by_allocator(struct run *run, const struct steps *steps, size_t slices);

@@ -27,12 +27,12 @@ static int64_t *highest_levels(const GArray *series, size_t width)
     return levels;
 }
 
-void memory_chart_print(FILE *stream, const struct memory_account *account)
+void memory_chart_print(FILE *stream, const struct memory_usage *usage)
 {
     static const char *const eighths[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     size_t width = MIN(terminal_width(stream) - CHART_MARGIN, CHART_MAX_WIDTH);
-    g_autofree int64_t *levels = highest_levels(account->series, width);
-    double peak = (double)MAX(account->peak.allocated, 1);
+    g_autofree int64_t *levels = highest_levels(usage->series, width);
+    double peak = (double)MAX(usage->peak.allocated, 1);
 
     for (int row = CHART_ROWS; row-- > 0;) {
         fprintf(stream, "%*s  ", CHART_MARGIN - 2,

@@ -6,4 +6,4 @@
 #include "reports/memory/memory.h"
 
 /* A few lines of bars, from 0 up to the peak. The account's series must not be empty. */
-void memory_chart_print(FILE *stream, const struct memory_account *account);
+void memory_chart_print(FILE *stream, const struct memory_usage *usage);

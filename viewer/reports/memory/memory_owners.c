@@ -67,7 +67,7 @@ static void describe(struct memory_share *share, struct attribution *attribution
         else if (frame->kind == SHOWN_PYTHON)
             share->owner = OWNER_UNKNOWN;
     }
-    if (share->account->of_framework)
+    if (share->usage->of_framework)
         share->owner = OWNER_TENSORS;
     else if (is_cached)
         share->owner = OWNER_CACHE;
@@ -110,20 +110,20 @@ static void merge_places(GArray *shares)
     g_array_set_size(shares, kept);
 }
 
-static GArray *shares_of(const struct memory_account *account, enum memory_moment moment,
-                         bool by_site, struct attribution *attribution)
+static GArray *shares_of(const struct memory_usage *usage, enum memory_moment moment, bool by_site,
+                         struct attribution *attribution)
 {
     GArray *shares = g_array_new(FALSE, FALSE, sizeof(struct memory_share));
     struct memory_share unseen = {
-        .account = account,
-        .amount.bytes = moment == AT_PEAK ? account->peak.allocated : account->end.allocated,
-        .owner = account->of_framework ? OWNER_TENSORS : OWNER_UNKNOWN,
+        .usage = usage,
+        .amount.bytes = moment == AT_PEAK ? usage->peak.allocated : usage->end.allocated,
+        .owner = usage->of_framework ? OWNER_TENSORS : OWNER_UNKNOWN,
     };
 
-    for (guint i = 0; i < account->holders->len; i++) {
+    for (guint i = 0; i < usage->holders->len; i++) {
         const struct memory_holder *holder =
-            &g_array_index(account->holders, struct memory_holder, i);
-        struct memory_share share = {account, moment == AT_PEAK ? holder->at_peak : holder->at_end,
+            &g_array_index(usage->holders, struct memory_holder, i);
+        struct memory_share share = {usage, moment == AT_PEAK ? holder->at_peak : holder->at_end,
                                      .site_count = 1, .site = holder->site};
         if (!share.amount.count)
             continue;
@@ -138,13 +138,13 @@ static GArray *shares_of(const struct memory_account *account, enum memory_momen
     return shares;
 }
 
-GArray *memory_shares(const GPtrArray *accounts, enum memory_moment moment, bool by_site,
+GArray *memory_shares(const GPtrArray *usages, enum memory_moment moment, bool by_site,
                       struct attribution *attribution)
 {
     GArray *all = g_array_new(FALSE, FALSE, sizeof(struct memory_share));
 
-    for (guint i = 0; i < accounts->len; i++) {
-        g_autoptr(GArray) shares = shares_of(accounts->pdata[i], moment, by_site, attribution);
+    for (guint i = 0; i < usages->len; i++) {
+        g_autoptr(GArray) shares = shares_of(usages->pdata[i], moment, by_site, attribution);
         g_array_append_vals(all, shares->data, shares->len);
     }
     g_array_sort(all, compare_sizes);

@@ -23,7 +23,7 @@ enum memory_moment {
 };
 
 struct memory_share {
-    const struct memory_account *account;
+    const struct memory_usage *usage;
     struct memory_amount amount; /* its count is 0 for what was allocated unseen */
     enum memory_owner owner;
     const char *line;   /* NULL if unknown */
@@ -34,5 +34,5 @@ struct memory_share {
 
 /* Shares of all `accounts`, largest first, that add up to each one's level at that moment. Sites
  * with one line, owner and operator are one share, unless `by_site`. */
-GArray *memory_shares(const GPtrArray *accounts, enum memory_moment moment, bool by_site,
+GArray *memory_shares(const GPtrArray *usages, enum memory_moment moment, bool by_site,
                       struct attribution *attribution);

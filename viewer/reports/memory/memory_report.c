@@ -12,12 +12,12 @@ enum {
 
 static gboolean by_stack;
 
-struct page {
+struct memory_view {
     struct document *document;
     const struct run *run;
     struct attribution *attribution;
-    const GPtrArray *accounts;
-    const struct memory_account *main; /* the one that the remarks are about */
+    const GPtrArray *usages;
+    const struct memory_usage *main; /* the one that the remarks are about */
     bool on_terminal;
 };
 
@@ -27,22 +27,22 @@ struct page {
     {"process", "Process", COLUMN_TEXT, SHOW_ALWAYS},    \
     {"device", "Device", COLUMN_TEXT, SHOW_ALWAYS}
 
-#define ACCOUNT_CELLS(page, account)          \
-    cell_int((account)->process->row.pid),    \
-    process_cell(page, account),              \
-    cell_text(device_label(page, account))
+#define ACCOUNT_CELLS(view, usage)          \
+    cell_int((usage)->process->row.pid),    \
+    process_cell(view, usage),              \
+    cell_text(device_label(view, usage))
 // clang-format on
 
-static struct cell process_cell(const struct page *page, const struct memory_account *account)
+static struct cell process_cell(const struct memory_view *view, const struct memory_usage *usage)
 {
-    bool is_obvious = page->on_terminal && page->run->processes->len == 1;
+    bool is_obvious = view->on_terminal && view->run->processes->len == 1;
 
-    return cell_text(is_obvious ? NULL : account->process->label);
+    return cell_text(is_obvious ? NULL : usage->process->label);
 }
 
-static const char *device_label(const struct page *page, const struct memory_account *account)
+static const char *device_label(const struct memory_view *view, const struct memory_usage *usage)
 {
-    return account->device < 0 ? "host" : run_device(page->run, account->device)->label;
+    return usage->device < 0 ? "host" : run_device(view->run, usage->device)->label;
 }
 
 static struct cell cell_if_known(int64_t bytes)
@@ -50,7 +50,7 @@ static struct cell cell_if_known(int64_t bytes)
     return bytes < 0 ? cell_none() : cell_int(bytes);
 }
 
-static const struct column account_columns[] = {
+static const struct column usage_columns[] = {
     ACCOUNT_COLUMNS,
     {"allocator", "Allocator", COLUMN_TEXT, SHOW_ALWAYS},
     {"start_bytes", "At Start", COLUMN_BYTES, SHOW_IF_ROOM},
@@ -67,46 +67,46 @@ static const struct column account_columns[] = {
     {0},
 };
 
-static int64_t owned_bytes(const GArray *shares, const struct memory_account *account,
+static int64_t owned_bytes(const GArray *shares, const struct memory_usage *usage,
                            enum memory_owner owner)
 {
     int64_t bytes = 0;
 
     for (guint i = 0; i < shares->len; i++) {
         const struct memory_share *share = &g_array_index(shares, struct memory_share, i);
-        if ((!account || share->account == account) && share->owner == owner)
+        if ((!usage || share->usage == usage) && share->owner == owner)
             add_saturating(&bytes, share->amount.bytes);
     }
     return bytes;
 }
 
 /* Seen from CUDA, what a framework reserves is what its allocator took. */
-static int64_t reserved_bytes(const struct memory_account *account, const GArray *at_peak)
+static int64_t reserved_bytes(const struct memory_usage *usage, const GArray *at_peak)
 {
-    int64_t cached = owned_bytes(at_peak, account, OWNER_CACHE);
+    int64_t cached = owned_bytes(at_peak, usage, OWNER_CACHE);
 
-    return cached ? cached : account->peak_reserved;
+    return cached ? cached : usage->peak_reserved;
 }
 
-static void write_accounts(const struct page *page, const GArray *at_peak)
+static void write_usages(const struct memory_view *view, const GArray *at_peak)
 {
     struct sheet *sheet = sheet_begin(
-        page->document, &(struct sheet_layout){.key = "rows", .columns = account_columns});
+        view->document, &(struct sheet_layout){.key = "rows", .columns = usage_columns});
 
-    for (guint i = 0; i < page->accounts->len; i++) {
-        const struct memory_account *account = page->accounts->pdata[i];
-        const struct memory_steps *steps = &account->steps;
+    for (guint i = 0; i < view->usages->len; i++) {
+        const struct memory_usage *usage = view->usages->pdata[i];
+        const struct memory_steps *steps = &usage->steps;
 
         sheet_add(sheet, (struct cell[]){
-                             ACCOUNT_CELLS(page, account),
-                             cell_text(account->of_framework ? "framework" : "CUDA"),
-                             cell_int(account->start.allocated),
-                             cell_int(account->peak.allocated),
-                             cell_int(account->peak.time),
-                             cell_int(account->end.allocated),
-                             cell_if_known(reserved_bytes(account, at_peak)),
-                             cell_int(account->allocation_count),
-                             cell_int(account->release_count),
+                             ACCOUNT_CELLS(view, usage),
+                             cell_text(usage->of_framework ? "framework" : "CUDA"),
+                             cell_int(usage->start.allocated),
+                             cell_int(usage->peak.allocated),
+                             cell_int(usage->peak.time),
+                             cell_int(usage->end.allocated),
+                             cell_if_known(reserved_bytes(usage, at_peak)),
+                             cell_int(usage->allocation_count),
+                             cell_int(usage->release_count),
                              cell_int(steps->count),
                              cell_if_known(steps->count ? steps->first : -1),
                              cell_if_known(steps->count ? steps->last : -1),
@@ -124,33 +124,33 @@ static const struct column series_columns[] = {
     {0},
 };
 
-static void write_series(const struct page *page)
+static void write_series(const struct memory_view *view)
 {
     struct sheet *sheet = sheet_begin(
-        page->document, &(struct sheet_layout){.key = "series", .columns = series_columns});
+        view->document, &(struct sheet_layout){.key = "series", .columns = series_columns});
 
-    for (guint i = 0; i < page->accounts->len; i++) {
-        const struct memory_account *account = page->accounts->pdata[i];
-        const struct memory_point *points = (const struct memory_point *)account->series->data;
+    for (guint i = 0; i < view->usages->len; i++) {
+        const struct memory_usage *usage = view->usages->pdata[i];
+        const struct memory_point *points = (const struct memory_point *)usage->series->data;
 
-        for (guint j = 0; j < account->series->len; j++)
-            sheet_add(sheet, (struct cell[]){ACCOUNT_CELLS(page, account), cell_int(points[j].time),
+        for (guint j = 0; j < usage->series->len; j++)
+            sheet_add(sheet, (struct cell[]){ACCOUNT_CELLS(view, usage), cell_int(points[j].time),
                                              cell_int(points[j].allocated),
                                              cell_if_known(points[j].reserved)});
     }
     sheet_end(sheet);
 }
 
-static void print_chart(const struct page *page)
+static void print_chart(const struct memory_view *view)
 {
-    const struct memory_account *account = page->main;
-    const struct memory_point *points = (const struct memory_point *)account->series->data;
+    const struct memory_usage *usage = view->main;
+    const struct memory_point *points = (const struct memory_point *)usage->series->data;
 
-    document_remark(page->document,
-                    "Allocated on %s by %s, from %s to %s:", device_label(page, account),
-                    account->process->label, human_duration(points[0].time).text,
-                    human_duration(points[account->series->len - 1].time).text);
-    memory_chart_print(page->document->stream, account);
+    document_remark(view->document,
+                    "Allocated on %s by %s, from %s to %s:", device_label(view, usage),
+                    usage->process->label, human_duration(points[0].time).text,
+                    human_duration(points[usage->series->len - 1].time).text);
+    memory_chart_print(view->document->stream, usage);
 }
 
 static const struct column share_columns[] = {
@@ -165,23 +165,23 @@ static const struct column share_columns[] = {
     {0},
 };
 
-static void write_shares(const struct page *page, const GArray *shares, const char *key,
+static void write_shares(const struct memory_view *view, const GArray *shares, const char *key,
                          const char *title)
 {
     /* They are in order already. Only the terminal sorts, to count the rows that it leaves out. */
     struct sheet *sheet = sheet_begin(
-        page->document, &(struct sheet_layout){key, title, share_columns,
-                                               .sort = page->on_terminal ? "bytes" : NULL,
+        view->document, &(struct sheet_layout){key, title, share_columns,
+                                               .sort = view->on_terminal ? "bytes" : NULL,
                                                .screen_rows = SCREEN_SHARES});
 
     for (guint i = 0; i < shares->len; i++) {
         const struct memory_share *share = &g_array_index(shares, struct memory_share, i);
-        g_autofree char *stack = stack_text(page->document, page->attribution, share->site);
+        g_autofree char *stack = stack_text(view->document, view->attribution, share->site);
         bool is_seen = share->amount.count;
-        bool is_obvious = page->on_terminal && share->owner == OWNER_TENSORS;
+        bool is_obvious = view->on_terminal && share->owner == OWNER_TENSORS;
 
         sheet_add(sheet, (struct cell[]){
-                             ACCOUNT_CELLS(page, share->account),
+                             ACCOUNT_CELLS(view, share->usage),
                              cell_int(share->amount.bytes),
                              cell_if_known(is_seen ? share->amount.count : -1),
                              cell_text(is_obvious ? NULL : memory_owner_name(share->owner)),
@@ -194,57 +194,57 @@ static void write_shares(const struct page *page, const GArray *shares, const ch
     sheet_end(sheet);
 }
 
-static void print_largest_stack(const struct page *page, const GArray *at_peak)
+static void print_largest_stack(const struct memory_view *view, const GArray *at_peak)
 {
     for (guint i = 0; i < at_peak->len; i++) {
         const struct memory_share *share = &g_array_index(at_peak, struct memory_share, i);
         if (share->site) {
-            stack_print(page->document, page->attribution, share->site,
+            stack_print(view->document, view->attribution, share->site,
                         "The main stack of the largest holder");
             return;
         }
     }
 }
 
-static void remark_on_steps(const struct page *page)
+static void remark_on_steps(const struct memory_view *view)
 {
-    const struct memory_steps *steps = &page->main->steps;
+    const struct memory_steps *steps = &view->main->steps;
 
     if (steps->count < 2)
         return;
     /* Tensors may pile up inside a cache that stays one size. */
-    const char *verdict = page->main->of_framework ? ": nothing piles up" : " from CUDA";
-    if (steps->lowest == steps->highest && page->main->is_lower_bound)
-        document_remark(page->document,
+    const char *verdict = view->main->of_framework ? ": nothing piles up" : " from CUDA";
+    if (steps->lowest == steps->highest && view->main->is_lower_bound)
+        document_remark(view->document,
                         "Each of the %s steps ended with the same amount allocated%s.",
                         human_count(steps->count).text, verdict);
     else if (steps->lowest == steps->highest)
-        document_remark(page->document,
+        document_remark(view->document,
                         "Each of the %s steps ended with exactly %s bytes allocated%s.",
                         human_count(steps->count).text, human_count(steps->last).text, verdict);
     else
         document_remark(
-            page->document,
+            view->document,
             "The first step ended with %s bytes allocated and the last with %s; %s of the "
             "%s after the first ended higher than the one before.",
             human_count(steps->first).text, human_count(steps->last).text,
             human_count(steps->rise_count).text, human_count(steps->count - 1).text);
 }
 
-static void remark_on_reserve(const struct page *page)
+static void remark_on_reserve(const struct memory_view *view)
 {
-    const struct memory_point *peak = &page->main->peak;
+    const struct memory_point *peak = &view->main->peak;
 
     if (peak->reserved > peak->allocated)
         document_remark(
-            page->document,
+            view->document,
             "At the peak, tensors took %s of the %s that the framework had reserved. The "
             "other %s is its cache, kept for reuse; nvidia-smi counts it as used.",
             human_bytes(peak->allocated).text, human_bytes(peak->reserved).text,
             human_bytes(peak->reserved - peak->allocated).text);
 }
 
-static void remark_on_owners(const struct page *page, const GArray *at_end)
+static void remark_on_owners(const struct memory_view *view, const GArray *at_end)
 {
     static const char *const meanings[MEMORY_OWNERS] = {
         [OWNER_PROGRAM] = "was allocated by the program's own code, which had not freed it",
@@ -257,26 +257,26 @@ static void remark_on_owners(const struct page *page, const GArray *at_end)
     for (enum memory_owner owner = 0; owner < MEMORY_OWNERS; owner++) {
         int64_t bytes = owned_bytes(at_end, NULL, owner);
         if (bytes && meanings[owner])
-            document_remark(page->document, "%s %s.", human_bytes(bytes).text, meanings[owner]);
+            document_remark(view->document, "%s %s.", human_bytes(bytes).text, meanings[owner]);
     }
 }
 
-static void warn_of_estimates(struct run *run, const struct memory_account *account)
+static void warn_of_estimates(struct run *run, const struct memory_usage *usage)
 {
-    if (account->is_lower_bound)
+    if (usage->is_lower_bound)
         run_warn(run, "the trace does not say how much memory was in use when it began, so levels "
                       "are lower bounds");
-    if (account->matched_by_size)
+    if (usage->matched_by_size)
         run_warn(run, "the trace has no addresses, so each free is matched to the latest "
                       "allocation of its size, and holders are estimates");
 }
 
 /* The GPU with the highest peak, or else the host. */
-static bool outranks(const struct memory_account *account, const struct memory_account *other)
+static bool outranks(const struct memory_usage *usage, const struct memory_usage *other)
 {
-    if (!other || (account->device < 0) != (other->device < 0))
-        return !other || account->device >= 0;
-    return account->peak.allocated > other->peak.allocated;
+    if (!other || (usage->device < 0) != (other->device < 0))
+        return !other || usage->device >= 0;
+    return usage->peak.allocated > other->peak.allocated;
 }
 
 static const char *how_to_get_events(const struct run *run)
@@ -293,34 +293,34 @@ static const char *how_to_get_events(const struct run *run)
 static bool write_memory(const struct report_request *request, GError **error G_GNUC_UNUSED)
 {
     struct run *run = request->run;
-    g_autoptr(GPtrArray) accounts =
-        memory_accounts(run, input_steps(request->input), SERIES_SLICES);
+    g_autoptr(GPtrArray) usages =
+        memory_usage_by_allocator(run, input_steps(request->input), SERIES_SLICES);
     struct attribution *attribution = input_attribution(request->input);
-    g_autoptr(GArray) at_peak = memory_shares(accounts, AT_PEAK, by_stack, attribution);
-    g_autoptr(GArray) at_end = memory_shares(accounts, AT_END, by_stack, attribution);
-    struct page page = {request->document, run, attribution, accounts,
-                        .on_terminal = request->document->format == FORMAT_TABLE};
+    g_autoptr(GArray) at_peak = memory_shares(usages, AT_PEAK, by_stack, attribution);
+    g_autoptr(GArray) at_end = memory_shares(usages, AT_END, by_stack, attribution);
+    struct memory_view view = {request->document, run, attribution, usages,
+                               .on_terminal = request->document->format == FORMAT_TABLE};
 
-    for (guint i = 0; i < accounts->len; i++) {
-        warn_of_estimates(run, accounts->pdata[i]);
-        if (outranks(accounts->pdata[i], page.main))
-            page.main = accounts->pdata[i];
+    for (guint i = 0; i < usages->len; i++) {
+        warn_of_estimates(run, usages->pdata[i]);
+        if (outranks(usages->pdata[i], view.main))
+            view.main = usages->pdata[i];
     }
-    write_accounts(&page, at_peak);
-    if (page.main) {
-        if (page.on_terminal)
-            print_chart(&page);
-        remark_on_reserve(&page);
-        remark_on_steps(&page);
+    write_usages(&view, at_peak);
+    if (view.main) {
+        if (view.on_terminal)
+            print_chart(&view);
+        remark_on_reserve(&view);
+        remark_on_steps(&view);
     } else {
-        document_remark(page.document, "%s", how_to_get_events(run));
+        document_remark(view.document, "%s", how_to_get_events(run));
     }
-    write_shares(&page, at_peak, "peak", "Held at the peak");
-    print_largest_stack(&page, at_peak);
-    write_shares(&page, at_end, "unfreed", "Not freed by the end");
-    remark_on_owners(&page, at_end);
-    if (!page.on_terminal)
-        write_series(&page);
+    write_shares(&view, at_peak, "peak", "Held at the peak");
+    print_largest_stack(&view, at_peak);
+    write_shares(&view, at_end, "unfreed", "Not freed by the end");
+    remark_on_owners(&view, at_end);
+    if (!view.on_terminal)
+        write_series(&view);
     return true;
 }
 
@@ -336,7 +336,7 @@ static const struct report memory = {
     .summary = "Memory over time, what held the peak, and what was never freed",
     .group = REPORTS_DIAGNOSIS,
     .order = 55,
-    .columns = {share_columns, account_columns, series_columns},
+    .columns = {share_columns, usage_columns, series_columns},
     .options = {&options, &step_options, &user_code_options},
     .write = write_memory,
 };

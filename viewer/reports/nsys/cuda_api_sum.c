@@ -1,20 +1,20 @@
 #include "cli/listing.h"
 #include "run/events.h"
 
-struct summing {
+struct api_pass {
     const struct run *run;
     struct tally *tally;
 };
 
 static void sum_batch(const struct batch *batch, void *data)
 {
-    const struct summing *summing = data;
+    const struct api_pass *pass = data;
 
     for (size_t i = 0; i < batch->count; i++) {
         bool is_poll = batch->table == TABLE_POLL;
         string_id name = is_poll ? batch->poll[i].name : batch->call[i].name;
         struct samples *samples =
-            tally_at(summing->tally, batch->worker, TALLY_KEY(run_text(summing->run, name)));
+            tally_at(pass->tally, batch->worker, TALLY_KEY(run_text(pass->run, name)));
 
         if (is_poll)
             samples->unmeasured_count += poll_call_count(&batch->poll[i]);
@@ -29,7 +29,7 @@ static bool write_calls(const struct report_request *request, GError **error G_G
     g_autoptr(Tally) tally = tally_new(&tally_of_samples, TALLY_CAP, run->workers);
 
     run_scan(run, &(struct query){.events = CALL_EVENTS | POLL_EVENTS}, sum_batch,
-             &(struct summing){run, tally});
+             &(struct api_pass){run, tally});
 
     g_autoptr(GArray) rows = listing_rows(run, tally, 1);
     double whole = listing_total(rows);

@@ -22,7 +22,7 @@ struct variant {
     const char *what;
 };
 
-struct summing {
+struct gpu_pass {
     const struct run *run;
     struct variant variant;
     struct kernel_naming *naming;
@@ -47,22 +47,22 @@ static char *format_extent(int64_t packed, enum document_format format)
 
 static void sum_batch(const struct batch *batch, void *data)
 {
-    const struct summing *summing = data;
+    const struct gpu_pass *pass = data;
 
     for (const struct gpu_row *work = batch->gpu; work < batch->gpu + batch->count; work++) {
-        if (!gpu_kind_is_known(work) || !(summing->variant.kinds & 1U << work->kind))
+        if (!gpu_kind_is_known(work) || !(pass->variant.kinds & 1U << work->kind))
             continue;
 
-        struct tally_key key = *TALLY_KEY(kernel_naming_name(summing->naming, work),
-                                          kernel_naming_range(summing->naming, work), work->kind);
-        if (summing->variant.by_shape) {
-            const struct shape_row *shape = catalog_shape(summing->run->catalog, work->shape);
+        struct tally_key key = *TALLY_KEY(kernel_naming_name(pass->naming, work),
+                                          kernel_naming_range(pass->naming, work), work->kind);
+        if (pass->variant.by_shape) {
+            const struct shape_row *shape = catalog_shape(pass->run->catalog, work->shape);
             key.part[GRID].number = pack_extent(shape->grid);
             key.part[BLOCK].number = pack_extent(shape->block);
         }
 
-        struct samples *samples = tally_at(summing->tally, batch->worker, &key);
-        if (summing->variant.of_bytes)
+        struct samples *samples = tally_at(pass->tally, batch->worker, &key);
+        if (pass->variant.of_bytes)
             stats_add(&samples->stats, work->bytes);
         else if (gpu_is_timed(work))
             stats_add(&samples->stats, work->duration);
@@ -71,24 +71,24 @@ static void sum_batch(const struct batch *batch, void *data)
     }
 }
 
-static void add_row(struct sheet *sheet, const struct summing *summing, const struct listed *row,
+static void add_row(struct sheet *sheet, const struct gpu_pass *pass, const struct listed *row,
                     double whole, enum document_format format)
 {
     const struct samples *samples = row->value;
     const struct tally_key *key = &row->key;
     struct cell name =
-        cell_text(kernel_naming_join(summing->naming, key->part[RANGE].text, key->part[NAME].text));
+        cell_text(kernel_naming_join(pass->naming, key->part[RANGE].text, key->part[NAME].text));
 
-    if (summing->variant.of_bytes) {
+    if (pass->variant.of_bytes) {
         sheet_add(sheet,
                   (struct cell[]){cell_int(samples->stats.total), cell_int(samples->stats.count),
                                   STATS_CELLS(&samples->stats), name});
-    } else if (summing->variant.by_shape) {
+    } else if (pass->variant.by_shape) {
         g_autofree char *grid = format_extent(key->part[GRID].number, format);
         g_autofree char *block = format_extent(key->part[BLOCK].number, format);
         sheet_add(sheet, (struct cell[]){TIME_CELLS(samples, whole), cell_text(grid),
                                          cell_text(block), name});
-    } else if (summing->variant.kinds == (KERNELS | MEMORY_OPERATIONS)) {
+    } else if (pass->variant.kinds == (KERNELS | MEMORY_OPERATIONS)) {
         const char *category = key->part[GRID].number == GPU_KERNEL ? "CUDA_KERNEL" : "MEMORY_OPER";
         sheet_add(sheet, (struct cell[]){TIME_CELLS(samples, whole),
                                          cell_text(row->is_other ? NULL : category), name});
@@ -102,15 +102,15 @@ static bool write_sums(const struct report_request *request, struct variant vari
     struct run *run = request->run;
     g_autoptr(KernelNaming) naming = listing_kernel_naming(request);
     g_autoptr(Tally) tally = tally_new(&tally_of_samples, TALLY_CAP, run->workers);
-    struct summing summing = {run, variant, naming, tally};
+    struct gpu_pass pass = {run, variant, naming, tally};
 
-    run_scan(run, &(struct query){.events = GPU_EVENTS}, sum_batch, &summing);
+    run_scan(run, &(struct query){.events = GPU_EVENTS}, sum_batch, &pass);
 
     g_autoptr(GArray) rows = listing_rows(run, tally, 2);
     double whole = listing_total(rows);
     struct sheet *sheet = listing_begin(request, variant.of_bytes ? "total_bytes" : "total_ns");
     for (guint i = 0; i < rows->len; i++)
-        add_row(sheet, &summing, listed_at(rows, i), whole, request->document->format);
+        add_row(sheet, &pass, listed_at(rows, i), whole, request->document->format);
     listing_end(request, sheet, rows->len, variant.what);
     return true;
 }

@@ -22,7 +22,7 @@ union launcher {
     int64_t packed;
 };
 
-struct summing {
+struct exec_pass {
     struct kernel_naming *naming;
     struct tally *tally;
     int64_t unlaunched_count;
@@ -57,20 +57,20 @@ static void add_launch(struct stats *phases, const struct gpu_row *work)
 
 static void sum_batch(const struct batch *batch, void *data)
 {
-    struct summing *summing = data;
+    struct exec_pass *pass = data;
 
     for (const struct gpu_row *work = batch->gpu; work < batch->gpu + batch->count; work++) {
         if (work->kind != GPU_KERNEL)
             continue;
         if (!work->launch_call) {
-            __atomic_add_fetch(&summing->unlaunched_count, 1, __ATOMIC_RELAXED);
+            __atomic_add_fetch(&pass->unlaunched_count, 1, __ATOMIC_RELAXED);
             continue;
         }
 
         union launcher launcher = {{work->launch_call, work->device, batch->process->index}};
-        struct launches *launches = tally_at(summing->tally, batch->worker,
-                                             TALLY_KEY(kernel_naming_name(summing->naming, work),
-                                                       kernel_naming_range(summing->naming, work),
+        struct launches *launches = tally_at(pass->tally, batch->worker,
+                                             TALLY_KEY(kernel_naming_name(pass->naming, work),
+                                                       kernel_naming_range(pass->naming, work),
                                                        launcher.packed, work->launch_thread));
         add_launch(launches->phases, work);
     }
@@ -105,10 +105,10 @@ static bool write_launches(const struct report_request *request, GError **error 
     struct run *run = request->run;
     g_autoptr(KernelNaming) naming = listing_kernel_naming(request);
     g_autoptr(Tally) tally = tally_new(&type, TALLY_CAP / PHASES, run->workers);
-    struct summing summing = {.naming = naming, .tally = tally};
+    struct exec_pass pass = {.naming = naming, .tally = tally};
 
-    run_scan(run, &(struct query){.events = GPU_EVENTS}, sum_batch, &summing);
-    listing_warn_of_unknown_launches(run, summing.unlaunched_count);
+    run_scan(run, &(struct query){.events = GPU_EVENTS}, sum_batch, &pass);
+    listing_warn_of_unknown_launches(run, pass.unlaunched_count);
 
     g_autoptr(GArray) rows = listing_rows(run, tally, 2);
     struct sheet *sheet = listing_begin(request, "count");

@@ -11,7 +11,7 @@ union range_origin {
     int64_t packed;
 };
 
-struct summing {
+struct nvtx_pass {
     struct run *run;
     struct tally *tally;
     struct kernel_naming *naming;
@@ -43,11 +43,11 @@ static struct cell style_cell(const struct listed *row)
     return cell_text(row->is_other ? NULL : style);
 }
 
-static void *sums_of_range(const struct summing *summing, unsigned worker,
+static void *sums_of_range(const struct nvtx_pass *pass, unsigned worker,
                            const struct range_row *range)
 {
-    return tally_at(summing->tally, worker,
-                    TALLY_KEY(names_range(summing->run->names, range), 0, origin_of(range, 0)));
+    return tally_at(pass->tally, worker,
+                    TALLY_KEY(names_range(pass->run->names, range), 0, origin_of(range, 0)));
 }
 
 static void sum_ranges(const struct batch *batch, void *data)
@@ -66,7 +66,7 @@ static bool write_ranges(const struct report_request *request, GError **error G_
     g_autoptr(Tally) tally = tally_new(&tally_of_samples, TALLY_CAP, run->workers);
 
     run_scan(run, &(struct query){.events = RANGE_EVENTS}, sum_ranges,
-             &(struct summing){.run = run, .tally = tally});
+             &(struct nvtx_pass){.run = run, .tally = tally});
 
     g_autoptr(GArray) rows = listing_rows(run, tally, 1);
     double whole = listing_total(rows);
@@ -112,13 +112,12 @@ static struct shadow *shadow_of(struct range_instance *instance)
     return (void *)instance->state;
 }
 
-static void open_range(struct summing *summing, struct range_replay *replay,
-                       const struct item *item)
+static void open_range(struct nvtx_pass *pass, struct range_replay *replay, const struct item *item)
 {
     const struct range_row *range = item->range;
     struct shadow shadow = {
-        .number = ++summing->instance_count,
-        .is_selected = run_selects(summing->run, item->process, TABLE_RANGE, range),
+        .number = ++pass->instance_count,
+        .is_selected = run_selects(pass->run, item->process, TABLE_RANGE, range),
     };
     const GPtrArray *open =
         range_replay_on_thread(replay, item->process, range->thread, range->start);
@@ -134,23 +133,22 @@ static void open_range(struct summing *summing, struct range_replay *replay,
     *shadow_of(range_replay_add(replay, item)) = shadow;
 }
 
-typedef void charge_function(struct summing *summing, struct range_instance *instance,
+typedef void charge_function(struct nvtx_pass *pass, struct range_instance *instance,
                              const struct gpu_row *work);
 
 /* Shows `charge` each piece of GPU work once for every selected range around its launch. */
-static void project(struct summing *summing, charge_function *charge,
+static void project(struct nvtx_pass *pass, charge_function *charge,
                     void (*closed)(struct range_instance *instance, void *data))
 {
     struct query query = {.events = GPU_EVENTS, .context = RANGE_EVENTS, .gpu_by_launch = true};
-    struct range_replay *replay =
-        range_replay_new(summing->run, sizeof(struct shadow), closed, summing);
-    g_autoptr(Cursor) cursor = cursor_open(summing->run, &query);
+    struct range_replay *replay = range_replay_new(pass->run, sizeof(struct shadow), closed, pass);
+    g_autoptr(Cursor) cursor = cursor_open(pass->run, &query);
     int64_t unlaunched_count = 0;
 
     for (const struct item *item; (item = cursor_next(cursor));) {
         if (item->table == TABLE_RANGE) {
             if (range_is_annotation(item->range) && !item->range->end_thread)
-                open_range(summing, replay, item);
+                open_range(pass, replay, item);
             continue;
         }
 
@@ -158,10 +156,10 @@ static void project(struct summing *summing, charge_function *charge,
         unlaunched_count += !item->gpu->launch_call;
         for (guint i = 0; i < around->len; i++)
             if (shadow_of(around->pdata[i])->is_selected)
-                charge(summing, around->pdata[i], item->gpu);
+                charge(pass, around->pdata[i], item->gpu);
     }
     range_replay_free(replay);
-    listing_warn_of_unknown_launches(summing->run, unlaunched_count);
+    listing_warn_of_unknown_launches(pass->run, unlaunched_count);
 }
 
 struct projection {
@@ -186,7 +184,7 @@ static void merge_projections(void *into, const void *from)
     sum->child_count += part->child_count;
 }
 
-static void widen_shadow(struct summing *summing G_GNUC_UNUSED, struct range_instance *instance,
+static void widen_shadow(struct nvtx_pass *pass G_GNUC_UNUSED, struct range_instance *instance,
                          const struct gpu_row *work)
 {
     struct shadow *shadow = shadow_of(instance);
@@ -219,7 +217,7 @@ static bool write_projections(const struct report_request *request, GError **err
                                            clear_stats_in_front};
     g_autoptr(Tally) tally = tally_new(&type, TALLY_CAP, 1);
 
-    project(&(struct summing){.run = request->run, .tally = tally}, widen_shadow, sum_shadow);
+    project(&(struct nvtx_pass){.run = request->run, .tally = tally}, widen_shadow, sum_shadow);
 
     g_autoptr(GArray) rows = listing_rows(request->run, tally, 1);
     struct sheet *sheet = listing_begin(request, "total_ns");
@@ -277,7 +275,7 @@ static void merge_kernels(void *into, const void *from)
         ((const struct kernels_in_range *)from)->range_count;
 }
 
-static void sum_kernel(struct summing *summing, struct range_instance *instance,
+static void sum_kernel(struct nvtx_pass *pass, struct range_instance *instance,
                        const struct gpu_row *work)
 {
     const struct range_row *range = &instance->row;
@@ -286,11 +284,10 @@ static void sum_kernel(struct summing *summing, struct range_instance *instance,
     if (work->kind != GPU_KERNEL)
         return;
 
-    struct kernels_in_range *sum =
-        tally_at(summing->tally, 0,
-                 TALLY_KEY(names_range(summing->run->names, range),
-                           kernel_naming_name(summing->naming, work),
-                           origin_of(range, instance->process->index), range->thread));
+    struct kernels_in_range *sum = tally_at(
+        pass->tally, 0,
+        TALLY_KEY(names_range(pass->run->names, range), kernel_naming_name(pass->naming, work),
+                  origin_of(range, instance->process->index), range->thread));
     sum->range_count += number > sum->latest_range;
     sum->latest_range = MAX(sum->latest_range, number);
     if (gpu_is_timed(work))
@@ -307,7 +304,7 @@ static bool write_kernels(const struct report_request *request, GError **error G
     g_autoptr(KernelNaming) naming = listing_kernel_naming(request);
     g_autoptr(Tally) tally = tally_new(&type, TALLY_CAP, 1);
 
-    project(&(struct summing){.run = run, .tally = tally, .naming = naming}, sum_kernel, NULL);
+    project(&(struct nvtx_pass){.run = run, .tally = tally, .naming = naming}, sum_kernel, NULL);
 
     g_autoptr(GArray) rows = listing_rows(run, tally, 2);
     struct sheet *sheet = listing_begin(request, "total_ns");

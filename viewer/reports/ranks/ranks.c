@@ -203,11 +203,11 @@ struct ranks *ranks_compare(struct run *run)
     struct ranks *ranks =
         g_malloc0(sizeof *ranks + run->processes->len * sizeof *ranks->by_process);
     g_autoptr(Tally) kernels = tally_new(&one_sum, KERNEL_PROCESS_CAP, 1);
-    struct attendance attendance = ranks_attendance(run);
-    g_autoptr(GArray) missing = attendance.missing;
+    struct ranks_present present = ranks_present(run);
+    g_autoptr(GArray) missing = present.missing;
 
-    ranks->world_size = attendance.world_size;
-    ranks->present_count = attendance.present_count;
+    ranks->world_size = present.world_size;
+    ranks->present_count = present.present_count;
     ranks->uneven = g_array_new(FALSE, FALSE, sizeof(struct uneven_kernel));
     sweep(run, ranks, kernels);
     find_uneven(run, ranks, kernels);

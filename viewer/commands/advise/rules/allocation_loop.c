@@ -1,25 +1,25 @@
 #include "commands/advise/rules/rule.h"
 
-static int64_t lapsed(struct ledger *ledger, const struct lapse *lapse, int64_t offered_ns)
+static int64_t idled(struct rule_costs *costs, const struct host_gap *gap, int64_t offered_ns)
 {
-    const struct host_span *call = lapse->call;
+    const struct host_span *call = gap->call;
 
     if (call && (call->call_class == CALL_CLASS_ALLOCATE || call->call_class == CALL_CLASS_FREE))
-        return claim_lapse(ledger_call(ledger, call, lapse->after->device), lapse, offered_ns);
+        return claim_gap(costs_call(costs, call, gap->after->device), gap, offered_ns);
     /* Freeing also waits for the GPU. */
-    if (lapse->stall && lapse->stall->call.call_class == CALL_CLASS_FREE)
-        return claim_stall(ledger, lapse, offered_ns);
+    if (gap->stall && gap->stall->call.call_class == CALL_CLASS_FREE)
+        return claim_stall(costs, gap, offered_ns);
     return 0;
 }
 
 /* A cache that fills during warm-up has stopped allocating by the middle of the run. */
-static bool holds(const struct entry *entry, const struct dossier *dossier)
+static bool holds(const struct entry *entry, const struct rule_totals *totals)
 {
-    return entry_recurs(entry, dossier) &&
-           entry->last_kernel > dossier->devices[entry->device].kernels / 2;
+    return entry_recurs(entry, totals) &&
+           entry->last_kernel > totals->devices[entry->device].kernels / 2;
 }
 
-static void explain(const struct dossier *dossier G_GNUC_UNUSED, struct finding *finding)
+static void explain(const struct rule_totals *totals G_GNUC_UNUSED, struct finding *finding)
 {
     finding->evidence = g_strdup_printf(
         "The GPU waited for %s calls that allocate or free memory, which go on after warm-up.",
@@ -33,8 +33,8 @@ const struct rule rule_allocation_loop = {
     .name = "allocation-loop",
     .title = "Allocation in a loop",
     .needs_call = true,
-    .lapsed = lapsed,
+    .idled = idled,
     .holds = holds,
-    .heir = &rule_starvation,
+    .fallback = &rule_starvation,
     .explain = explain,
 };

@@ -2,17 +2,17 @@
 
 /* An asynchronous call stalls too if its memory is pageable; a large copy is then pageable-copy's.
  */
-static int64_t lapsed(struct ledger *ledger, const struct lapse *lapse, int64_t offered_ns)
+static int64_t idled(struct rule_costs *costs, const struct host_gap *gap, int64_t offered_ns)
 {
-    const struct stall *stall = lapse->stall;
+    const struct stall *stall = gap->stall;
 
     if (!stall || (stall->call.call_class != CALL_CLASS_BLOCKING_COPY &&
                    stall->call.call_class != CALL_CLASS_ASYNC_COPY))
         return 0;
-    return claim_stall(ledger, lapse, offered_ns);
+    return claim_stall(costs, gap, offered_ns);
 }
 
-static void explain(const struct dossier *dossier G_GNUC_UNUSED, struct finding *finding)
+static void explain(const struct rule_totals *totals G_GNUC_UNUSED, struct finding *finding)
 {
     const struct cost *cost = &finding->cost;
 
@@ -29,8 +29,8 @@ const struct rule rule_blocking_copy = {
     .name = "blocking-copy",
     .title = "Blocking copies that drain the GPU",
     .needs_call = true,
-    .lapsed = lapsed,
+    .idled = idled,
     .holds = entry_recurs,
-    .heir = &rule_starvation,
+    .fallback = &rule_starvation,
     .explain = explain,
 };

@@ -1,18 +1,18 @@
 #include "commands/advise/rules/rule.h"
 
-static bool exposed(struct ledger *ledger, const struct exposure *exposure)
+static bool exposed(struct rule_costs *costs, const struct exposure *exposure)
 {
     const struct work *work = &exposure->collective;
-    struct entry *entry = ledger_entry_of(ledger, work);
+    struct entry *entry = costs_entry_of(costs, work);
 
-    ledger_count(ledger, entry, work->start, work_duration(work));
+    costs_count(costs, entry, work->start, work_duration(work));
     claim_busy_time(entry, exposure->awaited_ns);
     return true;
 }
 
-static void explain(const struct dossier *dossier, struct finding *finding)
+static void explain(const struct rule_totals *totals, struct finding *finding)
 {
-    const struct gpu_time *time = &dossier->breakdown->total;
+    const struct gpu_time *time = &totals->breakdown->total;
 
     finding->evidence = g_strdup_printf(
         "Collectives ran for %s with no compute beside them. What is at stake is the part during "

@@ -24,21 +24,21 @@ static bool is_harmless(const char *name, int64_t result)
     return result == SHUTTING_DOWN || result == PEER_ACCESS_ALREADY_ENABLED;
 }
 
-static void failed(struct ledger *ledger, const struct call_row *call)
+static void failed(struct rule_costs *costs, const struct call_row *call)
 {
-    const char *name = run_text(ledger->run, call->name);
+    const char *name = run_text(costs->run, call->name);
     const char *error = cuda_result_name(call->result, call->flags) ?: "an unknown error";
 
     if (is_harmless(name, call->result))
         return;
 
     g_autofree char *text = g_strconcat(name, ": ", error, NULL);
-    struct entry *entry = ledger_entry(ledger, call->site, g_intern_string(text), NULL, 0);
+    struct entry *entry = costs_entry(costs, call->site, g_intern_string(text), NULL, 0);
     entry->cost.count++;
     add_saturating(&entry->cost.total_ns, call->duration);
 }
 
-static void explain(const struct dossier *dossier G_GNUC_UNUSED, struct finding *finding)
+static void explain(const struct rule_totals *totals G_GNUC_UNUSED, struct finding *finding)
 {
     finding->evidence = g_strdup_printf("%s call%s returned an error.", COUNT(finding->cost.count),
                                         PLURAL(finding->cost.count));

@@ -6,25 +6,25 @@ enum {
     ASSUMED_SPEED_UP = 4, /* half of the ratio of peak rates on a V100 or an A100 */
 };
 
-static int64_t ran(struct ledger *ledger, const struct work *work, int64_t offered_ns)
+static int64_t ran(struct rule_costs *costs, const struct work *work, int64_t offered_ns)
 {
-    int64_t major = compute_major(ledger->run, work->device);
+    int64_t major = compute_major(costs->run, work->device);
 
     if (major && major < FIRST_WITH_TENSOR_CORES)
         return 0;
-    return claim_busy_time(ledger_work(ledger, work), offered_ns - offered_ns / ASSUMED_SPEED_UP);
+    return claim_busy_time(costs_work(costs, work), offered_ns - offered_ns / ASSUMED_SPEED_UP);
 }
 
-static void explain(const struct dossier *dossier, struct finding *finding)
+static void explain(const struct rule_totals *totals, struct finding *finding)
 {
     const struct cost *cost = &finding->cost;
-    int64_t major = compute_major(dossier->run, dossier->heaviest->device);
+    int64_t major = compute_major(totals->run, totals->heaviest->device);
 
     finding->evidence = g_strdup_printf(
         "%s matrix product%s ran in plain FP32, for %s of the %s of compute. The stake assumes "
         "that tensor cores are %d times as fast.",
         COUNT(cost->count), PLURAL(cost->count), TIME(cost->total_ns),
-        TIME(dossier->breakdown->total.compute_ns), ASSUMED_SPEED_UP);
+        TIME(totals->breakdown->total.compute_ns), ASSUMED_SPEED_UP);
     finding->remedy = g_strdup(
         major && major < FIRST_WITH_TF32
             ? "If the accuracy allows, use FP16 (torch.autocast with a gradient scaler): this "

@@ -10,26 +10,26 @@ static bool is_short_launch(const struct work *work)
     return work_duration(work) <= SHORT_WORK_NS && work->launch_class != CALL_CLASS_GRAPH_LAUNCH;
 }
 
-static int64_t lapsed(struct ledger *ledger, const struct lapse *lapse, int64_t offered_ns)
+static int64_t idled(struct rule_costs *costs, const struct host_gap *gap, int64_t offered_ns)
 {
-    const struct work *before = lapse->before, *after = lapse->after;
+    const struct work *before = gap->before, *after = gap->after;
 
-    if (lapse->gap_ns > BRIEF_GAP_NS || !is_short_launch(before) || !is_short_launch(after) ||
+    if (gap->gap_ns > BRIEF_GAP_NS || !is_short_launch(before) || !is_short_launch(after) ||
         (before->kind == GPU_MEMCPY && after->kind == GPU_MEMCPY))
         return 0;
 
-    struct entry *entry = ledger_entry(ledger, after->site, NULL, NULL, after->device);
-    ledger_count(ledger, entry, after->start, work_duration(after));
-    return claim_lapse(entry, lapse, offered_ns);
+    struct entry *entry = costs_entry(costs, after->site, NULL, NULL, after->device);
+    costs_count(costs, entry, after->start, work_duration(after));
+    return claim_gap(entry, gap, offered_ns);
 }
 
 /* A long run is spread over many sites. */
-static bool holds(const struct entry *entry G_GNUC_UNUSED, const struct dossier *dossier)
+static bool holds(const struct entry *entry G_GNUC_UNUSED, const struct rule_totals *totals)
 {
-    return dossier->sum.cost.count >= MANY;
+    return totals->sum.cost.count >= MANY;
 }
 
-static void explain(const struct dossier *dossier G_GNUC_UNUSED, struct finding *finding)
+static void explain(const struct rule_totals *totals G_GNUC_UNUSED, struct finding *finding)
 {
     const struct cost *cost = &finding->cost;
 
@@ -47,8 +47,8 @@ const struct rule rule_launch_bound = {
     .name = "launch-bound",
     .title = "Launching takes longer than the kernels",
     .by_place = true,
-    .lapsed = lapsed,
+    .idled = idled,
     .holds = holds,
-    .heir = &rule_starvation,
+    .fallback = &rule_starvation,
     .explain = explain,
 };

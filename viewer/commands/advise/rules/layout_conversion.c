@@ -2,9 +2,9 @@
 
 #include "commands/advise/rules/rule.h"
 
-static int64_t ran(struct ledger *ledger, const struct work *work, int64_t offered_ns)
+static int64_t ran(struct rule_costs *costs, const struct work *work, int64_t offered_ns)
 {
-    return claim_busy_time(ledger_work(ledger, work), offered_ns);
+    return claim_busy_time(costs_work(costs, work), offered_ns);
 }
 
 static const char *remedy_for(const char *kernel)
@@ -19,14 +19,14 @@ static const char *remedy_for(const char *kernel)
            "model.to(memory_format=torch.channels_last), and the same for its input.";
 }
 
-static void explain(const struct dossier *dossier, struct finding *finding)
+static void explain(const struct rule_totals *totals, struct finding *finding)
 {
     const struct cost *cost = &finding->cost;
 
     finding->evidence =
         g_strdup_printf("%s kernel%s did nothing but reorder a tensor's dimensions, in %s.",
                         COUNT(cost->count), PLURAL(cost->count), TIME(cost->total_ns));
-    finding->remedy = g_strdup(remedy_for(dossier->heaviest->name));
+    finding->remedy = g_strdup(remedy_for(totals->heaviest->name));
 }
 
 const struct rule rule_layout_conversion = {

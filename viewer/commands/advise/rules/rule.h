@@ -2,7 +2,7 @@
  *
  * Time is offered to the rules in the table's order, and what one claims the next is not offered,
  * so nothing is charged twice. Only at the end is it known whether something was a habit or a
- * one-off; an entry that does not hold then leaves its time to the rule's heir. */
+ * one-off; an entry that does not hold then leaves its time to the rule's fallback. */
 #pragma once
 
 #include "analysis/sweep/sweep.h"
@@ -13,10 +13,10 @@
 /* What a rule has seen of one name, at one site, on one device. */
 struct entry {
     struct cost cost;
-    struct cost aside;  /* what the rule mentions, and does not claim */
-    int64_t bequest_ns; /* the part of the stake that the heir would take */
-    int64_t size;       /* bytes, or whatever the rule sums */
-    int64_t occasions;  /* its events, counting as one those with no kernel between them */
+    struct cost aside;   /* what the rule mentions, and does not claim */
+    int64_t fallback_ns; /* the part of the stake that the fallback would take */
+    int64_t size;        /* bytes, or whatever the rule sums */
+    int64_t occasions;   /* its events, counting as one those with no kernel between them */
 
     site_id site;
     const char *name, *range;
@@ -40,14 +40,14 @@ struct device_state {
 };
 
 /* One rule's entries. */
-struct ledger {
+struct rule_costs {
     const struct run *run;
     const struct device_state *devices;
     struct tally *entries;
 };
 
 /* Idle time for which the host is to blame: a starved piece, or a gap between paced launches. */
-struct lapse {
+struct host_gap {
     const struct work *before, *after;
     int64_t gap_ns;                /* from the one to the other */
     const struct host_span *range; /* these two were open; either may be NULL */
@@ -57,7 +57,7 @@ struct lapse {
 };
 
 /* All that a rule has found, for judging and for words. */
-struct dossier {
+struct rule_totals {
     const struct run *run;
     const struct breakdown *breakdown;
     const struct device_state *devices;
@@ -75,20 +75,21 @@ struct rule {
     bool by_range;     /* each range that matters gets a finding of its own */
     bool counts_waits; /* and not work or calls: its total is its stake */
 
-    bool needs_call; /* lapsed() has no use for a lapse with neither a call nor a stall */
+    bool needs_call; /* idled() has no use for a gap with neither a call nor a stall */
 
     /* Any of these four may be NULL. The first two return how much of `offered_ns` they claim. */
     unsigned classes; /* of the work that ran() is shown, with the time that it ran alone */
-    int64_t (*ran)(struct ledger *ledger, const struct work *work, int64_t offered_ns);
-    int64_t (*lapsed)(struct ledger *ledger, const struct lapse *lapse, int64_t offered_ns);
-    bool (*exposed)(struct ledger *ledger, const struct exposure *exposure);
-    void (*failed)(struct ledger *ledger, const struct call_row *call);
+    int64_t (*ran)(struct rule_costs *costs, const struct work *work, int64_t offered_ns);
+    int64_t (*idled)(struct rule_costs *costs, const struct host_gap *gap, int64_t offered_ns);
+    bool (*exposed)(struct rule_costs *costs, const struct exposure *exposure);
+    void (*failed)(struct rule_costs *costs, const struct call_row *call);
 
-    bool (*holds)(const struct entry *entry, const struct dossier *dossier); /* NULL for always */
-    const struct rule *heir; /* later in the table */
+    bool (*holds)(const struct entry *entry,
+                  const struct rule_totals *totals); /* NULL for always */
+    const struct rule *fallback;                     /* later in the table */
 
     /* Sets the finding's evidence and remedy. */
-    void (*explain)(const struct dossier *dossier, struct finding *finding);
+    void (*explain)(const struct rule_totals *totals, struct finding *finding);
 };
 
 /* Ends with NULL. */
@@ -102,25 +103,25 @@ enum {
 };
 
 /* The entry is valid until the next call. `name` and `range` are texts of the run, or NULL. */
-struct entry *ledger_entry(struct ledger *ledger, site_id site, const char *name, const char *range,
-                           uint32_t device);
+struct entry *costs_entry(struct rule_costs *costs, site_id site, const char *name,
+                          const char *range, uint32_t device);
 
-struct entry *ledger_entry_of(struct ledger *ledger, const struct work *work);
+struct entry *costs_entry_of(struct rule_costs *costs, const struct work *work);
 
 /* Counts an event in an entry, unless it is the one that was counted last. */
-bool ledger_count(struct ledger *ledger, struct entry *entry, int64_t start, int64_t duration);
+bool costs_count(struct rule_costs *costs, struct entry *entry, int64_t start, int64_t duration);
 
 /* The entry of a piece of work or of a call, with that counted in it. */
-struct entry *ledger_work(struct ledger *ledger, const struct work *work);
-struct entry *ledger_call(struct ledger *ledger, const struct host_span *call, uint32_t device);
+struct entry *costs_work(struct rule_costs *costs, const struct work *work);
+struct entry *costs_call(struct rule_costs *costs, const struct host_span *call, uint32_t device);
 
 /* These put time at stake, and return how much. */
 int64_t claim_busy_time(struct entry *entry, int64_t claimed_ns);
-int64_t claim_lapse(struct entry *entry, const struct lapse *lapse, int64_t claimed_ns);
-int64_t claim_stall(struct ledger *ledger, const struct lapse *lapse, int64_t offered_ns);
+int64_t claim_gap(struct entry *entry, const struct host_gap *gap, int64_t claimed_ns);
+int64_t claim_stall(struct rule_costs *costs, const struct host_gap *gap, int64_t offered_ns);
 
 /* For `holds`: it came again after other kernels, as start-up and a final read-back do not. */
-bool entry_recurs(const struct entry *entry, const struct dossier *dossier);
+bool entry_recurs(const struct entry *entry, const struct rule_totals *totals);
 
 bool work_is_pageable_copy(const struct run *run, const struct work *work);
 

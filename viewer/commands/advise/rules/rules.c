@@ -18,7 +18,7 @@
     X(failed_calls)
 
 #define AS_DECLARATION(name) extern const struct rule rule_##name;
-RULES(AS_DECLARATION) /* NOLINT(readability-redundant-declaration): rule.h names the heirs */
+RULES(AS_DECLARATION) /* NOLINT(readability-redundant-declaration): rule.h names the fallbacks */
 
 #define AS_ADDRESS(name) &rule_##name,
 const struct rule *const advice_rules[] = {RULES(AS_ADDRESS) NULL};

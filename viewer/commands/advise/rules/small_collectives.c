@@ -21,58 +21,59 @@ static bool is_device_copy(const struct run *run, const struct work *work)
 
 /* A custom collective works on a buffer of its own, which is often filled just before it and
  * emptied just after. */
-static void note_staging(struct ledger *ledger, const struct work *collective,
+static void note_staging(struct rule_costs *costs, const struct work *collective,
                          const struct work *copy)
 {
-    if (collective->class != KERNEL_CUSTOM_COLLECTIVE || !is_device_copy(ledger->run, copy))
+    if (collective->class != KERNEL_CUSTOM_COLLECTIVE || !is_device_copy(costs->run, copy))
         return;
 
-    struct entry *entry = ledger_entry_of(ledger, collective);
+    struct entry *entry = costs_entry_of(costs, collective);
     entry->aside.count++;
     add_saturating(&entry->aside.total_ns, work_duration(copy));
 }
 
-static int64_t ran(struct ledger *ledger, const struct work *work, int64_t offered_ns G_GNUC_UNUSED)
+static int64_t ran(struct rule_costs *costs, const struct work *work,
+                   int64_t offered_ns G_GNUC_UNUSED)
 {
-    const struct work *previous = &ledger->devices[work->device].previous;
+    const struct work *previous = &costs->devices[work->device].previous;
 
     if (work->class == KERNEL_COPY) {
-        note_staging(ledger, previous, work);
-    } else if (may_be_small(ledger->run, work)) {
-        ledger_work(ledger, work);
-        note_staging(ledger, work, previous);
+        note_staging(costs, previous, work);
+    } else if (may_be_small(costs->run, work)) {
+        costs_work(costs, work);
+        note_staging(costs, work, previous);
     }
     return 0;
 }
 
 /* Unlike a large one's, all of their exposed time is at stake: a host that is late after them is
  * late from launching them. */
-static bool exposed(struct ledger *ledger, const struct exposure *exposure)
+static bool exposed(struct rule_costs *costs, const struct exposure *exposure)
 {
     const struct work *work = &exposure->collective;
 
-    if (!may_be_small(ledger->run, work))
+    if (!may_be_small(costs->run, work))
         return false;
 
-    struct entry *entry = ledger_entry_of(ledger, work);
+    struct entry *entry = costs_entry_of(costs, work);
     claim_busy_time(entry, interval_length(exposure->time));
-    add_saturating(&entry->bequest_ns, exposure->awaited_ns);
+    add_saturating(&entry->fallback_ns, exposure->awaited_ns);
     return true;
 }
 
-static bool holds(const struct entry *entry, const struct dossier *dossier)
+static bool holds(const struct entry *entry, const struct rule_totals *totals)
 {
-    return dossier->sum.cost.count >= MANY && entry->cost.count &&
+    return totals->sum.cost.count >= MANY && entry->cost.count &&
            entry->cost.total_ns / entry->cost.count <= SHORT_MEAN_NS &&
-           dossier->breakdown->total.span_ns / dossier->sum.cost.count <= OFTEN_NS;
+           totals->breakdown->total.span_ns / totals->sum.cost.count <= OFTEN_NS;
 }
 
-static void explain(const struct dossier *dossier, struct finding *finding)
+static void explain(const struct rule_totals *totals, struct finding *finding)
 {
     const struct cost *cost = &finding->cost;
-    bool is_custom = kernel_class_of_name(dossier->heaviest->name) == KERNEL_CUSTOM_COLLECTIVE;
+    bool is_custom = kernel_class_of_name(totals->heaviest->name) == KERNEL_CUSTOM_COLLECTIVE;
 
-    const struct cost *staging = &dossier->sum.aside;
+    const struct cost *staging = &totals->sum.aside;
     g_autofree char *copies = g_strdup_printf(" The %s copies around them took another %s.",
                                               COUNT(staging->count), TIME(staging->total_ns));
 
@@ -97,6 +98,6 @@ const struct rule rule_small_collectives = {
     .ran = ran,
     .exposed = exposed,
     .holds = holds,
-    .heir = &rule_exposed_communication,
+    .fallback = &rule_exposed_communication,
     .explain = explain,
 };

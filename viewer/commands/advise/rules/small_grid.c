@@ -7,33 +7,33 @@ enum {
 /* 128 blocks on 132 multiprocessors is a sound tiling. */
 #define MOST_USED 0.75
 
-static int64_t ran(struct ledger *ledger, const struct work *work, int64_t offered_ns)
+static int64_t ran(struct rule_costs *costs, const struct work *work, int64_t offered_ns)
 {
     if (work_duration(work) < LONG_KERNEL_NS || !offered_ns)
         return 0;
 
-    const int64_t *grid = catalog_shape(ledger->run->catalog, work->shape)->grid;
+    const int64_t *grid = catalog_shape(costs->run->catalog, work->shape)->grid;
     double blocks = (double)grid[0] * (double)MAX(grid[1], 1) * (double)MAX(grid[2], 1);
-    double multiprocessors = (double)run_device(ledger->run, work->device)->row.multiprocessors;
+    double multiprocessors = (double)run_device(costs->run, work->device)->row.multiprocessors;
     if (blocks <= 0 || blocks > MOST_USED * multiprocessors)
         return 0;
 
-    struct entry *entry = ledger_work(ledger, work);
+    struct entry *entry = costs_work(costs, work);
     int64_t unused_ns = (int64_t)((double)offered_ns * (1 - blocks / multiprocessors));
     entry->size = (int64_t)MIN(blocks, INT32_MAX);
     return claim_busy_time(entry, MIN(unused_ns, offered_ns));
 }
 
-static void explain(const struct dossier *dossier, struct finding *finding)
+static void explain(const struct rule_totals *totals, struct finding *finding)
 {
     const struct cost *cost = &finding->cost;
-    const struct entry *worst = dossier->heaviest;
+    const struct entry *worst = totals->heaviest;
 
     finding->evidence = g_strdup_printf(
         "%s kernel%s left multiprocessors empty for %s, with nothing else to fill them. The "
         "costliest had %s block%s for %s multiprocessors.",
         COUNT(cost->count), PLURAL(cost->count), TIME(cost->total_ns), COUNT(worst->size),
-        PLURAL(worst->size), COUNT(run_device(dossier->run, worst->device)->row.multiprocessors));
+        PLURAL(worst->size), COUNT(run_device(totals->run, worst->device)->row.multiprocessors));
     finding->remedy = g_strdup("Split the work over more blocks (smaller tiles, a split reduction, "
                                "a larger batch), or run independent kernels on other streams.");
 }

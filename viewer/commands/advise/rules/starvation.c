@@ -3,17 +3,16 @@
 #include "base/stats.h"
 #include "commands/advise/rules/rule.h"
 
-static int64_t lapsed(struct ledger *ledger, const struct lapse *lapse, int64_t offered_ns)
+static int64_t idled(struct rule_costs *costs, const struct host_gap *gap, int64_t offered_ns)
 {
-    if (!lapse->starved)
+    if (!gap->starved)
         return 0;
 
     /* The empty name says that no range was open, whatever the launch was in. */
-    struct entry *entry =
-        ledger_entry(ledger, lapse->call ? lapse->call->site : lapse->after->site,
-                     lapse->call ? lapse->call->name : NULL, lapse->range ? lapse->range->name : "",
-                     lapse->after->device);
-    ledger_count(ledger, entry, lapse->after->start, 0);
+    struct entry *entry = costs_entry(costs, gap->call ? gap->call->site : gap->after->site,
+                                      gap->call ? gap->call->name : NULL,
+                                      gap->range ? gap->range->name : "", gap->after->device);
+    costs_count(costs, entry, gap->after->start, 0);
     add_saturating(&entry->cost.total_ns, offered_ns);
     return claim_busy_time(entry, offered_ns);
 }
@@ -41,7 +40,7 @@ static const char *remedy_for(const char *range)
     return "Make that host code faster, or move it off the launching thread, as prefetching does.";
 }
 
-static void explain(const struct dossier *dossier G_GNUC_UNUSED, struct finding *finding)
+static void explain(const struct rule_totals *totals G_GNUC_UNUSED, struct finding *finding)
 {
     finding->evidence = g_strdup_printf(
         "The GPU ran out of work %s time%s, for no reason that another finding gives. Each wait is "
@@ -56,6 +55,6 @@ const struct rule rule_starvation = {
     .title = "The GPU waits for host code",
     .by_range = true,
     .counts_waits = true,
-    .lapsed = lapsed,
+    .idled = idled,
     .explain = explain,
 };

@@ -1,13 +1,13 @@
 #include "commands/advise/rules/rule.h"
 
-static int64_t lapsed(struct ledger *ledger, const struct lapse *lapse, int64_t offered_ns)
+static int64_t idled(struct rule_costs *costs, const struct host_gap *gap, int64_t offered_ns)
 {
-    if (!lapse->stall || lapse->stall->call.call_class != CALL_CLASS_SYNCHRONISE)
+    if (!gap->stall || gap->stall->call.call_class != CALL_CLASS_SYNCHRONISE)
         return 0;
-    return claim_stall(ledger, lapse, offered_ns);
+    return claim_stall(costs, gap, offered_ns);
 }
 
-static void explain(const struct dossier *dossier G_GNUC_UNUSED, struct finding *finding)
+static void explain(const struct rule_totals *totals G_GNUC_UNUSED, struct finding *finding)
 {
     const struct cost *cost = &finding->cost;
 
@@ -25,8 +25,8 @@ const struct rule rule_sync_loop = {
     .name = "sync-loop",
     .title = "Synchronisation that drains the GPU",
     .needs_call = true,
-    .lapsed = lapsed,
+    .idled = idled,
     .holds = entry_recurs,
-    .heir = &rule_starvation,
+    .fallback = &rule_starvation,
     .explain = explain,
 };

@@ -1,11 +1,11 @@
 #include "commands/advise/rules/rule.h"
 
-static int64_t ran(struct ledger *ledger, const struct work *work, int64_t offered_ns)
+static int64_t ran(struct rule_costs *costs, const struct work *work, int64_t offered_ns)
 {
-    return claim_busy_time(ledger_work(ledger, work), offered_ns / 2);
+    return claim_busy_time(costs_work(costs, work), offered_ns / 2);
 }
 
-static void explain(const struct dossier *dossier, struct finding *finding)
+static void explain(const struct rule_totals *totals, struct finding *finding)
 {
     const struct cost *cost = &finding->cost;
 
@@ -13,7 +13,7 @@ static void explain(const struct dossier *dossier, struct finding *finding)
         "%s matrix product%s fell back on kernels with narrow loads, for %s of the %s of compute. "
         "The stake assumes that aligned ones are twice as fast.",
         COUNT(cost->count), PLURAL(cost->count), TIME(cost->total_ns),
-        TIME(dossier->breakdown->total.compute_ns));
+        TIME(totals->breakdown->total.compute_ns));
     finding->remedy =
         g_strdup("Pad the matrices' dimensions, such as feature and vocabulary sizes, "
                  "to multiples of 16 bytes: 8 elements in FP16 or BF16, 4 in TF32.");

@@ -1,4 +1,4 @@
-#include "kineto_mend.h"
+#include "kineto_repair.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -39,7 +39,7 @@ static void fill_missing_value(char *colon)
     }
 }
 
-static void mend_values(char *text)
+static void repair_values(char *text)
 {
     for (char *colon = text; (colon = strchr(colon, ':')); colon++) {
         if (colon - text >= 2 && ends_key(colon)) {
@@ -92,7 +92,7 @@ static bool is_well_formed(const char *content)
 
 /* An event's name is written unescaped. It may be any text of the user's, a Windows path or, for a
  * call of generated code, the code itself. */
-static void mend_names(char *text)
+static void repair_names(char *text)
 {
     while ((text = strstr(text, BEFORE_NAME))) {
         text += strlen(BEFORE_NAME);
@@ -116,16 +116,16 @@ static void mend_names(char *text)
 
 /* Windows paths are also in "traceName" and "Call stack". A backslash at the very start may be the
  * second of a pair. */
-static void mend_backslashes(char *text)
+static void repair_backslashes(char *text)
 {
     for (text += strspn(text, "\\"); (text = strchr(text, '\\')) && text[1]; text += 2)
         if (!is_escape(text + 1))
             *text = '/';
 }
 
-void kineto_mend(char *text)
+void kineto_repair(char *text)
 {
-    mend_names(text);
-    mend_backslashes(text);
-    mend_values(text);
+    repair_names(text);
+    repair_backslashes(text);
+    repair_values(text);
 }

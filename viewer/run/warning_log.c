@@ -8,7 +8,7 @@ enum {
     MAX_WARNINGS = 100
 };
 
-struct entry {
+struct logged_warning {
     bool is_loss;
     char *text, *plural, *detail;
     int64_t count;
@@ -16,7 +16,7 @@ struct entry {
     GString *first_subjects;
 };
 
-struct concerns {
+struct warning_log {
     GMutex lock;
     GPtrArray *entries;
     bool any_loss, any_left_out;
@@ -24,7 +24,7 @@ struct concerns {
 
 static void entry_free(void *data)
 {
-    struct entry *entry = data;
+    struct logged_warning *entry = data;
 
     g_free(entry->text);
     g_free(entry->plural);
@@ -34,49 +34,50 @@ static void entry_free(void *data)
     g_free(entry);
 }
 
-struct concerns *concerns_new(void)
+struct warning_log *warning_log_new(void)
 {
-    struct concerns *concerns = g_new0(struct concerns, 1);
+    struct warning_log *warning_log = g_new0(struct warning_log, 1);
 
-    g_mutex_init(&concerns->lock);
-    concerns->entries = g_ptr_array_new_with_free_func(entry_free);
-    return concerns;
+    g_mutex_init(&warning_log->lock);
+    warning_log->entries = g_ptr_array_new_with_free_func(entry_free);
+    return warning_log;
 }
 
-void concerns_free(struct concerns *concerns)
+void warning_log_free(struct warning_log *warning_log)
 {
-    g_ptr_array_unref(concerns->entries);
-    g_mutex_clear(&concerns->lock);
-    g_free(concerns);
+    g_ptr_array_unref(warning_log->entries);
+    g_mutex_clear(&warning_log->lock);
+    g_free(warning_log);
 }
 
-static struct entry *entry_for(struct concerns *concerns, const struct concern *concern)
+static struct logged_warning *entry_for(struct warning_log *warning_log,
+                                        const struct warning *warning)
 {
     size_t alike = 0;
 
-    for (guint i = 0; i < concerns->entries->len; i++) {
-        struct entry *entry = concerns->entries->pdata[i];
-        if (g_str_equal(entry->text, concern->text) && !g_strcmp0(entry->detail, concern->detail))
+    for (guint i = 0; i < warning_log->entries->len; i++) {
+        struct logged_warning *entry = warning_log->entries->pdata[i];
+        if (g_str_equal(entry->text, warning->text) && !g_strcmp0(entry->detail, warning->detail))
             return entry;
-        alike += entry->is_loss == concern->is_loss;
+        alike += entry->is_loss == warning->is_loss;
     }
     if (alike == MAX_WARNINGS)
         return NULL;
 
-    struct entry *entry = g_new(struct entry, 1);
-    *entry = (struct entry){
-        .is_loss = concern->is_loss,
-        .text = g_strdup(concern->text),
-        .plural = g_strdup(concern->plural),
-        .detail = g_strdup(concern->detail),
+    struct logged_warning *entry = g_new(struct logged_warning, 1);
+    *entry = (struct logged_warning){
+        .is_loss = warning->is_loss,
+        .text = g_strdup(warning->text),
+        .plural = g_strdup(warning->plural),
+        .detail = g_strdup(warning->detail),
         .subjects = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .first_subjects = g_string_new(NULL),
     };
-    g_ptr_array_add(concerns->entries, entry);
+    g_ptr_array_add(warning_log->entries, entry);
     return entry;
 }
 
-static void add_subject(struct entry *entry, const char *subject)
+static void add_subject(struct logged_warning *entry, const char *subject)
 {
     if (g_hash_table_add(entry->subjects, g_strdup(subject)) &&
         g_hash_table_size(entry->subjects) <= SUBJECTS_NAMED)
@@ -84,30 +85,30 @@ static void add_subject(struct entry *entry, const char *subject)
                                entry->first_subjects->len ? ", " : "", subject);
 }
 
-void concern_add(struct run *run, const struct concern *concern)
+void warning_add(struct run *run, const struct warning *warning)
 {
-    struct concerns *concerns = run->concerns;
+    struct warning_log *warning_log = run->warning_log;
 
-    g_mutex_lock(&concerns->lock);
-    struct entry *entry = entry_for(concerns, concern);
-    concerns->any_loss |= concern->is_loss;
-    concerns->any_left_out |= !entry;
+    g_mutex_lock(&warning_log->lock);
+    struct logged_warning *entry = entry_for(warning_log, warning);
+    warning_log->any_loss |= warning->is_loss;
+    warning_log->any_left_out |= !entry;
     if (entry)
-        add_saturating(&entry->count, concern->count);
-    if (entry && concern->subject)
-        add_subject(entry, concern->subject);
-    g_mutex_unlock(&concerns->lock);
+        add_saturating(&entry->count, warning->count);
+    if (entry && warning->subject)
+        add_subject(entry, warning->subject);
+    g_mutex_unlock(&warning_log->lock);
 }
 
-void concern_damage(struct run *run, const struct trace_file *file)
+void warning_add_damage(struct run *run, const struct trace_file *file)
 {
-    concern_add(run, &(struct concern){.is_loss = true,
+    warning_add(run, &(struct warning){.is_loss = true,
                                        .subject = file->path,
                                        .text = "damaged, so some events or names are missing; "
                                                "copy it again if this is a copy"});
 }
 
-const char *concern_subject(const struct run *run, const struct process *process)
+const char *warning_subject(const struct run *run, const struct process *process)
 {
     return run->processes->len > 1 ? process->label : NULL;
 }
@@ -119,10 +120,10 @@ void run_warn(struct run *run, const char *format, ...)
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    concern_add(run, &(struct concern){.text = text});
+    warning_add(run, &(struct warning){.text = text});
 }
 
-static char *phrase(const struct entry *entry)
+static char *phrase(const struct logged_warning *entry)
 {
     GString *line = g_string_new(entry->first_subjects->str);
     guint subjects = g_hash_table_size(entry->subjects);
@@ -148,13 +149,13 @@ char **run_warnings(struct run *run)
         run_warn(run, "there are too many distinct names or stacks to keep apart, so some are "
                       "counted as " CATALOG_OTHER " or under their callers; totals are exact");
     for (int losses = 1; losses >= 0; losses--) {
-        for (guint i = 0; i < run->concerns->entries->len; i++) {
-            const struct entry *entry = run->concerns->entries->pdata[i];
+        for (guint i = 0; i < run->warning_log->entries->len; i++) {
+            const struct logged_warning *entry = run->warning_log->entries->pdata[i];
             if (entry->is_loss == losses)
                 g_ptr_array_add(lines, phrase(entry));
         }
     }
-    if (run->concerns->any_left_out)
+    if (run->warning_log->any_left_out)
         g_ptr_array_add(lines, g_strdup("there are more warnings: select fewer processes"));
     g_ptr_array_add(lines, NULL);
     return (char **)g_ptr_array_free(lines, FALSE);
@@ -162,5 +163,5 @@ char **run_warnings(struct run *run)
 
 bool run_is_complete(struct run *run)
 {
-    return !run->concerns->any_loss;
+    return !run->warning_log->any_loss;
 }
