@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "tracefile/heap.h"
+
 enum {
     ITEM_WORDS = sizeof(struct import_item) / sizeof(int64_t),
     GPU_DELAY_NS = 250 * 1000 * 1000,
@@ -36,7 +38,7 @@ struct sorter {
     size_t key_count, word_count, next_key;
     size_t memory_bytes;
     GPtrArray *runs;
-    GSequence *merge; /* the runs that have items left, by key */
+    GPtrArray *merge; /* a heap of the runs that have items left, by key */
     int error;
 };
 
@@ -57,13 +59,13 @@ struct sorter *sorter_new(size_t memory_bytes)
     sorter->words = g_malloc(memory_bytes + sizeof(struct import_item));
     sorter->memory_bytes = memory_bytes;
     sorter->runs = g_ptr_array_new_with_free_func(run_free);
-    sorter->merge = g_sequence_new(NULL);
+    sorter->merge = g_ptr_array_new();
     return sorter;
 }
 
 void sorter_free(struct sorter *sorter)
 {
-    g_sequence_free(sorter->merge);
+    g_ptr_array_unref(sorter->merge);
     g_ptr_array_unref(sorter->runs);
     g_free(sorter->keys);
     g_free(sorter->words);
@@ -85,10 +87,11 @@ static int compare_keys(const void *left, const void *right)
     return (a->position > b->position) - (a->position < b->position);
 }
 
-static int compare_runs(const void *left, const void *right, G_GNUC_UNUSED void *data)
+static bool precedes(const void *left, const void *right)
 {
-    return compare_keys(&((const struct sorted_run *)left)->key,
-                        &((const struct sorted_run *)right)->key);
+    const struct sorted_run *a = left, *b = right;
+
+    return compare_keys(&a->key, &b->key) < 0;
 }
 
 static FILE *open_temporary_file(void)
@@ -161,7 +164,7 @@ static void advance(struct sorter *sorter, struct sorted_run *run)
     if (fread_unlocked(&run->key, sizeof run->key, 1, run->file) == 1) {
         fread_unlocked(run->words, sizeof *run->words, __builtin_popcount(run->key.present),
                        run->file);
-        g_sequence_insert_sorted(sorter->merge, run, compare_runs, NULL);
+        heap_push(sorter->merge, run, precedes);
     }
     if (ferror_unlocked(run->file))
         sorter->error = errno;
@@ -196,13 +199,11 @@ bool sorter_next(struct sorter *sorter, struct import_item *item)
         unpack(key->present, sorter->words + key->position, item);
         return true;
     }
-    if (g_sequence_is_empty(sorter->merge))
+    if (!sorter->merge->len)
         return false;
 
-    GSequenceIter *first = g_sequence_get_begin_iter(sorter->merge);
-    struct sorted_run *run = g_sequence_get(first);
+    struct sorted_run *run = heap_pop(sorter->merge, precedes);
     unpack(run->key.present, run->words, item);
-    g_sequence_remove(first);
     advance(sorter, run);
     return true;
 }

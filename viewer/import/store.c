@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/live_allocations.h"
 #include "base/progress.h"
 #include "replay.h"
+#include "tracefile/live_allocations.h"
 #include "tracefile/writer.h"
 
 enum {
@@ -41,10 +41,10 @@ static string_id derive_id(struct catalog *catalog, const struct capture_process
     return catalog_string(catalog, digest, 32);
 }
 
-static void restate(const struct memory_row *allocation, void *data)
+static void restate(void *allocation, void *data)
 {
     struct store *store = data;
-    struct memory_row row = *allocation;
+    struct memory_row row = *(const struct memory_row *)allocation;
 
     row.start = store->item.event.start;
     row.flags = (row.flags & ~MEMORY_HAS_TOTALS) | MEMORY_RESTATED;
@@ -116,7 +116,7 @@ static void write_events(struct store *store)
     struct progress progress = progress_begin("Converting", store->process->item_count);
     uint64_t done = 0;
 
-    store->live = live_allocations_new();
+    store->live = live_allocations_new(sizeof(struct memory_row));
     begin_segment(store);
     while (store->has_item && store->item.process == store->process->index &&
            !writer_error(store->writer)) {

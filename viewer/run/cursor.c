@@ -9,6 +9,7 @@
 #include "base/order.h"
 #include "base/progress.h"
 #include "run/private.h"
+#include "tracefile/heap.h"
 
 enum {
     RESIDENT_BUDGET = 96 << 20,
@@ -162,8 +163,9 @@ static void request_more(struct cursor *cursor)
     cursor->next_first = first ? first->block->first : INT64_MAX;
 }
 
-static bool precedes(const struct source *a, const struct source *b)
+static inline bool precedes(const void *left, const void *right)
 {
+    const struct source *a = left, *b = right;
     static const int turn[TABLES_END] = {
         [TABLE_RANGE] = 0, [TABLE_CALL] = 1, [TABLE_MEMORY] = 2, [TABLE_GPU] = 3, [TABLE_POLL] = 4};
 
@@ -174,30 +176,6 @@ static bool precedes(const struct source *a, const struct source *b)
 
     int order = compare_ties(next_row(a), next_row(b), GINT_TO_POINTER(a->block->table));
     return order ? order < 0 : a->number < b->number;
-}
-
-static void heap_push(GPtrArray *heap, struct source *source)
-{
-    guint place = heap->len;
-
-    g_ptr_array_add(heap, source);
-    for (; place && precedes(source, heap->pdata[(place - 1) / 2]); place = (place - 1) / 2)
-        heap->pdata[place] = heap->pdata[(place - 1) / 2];
-    heap->pdata[place] = source;
-}
-
-static void heap_sink_first(GPtrArray *heap)
-{
-    struct source *source = heap->pdata[0];
-    guint place = 0;
-
-    for (guint child; (child = 2 * place + 1) < heap->len; place = child) {
-        child += child + 1 < heap->len && precedes(heap->pdata[child + 1], heap->pdata[child]);
-        if (!precedes(heap->pdata[child], source))
-            break;
-        heap->pdata[place] = heap->pdata[child];
-    }
-    heap->pdata[place] = source;
 }
 
 static size_t resident_bytes(const struct source *source)
@@ -250,7 +228,7 @@ static void admit_next_block(struct cursor *cursor)
         return;
     }
     source->time = time_of(cursor, source->block->table, next_row(source));
-    heap_push(cursor->heap, source);
+    heap_push(cursor->heap, source, precedes);
     cursor->resident += resident_bytes(source);
     keep_within_budget(cursor);
 }
@@ -266,16 +244,14 @@ static void advance(struct cursor *cursor)
         if (source->next < source->count)
             load(cursor, source);
         if (source->next >= source->count) {
-            g_ptr_array_remove_index_fast(cursor->heap, 0);
-            if (cursor->heap->len)
-                heap_sink_first(cursor->heap);
+            source_free(heap_pop(cursor->heap, precedes));
             return;
         }
         cursor->resident += resident_bytes(source);
         keep_within_budget(cursor);
     }
     source->time = time_of(cursor, source->block->table, next_row(source));
-    heap_sink_first(cursor->heap);
+    heap_sift_first(cursor->heap, precedes);
 }
 
 static bool needs_next_block(const struct cursor *cursor)

@@ -2,6 +2,7 @@
 
 #include "analysis/sweep/private.h"
 #include "base/order.h"
+#include "tracefile/heap.h"
 
 G_STATIC_ASSERT(offsetof(struct work, start) == 0 && offsetof(struct host_span, start) == 0);
 
@@ -62,8 +63,10 @@ void chunk_order_ties(struct chunk *chunk)
     }
 }
 
-static bool precedes(const struct chunk *a, const struct chunk *b)
+static inline bool precedes(const void *left, const void *right)
 {
+    const struct chunk *a = left, *b = right;
+
     if (start_of(a->next) != start_of(b->next))
         return start_of(a->next) < start_of(b->next);
     if (a->is_work != b->is_work)
@@ -71,37 +74,14 @@ static bool precedes(const struct chunk *a, const struct chunk *b)
     return (a->is_work ? compare_tied_work : compare_tied_spans)(a->next, b->next) < 0;
 }
 
-static void swap(GPtrArray *heap, guint a, guint b)
-{
-    void *held = heap->pdata[a];
-
-    heap->pdata[a] = heap->pdata[b];
-    heap->pdata[b] = held;
-}
-
 void merge_add(struct merge *merge, struct chunk *chunk)
 {
-    GPtrArray *heap = merge->heap;
-
     if (chunk->next == chunk->end) {
         g_free(chunk);
         return;
     }
     merge->bytes += bytes_of(chunk);
-    g_ptr_array_add(heap, chunk);
-    for (guint at = heap->len - 1; at && precedes(chunk, heap->pdata[(at - 1) / 2]);
-         at = (at - 1) / 2)
-        swap(heap, at, (at - 1) / 2);
-}
-
-static void sink_first(GPtrArray *heap)
-{
-    for (guint at = 0, child; (child = 2 * at + 1) < heap->len; at = child) {
-        child += child + 1 < heap->len && precedes(heap->pdata[child + 1], heap->pdata[child]);
-        if (!precedes(heap->pdata[child], heap->pdata[at]))
-            break;
-        swap(heap, at, child);
-    }
+    heap_push(merge->heap, chunk, precedes);
 }
 
 void merge_until(struct merge *merge, int64_t time)
@@ -121,9 +101,10 @@ void merge_until(struct merge *merge, int64_t time)
         first->next += item_size(first);
         if (first->next == first->end) {
             merge->bytes -= bytes_of(first);
-            g_free(g_ptr_array_steal_index_fast(heap, 0));
+            g_free(heap_pop(heap, precedes));
+        } else {
+            heap_sift_first(heap, precedes);
         }
-        sink_first(heap);
     }
 }
 

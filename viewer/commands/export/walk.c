@@ -1,8 +1,8 @@
 #include "commands/export/walk.h"
 
-#include "base/live_allocations.h"
 #include "base/range_style.h"
 #include "base/stats.h"
+#include "tracefile/live_allocations.h"
 #include "tracefile/range_name.h"
 #include "tracefile/wide_hash.h"
 
@@ -36,7 +36,7 @@ struct walk *walk_open(struct run *run, const struct process *process, bool gpu_
     walk->cursor = cursor_open(run, &query);
     walk->name = g_string_new(NULL);
     walk->latest_calls = g_hash_table_new_full(wide_hash, NULL, NULL, g_free);
-    walk->live = live_allocations_new();
+    walk->live = live_allocations_new(sizeof(struct memory_row));
     walk->in_use = g_malloc0_n(run->devices->len + 1, sizeof *walk->in_use);
     return walk;
 }

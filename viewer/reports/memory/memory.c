@@ -5,6 +5,7 @@
 #include "base/order.h"
 #include "base/stats.h"
 #include "run/events.h"
+#include "tracefile/live_allocations.h"
 #include "tracefile/wide_hash.h"
 
 enum {
@@ -16,11 +17,9 @@ struct holder {
     int64_t peak_number;         /* of the peak that `at_peak` describes */
 };
 
-struct allocation {
-    int64_t key; /* its address, or without one its size */
+struct held_allocation {
     int64_t bytes;
     struct holder *holder;
-    struct allocation *older; /* of the same size, where there are no addresses */
 };
 
 /* The points of the slice of time that is being filled. */
@@ -31,7 +30,8 @@ struct series_slice {
 
 struct allocator {
     struct memory_usage usage;
-    GHashTable *live, *holders;
+    struct live_allocations *live; /* struct held_allocation */
+    GHashTable *holders;
     struct memory_point now;
     bool has_totals, has_begun, is_selected;
     int64_t unseen_bytes; /* released, but never seen allocated */
@@ -126,7 +126,7 @@ static void settle(const struct allocator *allocator, struct holder *holder)
 }
 
 static void hold(struct memory_pass *pass, struct allocator *allocator,
-                 const struct allocation *allocation, int64_t sign)
+                 const struct held_allocation *allocation, int64_t sign)
 {
     struct memory_holder *holder = &allocation->holder->public;
 
@@ -149,29 +149,25 @@ static struct holder *holder_at(struct allocator *allocator, site_id site)
     return holder;
 }
 
-/* Returns how many bytes it held, or 0 if nothing is known under `key`. */
-static int64_t forget(struct memory_pass *pass, struct allocator *allocator, int64_t key)
+/* Returns how many bytes it held, or 0 if the allocation that the row names is not known. */
+static int64_t forget(struct memory_pass *pass, struct allocator *allocator,
+                      const struct memory_row *row)
 {
-    g_autofree struct allocation *allocation = g_hash_table_lookup(allocator->live, &key);
+    const struct held_allocation *allocation = live_allocations_find(allocator->live, row);
+    int64_t bytes = allocation ? allocation->bytes : 0;
 
-    if (!allocation)
-        return 0;
-    if (allocation->older)
-        g_hash_table_add(allocator->live, allocation->older);
-    else
-        g_hash_table_remove(allocator->live, &key);
-    hold(pass, allocator, allocation, -1);
-    return allocation->bytes;
+    if (allocation)
+        hold(pass, allocator, allocation, -1);
+    live_allocations_remove(allocator->live, row);
+    return bytes;
 }
 
 static void allocate(struct memory_pass *pass, struct allocator *allocator,
                      const struct memory_row *row)
 {
-    int64_t key = row->address ? row->address : -row->bytes;
-
     /* An address that is handed out again was released, whether or not the trace says so. */
     if (row->address)
-        add_saturating(&allocator->now.allocated, -forget(pass, allocator, key));
+        add_saturating(&allocator->now.allocated, -forget(pass, allocator, row));
     add_saturating(&allocator->now.allocated, row->bytes);
     if (pass->live_count >= MAX_LIVE) {
         run_warn(pass->run,
@@ -180,17 +176,15 @@ static void allocate(struct memory_pass *pass, struct allocator *allocator,
         return;
     }
 
-    struct allocation *allocation = g_new(struct allocation, 1);
-    *allocation = (struct allocation){key, row->bytes, holder_at(allocator, row->site),
-                                      g_hash_table_lookup(allocator->live, &key)};
-    g_hash_table_add(allocator->live, allocation);
+    struct held_allocation *allocation = live_allocations_add(allocator->live, row);
+    *allocation = (struct held_allocation){row->bytes, holder_at(allocator, row->site)};
     hold(pass, allocator, allocation, 1);
 }
 
 static void release(struct memory_pass *pass, struct allocator *allocator,
                     const struct memory_row *row)
 {
-    int64_t known = forget(pass, allocator, row->address ? row->address : row->bytes);
+    int64_t known = forget(pass, allocator, row);
 
     add_saturating(&allocator->now.allocated, known ? -known : row->bytes);
     if (!known && !allocator->has_totals)
@@ -214,7 +208,7 @@ static struct allocator *allocator_for(struct memory_pass *pass, const struct it
         .usage = {item->process, row->device, of_framework, .peak_reserved = -1,
                   .series = g_array_new(FALSE, FALSE, sizeof(struct memory_point)),
                   .holders = g_array_new(FALSE, FALSE, sizeof(struct memory_holder))},
-        .live = g_hash_table_new(wide_hash_at, g_int64_equal),
+        .live = live_allocations_new(sizeof(struct held_allocation)),
         .holders = g_hash_table_new_full(wide_hash_at, g_int64_equal, g_free, NULL),
         .now.reserved = -1,
         .has_totals = row->flags & MEMORY_HAS_TOTALS,
@@ -229,9 +223,9 @@ static struct allocator *allocator_for(struct memory_pass *pass, const struct it
 
 static bool is_known(const struct allocator *allocator, const struct memory_row *row)
 {
-    const struct allocation *allocation = g_hash_table_lookup(allocator->live, &row->address);
+    const struct held_allocation *allocation = live_allocations_find(allocator->live, row);
 
-    return allocation && allocation->bytes == row->bytes;
+    return row->address && allocation && allocation->bytes == row->bytes;
 }
 
 static void enter(struct memory_pass *pass, const struct item *item)
@@ -308,14 +302,6 @@ static int compare_holders(const void *left, const void *right)
     return compare_int64(a->site, b->site);
 }
 
-static void free_allocations(void *key, void *value G_GNUC_UNUSED, void *data G_GNUC_UNUSED)
-{
-    for (struct allocation *allocation = key, *older; allocation; allocation = older) {
-        older = allocation->older;
-        g_free(allocation);
-    }
-}
-
 static void close_allocator(const struct memory_pass *pass, struct allocator *allocator)
 {
     struct memory_usage *usage = &allocator->usage;
@@ -338,8 +324,7 @@ static void close_allocator(const struct memory_pass *pass, struct allocator *al
         g_array_append_vals(usage->holders, holder, 1);
     }
     g_array_sort(usage->holders, compare_holders);
-    g_hash_table_foreach(allocator->live, free_allocations, NULL);
-    g_hash_table_unref(allocator->live);
+    live_allocations_free(allocator->live);
     g_hash_table_unref(allocator->holders);
 }
 
