@@ -115,6 +115,11 @@ install_venv() {
     with_cache_lock "$1" fill_once "$1" "$ROOT/$2" fill_venv
 }
 
+install_torch() {
+    [[ -f $PACKAGES/torch-$1.txt ]] || die "there is no list scripts/packages/torch-$1.txt"
+    install_venv "torch-$1" "scripts/packages/torch-$1.txt"
+}
+
 install_cuda_wheels() {
     with_cache_lock "cuda-$1" fill_once "cuda-$1" "$PACKAGES/cuda-$1.txt" fill_cuda
 }

@@ -1,4 +1,4 @@
-# Stand-ins for NVIDIA's driver, runtime and CUPTI: see docs/simulator.md.
+# Stand-ins for NVIDIA's driver, runtime, CUPTI, cuBLAS and NCCL: see docs/simulator.md.
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 include_directories(${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
 link_libraries(cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
@@ -9,7 +9,7 @@ function(add_stand_in target name major folder)
     set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SUFFIX .so.${major}
         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
     target_link_options(${target} PRIVATE LINKER:-z,nodelete,-z,defs,-Bsymbolic)
-    if(NOT name STREQUAL cuda)
+    if(NOT name MATCHES "^(cuda|nccl)$")
         target_compile_definitions(${target} PRIVATE SIM_CUDA_MAJOR=${major})
         target_link_options(${target} PRIVATE LINKER:--default-symver)
     endif()
@@ -25,11 +25,11 @@ foreach(domain driver runtime)
 endforeach()
 
 add_stand_in(simulated_driver cuda 1 .
-    driver/calls.c driver/devices.c driver/graphs.c driver/kernels.c driver/ledger.c
-    driver/memory.c driver/streams.c driver/transfers.c)
+    driver/calls.c driver/contents.c driver/devices.c driver/graphs.c driver/kernels.c
+    driver/ledger.c driver/memory.c driver/queries.c driver/streams.c driver/transfers.c)
 target_link_libraries(simulated_driver PkgConfig::GLIB)
 
-set(runtime runtime/calls.c runtime/kernels.c runtime/loader.c)
+set(runtime runtime/calls.c runtime/kernels.c runtime/loader.c runtime/queries.c)
 set(cupti cupti/activity.c cupti/buffers.c cupti/callbacks.c cupti/records.c)
 add_stand_in(simulated_runtime cudart 13 . ${runtime})
 add_stand_in(simulated_runtime12 cudart 12 cuda12 ${runtime})
@@ -37,6 +37,19 @@ add_stand_in(simulated_cupti cupti 13 . ${cupti})
 add_stand_in(simulated_cupti12 cupti 12 cuda12 ${cupti})
 target_link_libraries(simulated_cupti PkgConfig::GLIB)
 target_link_libraries(simulated_cupti12 PkgConfig::GLIB)
+
+# These have a folder of their own, so that a test may put NVIDIA's beside the simulated driver.
+foreach(major 12 13)
+    add_stand_in(simulated_cublaslt${major} cublasLt ${major} libraries
+        libraries/cublaslt.c libraries/launch.c)
+    add_stand_in(simulated_cublas${major} cublas ${major} libraries
+        libraries/cublas.c libraries/launch.c)
+    target_link_libraries(simulated_cublaslt${major} PkgConfig::GLIB)
+    target_link_libraries(simulated_cublas${major} simulated_cublaslt${major})
+endforeach()
+add_stand_in(simulated_nccl nccl 2 libraries
+    libraries/nccl.c libraries/rendezvous.c libraries/launch.c)
+target_link_libraries(simulated_nccl PkgConfig::GLIB)
 
 # Like NVIDIA's, the static runtime has hidden symbols and no debug information.
 add_library(simulated_runtime_static STATIC ${runtime})
@@ -46,4 +59,5 @@ target_compile_options(simulated_runtime_static PRIVATE -O2 -g0)
 
 add_custom_target(simulator)
 add_dependencies(simulator simulated_driver simulated_runtime simulated_runtime12
-    simulated_runtime_static simulated_cupti simulated_cupti12)
+    simulated_runtime_static simulated_cupti simulated_cupti12 simulated_cublas12
+    simulated_cublas13 simulated_nccl)

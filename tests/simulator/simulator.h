@@ -1,4 +1,4 @@
-/* What the three stand-ins share. The driver holds the simulated machine; the runtime and CUPTI
+/* What the stand-ins share. The driver holds the simulated machine; the others
  * reach it through a private table, as NVIDIA's do. Times are CLOCK_MONOTONIC nanoseconds. */
 #pragma once
 
@@ -24,6 +24,7 @@
 
 enum {
     MAX_DEVICES = 8,
+    SMALL_COPY_BYTES = 64 << 10,
     MAX_CALLBACK_ID = 2048
 };
 
@@ -98,6 +99,15 @@ struct sim_tool {
     void (*context_destroyed)(uint32_t context);
 };
 
+/* How long a library's kernel takes, where the library knows better than the driver's model. */
+struct sim_timing {
+    uint64_t duration;
+    /* For a collective: given when the kernel starts here, returns when it has started on every
+     * rank, or NEVER. The duration counts from then. Not called under stream capture. */
+    uint64_t (*wait_for_peers)(void *data, uint64_t start);
+    void *data;
+};
+
 struct sim_driver {
     /* For the runtime. */
     CUresult (*initialize)(void);
@@ -107,6 +117,12 @@ struct sim_driver {
     /* The device whose context this thread must bind before it can work, or -1. */
     int (*unbound_device)(void);
     CUfunction (*function_named)(const char *name);
+
+    /* For cuBLAS and NCCL. The timing holds for this thread's launches until it is set to NULL. */
+    void (*set_timing)(const struct sim_timing *timing);
+    /* What small copies have left in memory. Both are false if `bytes` is too many to keep. */
+    bool (*read_contents)(void *to, CUdeviceptr from, size_t bytes);
+    bool (*write_contents)(CUdeviceptr to, const void *from, size_t bytes);
 
     /* For CUPTI. attach() takes the only subscriber slot, or frees it when given NULL. */
     bool (*attach)(const struct sim_tool *tool);
@@ -147,6 +163,13 @@ static inline void sim_require(bool kept, const char *rule)
     if (kept)
         return;
     fprintf(stderr, "CUDA simulator: rule broken: %s\n", rule);
+    abort();
+}
+
+/* An error code could be swallowed, and leave a test to pass on a program that did less. */
+_Noreturn static inline void sim_unsimulated(const char *what)
+{
+    fprintf(stderr, "CUDA simulator: %s is not simulated\n", what);
     abort();
 }
 

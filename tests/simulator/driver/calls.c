@@ -220,6 +220,9 @@ EXPORT const struct sim_driver cuSimulatedDriver = {
     .leave = call_leave,
     .unbound_device = unbound_device,
     .function_named = function_named,
+    .set_timing = set_timing,
+    .read_contents = read_contents,
+    .write_contents = write_contents,
     .attach = attach,
     .version = driver_version,
     .has_contexts = has_contexts,
@@ -242,6 +245,17 @@ EXPORT CUresult cuDriverGetVersion(int *version)
     return CUDA_SUCCESS;
 }
 
+/* Under scripts/simulate every other call has a stub, which fails only if it is called. */
+static void *unsimulated_call(const char *name)
+{
+    void *stubs = dlopen("libunsimulated.so", RTLD_NOW | RTLD_NOLOAD);
+    if (!stubs)
+        return NULL;
+    void *stub = dlsym(stubs, name);
+    dlclose(stubs);
+    return stub;
+}
+
 /* Gives the newest form of a call, whichever version is asked for. */
 EXPORT CUresult cuGetProcAddress_v2(const char *name, void **address, int version G_GNUC_UNUSED,
                                     cuuint64_t flags, CUdriverProcAddressQueryResult *status)
@@ -257,6 +271,8 @@ EXPORT CUresult cuGetProcAddress_v2(const char *name, void **address, int versio
         *address = dlsym(self, symbol);
     }
     dlclose(self);
+    if (!*address)
+        *address = unsimulated_call(name);
     if (status)
         *status = *address ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     return CUDA_SUCCESS;

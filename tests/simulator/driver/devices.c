@@ -12,7 +12,7 @@ static int device_count(void)
     return (int)MIN(sim_setting("CUDA_SIM_DEVICES", 2), MAX_DEVICES);
 }
 
-static bool is_device(CUdevice device)
+bool is_device(CUdevice device)
 {
     return device >= 0 && device < device_count();
 }
@@ -21,11 +21,12 @@ bool describe_device(int index, struct sim_device *device)
 {
     if (!is_device(index))
         return false;
+    bool hopper = sim_setting("CUDA_SIM_HOPPER", 0);
     *device = (struct sim_device){.name = "GPU (simulated)",
                                   .uuid = {"simulated GPU"},
                                   .memory_bytes = DEVICE_MEMORY_BYTES,
-                                  .multiprocessors = 108,
-                                  .major = 8};
+                                  .multiprocessors = hopper ? 132 : 108,
+                                  .major = hopper ? 9 : 8};
     device->uuid.bytes[15] = (char)(sim_setting("CUDA_SIM_FIRST_GPU", 0) + index);
     return true;
 }
@@ -141,6 +142,16 @@ DRIVER_CALL(cuDevicePrimaryCtxReset_v2, (CUdevice device), (device))
     if (!is_device(device))
         return CUDA_ERROR_INVALID_DEVICE;
     destroy_context(&contexts[device]);
+    return CUDA_SUCCESS;
+}
+
+DRIVER_CALL(cuDevicePrimaryCtxGetState, (CUdevice device, unsigned *flags, int *active),
+            (device, flags, active))
+{
+    if (!is_device(device))
+        return CUDA_ERROR_INVALID_DEVICE;
+    *flags = 0;
+    *active = contexts[device].id != 0;
     return CUDA_SUCCESS;
 }
 

@@ -61,6 +61,7 @@ extern GMutex machine_lock;
 struct CUstream_st {
     CUcontext context;
     uint32_t id;
+    int priority;        /* only reported: streams never compete */
     bool blocking;       /* ordered with the legacy default stream */
     uint64_t tail;       /* when its work ends; during capture, counted from the graph's start */
     uint64_t saved_tail; /* the real tail, during capture */
@@ -83,6 +84,8 @@ struct CUctx_st {
 struct CUfunc_st {
     char *name;
     uint32_t hash;
+    uint32_t static_shared;
+    uint16_t registers;
     uint64_t floor_ns, ps_per_thread;
     uint64_t fixed_ns; /* if the environment gives its duration */
     bool spins;        /* its first argument gives its duration */
@@ -95,7 +98,8 @@ struct work {
     struct sim_operation operation;
     CUfunction function; /* of a kernel */
     uint64_t duration;
-    bool exact; /* no jitter */
+    bool exact;     /* no jitter */
+    uint64_t start; /* of a collective, which has promised it to its peers; otherwise 0 */
 };
 
 static inline uint64_t time_after(uint64_t time, uint64_t delay)
@@ -131,6 +135,7 @@ bool handle_free(void *handle, enum handle_type type);
 /* devices.c */
 CUcontext current_context(void); /* NULL if none, or destroyed */
 CUcontext context_of_device(uint32_t device);
+bool is_device(CUdevice device);
 int unbound_device(void);
 bool has_contexts(void);
 bool describe_device(int index, struct sim_device *device);
@@ -147,13 +152,23 @@ void stream_run(CUstream stream, struct work *work, uint64_t start);
 uint64_t stream_throttle(CUstream stream);
 /* Runs or captures `work`. */
 CUresult stream_submit(CUstream stream, struct work *work, bool wait);
+/* The same for a collective, which also lasts until its peers have started. */
+CUresult stream_submit_collective(CUstream stream, struct work *work,
+                                  const struct sim_timing *timing);
 
 /* kernels.c */
 CUfunction function_named(const char *name);
+void set_timing(const struct sim_timing *timing);
 uint64_t jittered_duration(const struct work *work); /* under the lock */
 
 /* memory.c */
 struct sim_place place_of(CUdeviceptr address);
+
+/* contents.c */
+bool read_contents(void *to, CUdeviceptr from, size_t bytes);
+bool write_contents(CUdeviceptr to, const void *from, size_t bytes);
+void copy_contents(CUdeviceptr to, CUdeviceptr from, size_t bytes);
+void forget_contents(void);
 
 /* graphs.c */
 void capture_join(CUstream stream, CUgraph graph);                 /* under the lock */

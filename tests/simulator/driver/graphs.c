@@ -191,6 +191,58 @@ DRIVER_STREAM_CALL(cuStreamEndCapture, _ptsz, (CUstream stream, CUgraph *graph),
     return CUDA_SUCCESS;
 }
 
+static CUresult describe_capture(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
+                                 CUgraph *graph)
+{
+    LOCK_MACHINE();
+    CUresult result = stream_resolve(&stream);
+    if (result)
+        return result;
+    *status = stream->capture ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+    if (id && stream->capture)
+        *id = stream->capture->id;
+    if (graph)
+        *graph = stream->capture;
+    return CUDA_SUCCESS;
+}
+
+DRIVER_STREAM_CALL(cuStreamIsCapturing, _ptsz, (CUstream stream, CUstreamCaptureStatus *status),
+                   (stream, status))
+{
+    return describe_capture(stream, status, NULL, NULL);
+}
+
+/* Nodes have offsets in place of edges, so there are no dependencies to give. */
+DRIVER_STREAM_CALL(cuStreamGetCaptureInfo_v3, _ptsz,
+                   (CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
+                    const CUgraphNode **dependencies, const CUgraphEdgeData **edges, size_t *count),
+                   (stream, status, id, graph, dependencies, edges, count))
+{
+    if (dependencies || edges || count)
+        sim_unsimulated("asking cuStreamGetCaptureInfo for dependencies");
+    return describe_capture(stream, status, id, graph);
+}
+
+DRIVER_CALL(cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode * mode), (mode))
+{
+    static __thread CUstreamCaptureMode current;
+    CUstreamCaptureMode previous = current;
+    current = *mode;
+    *mode = previous;
+    return CUDA_SUCCESS;
+}
+
+DRIVER_CALL(cuGraphGetNodes, (CUgraph graph, CUgraphNode *nodes, size_t *count),
+            (graph, nodes, count))
+{
+    if (!is_graph(graph, GRAPH))
+        return CUDA_ERROR_INVALID_VALUE;
+    *count = nodes ? MIN(*count, graph->nodes->len) : graph->nodes->len;
+    for (size_t i = 0; nodes && i < *count; i++)
+        nodes[i] = graph->nodes->pdata[i];
+    return CUDA_SUCCESS;
+}
+
 DRIVER_CALL(cuGraphInstantiateWithFlags,
             (CUgraphExec * executable, CUgraph graph, unsigned long long flags),
             (executable, graph, flags))

@@ -18,6 +18,13 @@ static const struct {
     {"norm", 3000, 40},   {"reduce", 3000, 40},   {"adam", 2000, 30},   {"", 1200, 9},
 };
 
+static __thread const struct sim_timing *library_timing;
+
+void set_timing(const struct sim_timing *timing)
+{
+    library_timing = timing;
+}
+
 /* What CUDA_SIM_KERNEL_NS, a list of WORD=NS and WORD=never, asks for this kernel; or 0. */
 static uint64_t requested_duration(const char *name)
 {
@@ -45,6 +52,8 @@ static CUfunction function_new(const char *name)
     CUfunction function = g_new0(struct CUfunc_st, 1);
     function->name = g_strdup(name);
     function->hash = g_str_hash(name);
+    function->static_shared = function->hash % 3 * 1024;
+    function->registers = 16 + function->hash % 7 * 8;
     function->floor_ns = models[row].floor_ns;
     function->ps_per_thread = models[row].ps_per_thread * (75 + function->hash % 50) / 100;
     function->fixed_ns = requested_duration(name);
@@ -99,6 +108,9 @@ static void choose_duration(struct work *work, void **arguments)
         work->duration = function->fixed_ns;
     } else if (function->spins && arguments) {
         work->duration = MAX(*(const uint64_t *)arguments[0], 1);
+    } else if (library_timing) {
+        work->duration = library_timing->duration;
+        work->exact = library_timing->wait_for_peers; /* all ranks end together */
     } else {
         work->duration = function->floor_ns + threads * function->ps_per_thread / 1000;
         work->exact = false;
@@ -114,9 +126,9 @@ static CUresult launch(CUfunction function, const CUlaunchConfig *config, void *
         .name = function->name,
         .grid = {config->gridDimX, config->gridDimY, config->gridDimZ},
         .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
-        .static_shared = function->hash % 3 * 1024,
+        .static_shared = function->static_shared,
         .dynamic_shared = config->sharedMemBytes,
-        .registers = 16 + function->hash % 7 * 8,
+        .registers = function->registers,
         .cooperative = cooperative,
     };
     if (!volume(kernel.grid) || !volume(kernel.block) || volume(kernel.block) > MAX_BLOCK_THREADS)
@@ -128,6 +140,9 @@ static CUresult launch(CUfunction function, const CUlaunchConfig *config, void *
     };
     choose_duration(&work, arguments);
     host_cost(LAUNCH_COST_NS);
+    if (library_timing && library_timing->wait_for_peers)
+        return stream_submit_collective(config->hStream, &work, library_timing);
+    forget_contents();
     return stream_submit(config->hStream, &work, false);
 }
 
@@ -185,6 +200,15 @@ DRIVER_CALL(cuModuleLoad, (CUmodule * module, const char *path), (module, path))
 
 DRIVER_CALL(cuModuleLoadData, (CUmodule * module, const void *image), (module, image))
 {
+    return load_module(module, image);
+}
+
+DRIVER_CALL(cuModuleLoadDataEx,
+            (CUmodule * module, const void *image, unsigned count, CUjit_option *options,
+             void **values),
+            (module, image, count, options, values))
+{
+    (void)count, (void)options, (void)values;
     return load_module(module, image);
 }
 

@@ -16,6 +16,9 @@ struct CUevent_st {
 
 static __thread struct CUstream_st thread_streams[MAX_DEVICES];
 
+/* These have a start that may pass before the ledger hears of them. */
+static _Atomic unsigned waiting_collectives;
+
 void stream_init(CUstream stream, CUcontext context, bool blocking)
 {
     static uint32_t next_id = FIRST_STREAM_ID;
@@ -61,7 +64,8 @@ static void stream_extend(CUstream stream, uint64_t time)
 uint64_t stream_next_start(CUstream stream)
 {
     uint64_t now = sim_now();
-    ledger_settle(now);
+    if (!waiting_collectives)
+        ledger_settle(now);
     uint64_t arrival = now + LAUNCH_LATENCY_NS;
     uint64_t turn = time_after(stream_idle_time(stream), GAP_NS);
     return MAX(arrival, turn);
@@ -100,7 +104,7 @@ CUresult stream_submit(CUstream stream, struct work *work, bool wait)
         if (stream->capture) {
             node = capture_add(stream, work);
         } else {
-            stream_run(stream, work, stream_next_start(stream));
+            stream_run(stream, work, work->start ? work->start : stream_next_start(stream));
             room_at = stream_throttle(stream);
         }
     }
@@ -114,7 +118,29 @@ CUresult stream_submit(CUstream stream, struct work *work, bool wait)
     return CUDA_SUCCESS;
 }
 
-static CUresult create_stream(CUstream *stream, unsigned flags)
+/* 0 if the stream is being captured, or is no stream. */
+static uint64_t promised_start(CUstream stream)
+{
+    LOCK_MACHINE();
+    return stream_resolve(&stream) || stream->capture ? 0 : stream_next_start(stream);
+}
+
+CUresult stream_submit_collective(CUstream stream, struct work *work,
+                                  const struct sim_timing *timing)
+{
+    waiting_collectives++;
+    work->start = promised_start(stream);
+    if (work->start) {
+        uint64_t last_start = timing->wait_for_peers(timing->data, work->start);
+        work->duration =
+            last_start == NEVER ? NEVER : time_after(last_start - work->start, work->duration);
+    }
+    CUresult result = stream_submit(stream, work, false);
+    waiting_collectives--;
+    return result;
+}
+
+static CUresult create_stream(CUstream *stream, unsigned flags, int priority)
 {
     CUcontext context = current_context();
     if (!context)
@@ -122,6 +148,7 @@ static CUresult create_stream(CUstream *stream, unsigned flags)
     LOCK_MACHINE();
     *stream = handle_new(STREAM, sizeof **stream);
     stream_init(*stream, context, !(flags & CU_STREAM_NON_BLOCKING));
+    (*stream)->priority = priority;
     return CUDA_SUCCESS;
 }
 
@@ -155,14 +182,22 @@ static CUresult readiness(uint64_t time)
 
 DRIVER_CALL(cuStreamCreate, (CUstream * stream, unsigned flags), (stream, flags))
 {
-    return create_stream(stream, flags);
+    return create_stream(stream, flags, 0);
 }
 
 DRIVER_CALL(cuStreamCreateWithPriority, (CUstream * stream, unsigned flags, int priority),
             (stream, flags, priority))
 {
-    (void)priority; /* streams never compete */
-    return create_stream(stream, flags);
+    return create_stream(stream, flags, priority);
+}
+
+DRIVER_STREAM_CALL(cuStreamGetPriority, _ptsz, (CUstream stream, int *priority), (stream, priority))
+{
+    LOCK_MACHINE();
+    CUresult result = stream_resolve(&stream);
+    if (!result)
+        *priority = stream->priority;
+    return result;
 }
 
 DRIVER_CALL(cuStreamDestroy_v2, (CUstream stream), (stream))

@@ -1,4 +1,4 @@
-/* Copies and memsets. They take time and move no data. */
+/* Copies and memsets. They take time; contents.c has the little data that they move. */
 #include "driver.h"
 
 enum {
@@ -63,6 +63,7 @@ static CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream st
     struct work work = {.operation = {.kind = kind, .transfer = transfer},
                         .duration = TRANSFER_FLOOR_NS + bytes / speed_of(&transfer)};
     host_cost(TRANSFER_COST_NS);
+    copy_contents(to, from, bytes);
     return stream_submit(stream, &work, blocks_caller(&transfer));
 }
 
@@ -77,6 +78,7 @@ static CUresult fill(CUdeviceptr to, uint32_t value, size_t bytes, CUstream stre
     struct work work = {.operation = {.kind = CUPTI_ACTIVITY_KIND_MEMSET, .transfer = transfer},
                         .duration = TRANSFER_FLOOR_NS + bytes / MEMSET_SPEED};
     host_cost(TRANSFER_COST_NS);
+    forget_contents();
     return stream_submit(stream, &work, false);
 }
 

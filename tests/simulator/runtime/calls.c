@@ -1,7 +1,5 @@
-/* Every call but the launches, each as the driver call that carries it out. */
+/* Every call but the launches and queries, each as the driver call that carries it out. */
 #include "runtime.h"
-
-#include <string.h>
 
 /* Devices */
 
@@ -19,27 +17,6 @@ RUNTIME_CALL(cudaSetDevice, v3020, (int device), (device))
 {
     return bind_device(cu, device);
 }
-
-#if SIM_CUDA_MAJOR >= 13 /* CUDA 12 lays the struct out differently */
-RUNTIME_CALL(cudaGetDeviceProperties, v12000, (struct cudaDeviceProp * properties, int device),
-             (properties, device))
-{
-    (void)cu;
-    struct sim_device description;
-    if (!sim_driver->describe_device(device, &description))
-        return cudaErrorInvalidDevice;
-    *properties = (struct cudaDeviceProp){.uuid = description.uuid,
-                                          .totalGlobalMem = description.memory_bytes,
-                                          .multiProcessorCount = (int)description.multiprocessors,
-                                          .major = (int)description.major,
-                                          .minor = (int)description.minor,
-                                          .warpSize = 32,
-                                          .maxThreadsPerBlock = 1024,
-                                          .cooperativeLaunch = 1};
-    memcpy(properties->name, description.name, sizeof description.name);
-    return cudaSuccess;
-}
-#endif
 
 RUNTIME_CALL_VOID(cudaDeviceSynchronize, v3020)
 {

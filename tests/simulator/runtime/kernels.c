@@ -94,8 +94,9 @@ static cudaKernel_t kernel_at(const void *address)
     return register_kernel(address, named ? symbol.dli_sname : "unregistered_kernel");
 }
 
-static CUfunction function_of(cudaKernel_t kernel)
+CUfunction runtime_function(const void *address)
 {
+    cudaKernel_t kernel = kernel_at(address);
     if (!kernel->function)
         kernel->function = sim_driver->function_named(kernel->name);
     return kernel->function;
@@ -169,8 +170,8 @@ LAUNCH_CALL(cudaLaunchKernel, v7000,
              cudaStream_t stream),
             (kernel, grid, block, arguments, shared, stream))
 {
-    return cu->cuLaunchKernel(function_of(kernel_at(kernel)), grid.x, grid.y, grid.z, block.x,
-                              block.y, block.z, shared, stream, arguments, NULL);
+    return cu->cuLaunchKernel(runtime_function(kernel), grid.x, grid.y, grid.z, block.x, block.y,
+                              block.z, shared, stream, arguments, NULL);
 }
 
 LAUNCH_CALL(cudaLaunchCooperativeKernel, v9000,
@@ -178,8 +179,8 @@ LAUNCH_CALL(cudaLaunchCooperativeKernel, v9000,
              cudaStream_t stream),
             (kernel, grid, block, arguments, shared, stream))
 {
-    return cu->cuLaunchCooperativeKernel(function_of(kernel_at(kernel)), grid.x, grid.y, grid.z,
-                                         block.x, block.y, block.z, shared, stream, arguments);
+    return cu->cuLaunchCooperativeKernel(runtime_function(kernel), grid.x, grid.y, grid.z, block.x,
+                                         block.y, block.z, shared, stream, arguments);
 }
 
 LAUNCH_CALL(cudaLaunchKernelExC, v11060,
@@ -197,7 +198,7 @@ LAUNCH_CALL(cudaLaunchKernelExC, v11060,
                                 block.z,
                                 config->dynamicSmemBytes,
                                 .hStream = config->stream};
-    return cu->cuLaunchKernelEx(&converted, function_of(kernel_at(kernel)), arguments, NULL);
+    return cu->cuLaunchKernelEx(&converted, runtime_function(kernel), arguments, NULL);
 }
 
 #if SIM_CUDA_MAJOR >= 13

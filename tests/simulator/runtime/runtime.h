@@ -21,7 +21,11 @@
     X(cuMemcpyPeer) X(cuMemcpyPeerAsync) X(cuMemsetD8_v2) X(cuMemsetD8Async) X(cuProfilerStart) \
     X(cuProfilerStop) X(cuStreamBeginCapture_v2) X(cuStreamCreate) X(cuStreamCreateWithPriority) \
     X(cuStreamDestroy_v2) X(cuStreamEndCapture) X(cuStreamQuery) X(cuStreamSynchronize) \
-    X(cuStreamWaitEvent)
+    X(cuStreamWaitEvent) X(cuCtxGetStreamPriorityRange) X(cuDeviceCanAccessPeer) \
+    X(cuDeviceGetAttribute) X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuGetProcAddress_v2) \
+    X(cuGraphGetNodes) X(cuMemGetInfo_v2) X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
+    X(cuPointerGetAttribute) X(cuStreamGetCaptureInfo_v3) X(cuStreamGetPriority) \
+    X(cuStreamIsCapturing) X(cuThreadExchangeStreamCaptureMode)
 /* clang-format on */
 
 struct driver_api {
@@ -37,6 +41,8 @@ extern struct driver_api sim_driver_apis[2];
 bool runtime_start(void);
 /* Keeps a failure for cudaGetLastError. The two APIs number their errors alike. */
 cudaError_t runtime_result(int result);
+/* The driver's function for a kernel's host function or handle. */
+CUfunction runtime_function(const void *kernel);
 
 static inline CUresult bind_device(const struct driver_api *cu, int device)
 {
