@@ -8,6 +8,7 @@
  * on the terminal, where it would not fit. */
 char *stack_text(const struct document *document, struct attribution *attribution, site_id site);
 
-/* On the terminal only, and if it has any: its innermost frames under a heading, a line each. */
+/* On the terminal only, and if it has any: its innermost frames under a heading, a line each,
+ * collapsed as in a flame graph. */
 void stack_print(struct document *document, struct attribution *attribution, site_id site,
                  const char *heading);

@@ -4,15 +4,18 @@
 #include <string.h>
 
 #include "analysis/attribution/library.h"
+#include "analysis/attribution/scope.h"
 #include "analysis/attribution/stack.h"
 #include "base/signature.h"
 
 struct attribution {
     const struct run *run;
     struct stack_reader *stacks;
+    struct scope_reader *scopes;
     GStringChunk *texts;
     GHashTable *lines;                /* struct user_line, each once */
     const struct user_line **by_site; /* &no_line where there is none */
+    GPtrArray *operators;             /* by site; NULL until asked for */
     GArray *frames, *scratch;         /* struct shown_frame */
 };
 
@@ -35,16 +38,20 @@ static gboolean lines_equal(const void *left, const void *right)
 struct attribution *attribution_new(const struct run *run, char *const *user_code)
 {
     struct attribution *attribution = g_new(struct attribution, 1);
+    struct scope_reader *scopes = scope_reader_new(run);
 
     *attribution = (struct attribution){
         .run = run,
-        .stacks = stack_reader_new(run, user_code),
+        .stacks = stack_reader_new(run, scopes, user_code),
+        .scopes = scopes,
+        .operators = g_ptr_array_new_with_free_func(g_free),
         .texts = g_string_chunk_new(4096),
         .lines = g_hash_table_new_full(hash_line, lines_equal, g_free, NULL),
         .by_site = g_new0(const struct user_line *, catalog_size(run->catalog, TABLE_SITE)),
         .frames = g_array_new(FALSE, FALSE, sizeof(struct shown_frame)),
         .scratch = g_array_new(FALSE, FALSE, sizeof(struct shown_frame)),
     };
+    g_ptr_array_set_size(attribution->operators, (int)catalog_size(run->catalog, TABLE_SITE));
     return attribution;
 }
 
@@ -53,6 +60,8 @@ void attribution_free(struct attribution *attribution)
     if (!attribution)
         return;
     stack_reader_free(attribution->stacks);
+    scope_reader_free(attribution->scopes);
+    g_ptr_array_unref(attribution->operators);
     g_string_chunk_free(attribution->texts);
     g_hash_table_unref(attribution->lines);
     g_free(attribution->by_site);
@@ -61,29 +70,10 @@ void attribution_free(struct attribution *attribution)
     g_free(attribution);
 }
 
-static struct shown_frame *frame_at(const GArray *frames, guint index)
-{
-    return &g_array_index(frames, struct shown_frame, index);
-}
-
-/* Inserts a scope's operators, or its other ranges, outermost first. */
-static void insert_scope(const struct run *run, scope_id scope, enum shown_kind kind,
-                         GArray *frames, guint at)
-{
-    while (scope) {
-        const struct scope_row *row = catalog_scope(run->catalog, scope);
-        struct shown_frame frame = {kind, .name = run_text(run, row->name)};
-
-        if ((row->style == RANGE_OPERATOR) == (kind == SHOWN_OPERATOR))
-            g_array_insert_val(frames, at, frame);
-        scope = row->outer;
-    }
-}
-
 static void set_origin(GArray *frames, guint from, enum shown_origin origin)
 {
     for (guint i = from; i < frames->len; i++)
-        frame_at(frames, i)->origin = origin;
+        shown_frame_at(frames, i)->origin = origin;
 }
 
 static void append_ranges(struct attribution *attribution, site_id site, enum shown_origin origin,
@@ -92,7 +82,7 @@ static void append_ranges(struct attribution *attribution, site_id site, enum sh
     const struct run *run = attribution->run;
     guint start = frames->len;
 
-    insert_scope(run, catalog_site(run->catalog, site)->scope, SHOWN_RANGE, frames, start);
+    scope_append_ranges(attribution->scopes, catalog_site(run->catalog, site)->scope, frames);
     set_origin(frames, start, origin);
 }
 
@@ -104,10 +94,7 @@ static void append_code(struct attribution *attribution, site_id site, const cha
 
     stack_reader_append(attribution->stacks, row->stack, kernel, frames);
 
-    guint after_python = frames->len;
-    while (after_python > start && frame_at(frames, after_python - 1)->kind != SHOWN_PYTHON)
-        after_python--;
-    insert_scope(attribution->run, row->scope, SHOWN_OPERATOR, frames, after_python);
+    scope_insert_operators(attribution->scopes, row->scope, frames, start);
     set_origin(frames, start, origin);
 }
 
@@ -122,52 +109,116 @@ static void drop_repeated(GArray *frames, guint seen, guint start)
     guint same = 0;
 
     for (; seen + same < start && start + same < frames->len; same++) {
-        const struct shown_frame *a = frame_at(frames, seen + same);
-        const struct shown_frame *b = frame_at(frames, start + same);
+        const struct shown_frame *a = shown_frame_at(frames, seen + same);
+        const struct shown_frame *b = shown_frame_at(frames, start + same);
         if (a->name != b->name || a->file != b->file || a->line != b->line)
             break;
     }
     g_array_remove_range(frames, start, same);
 }
 
-/* Appends what another site adds to the frames so far, whose code begins at `code`. */
-static void append_elsewhere(struct attribution *attribution, site_id site, const char *kernel,
-                             enum shown_origin origin, guint code)
+/* The ranges of the thread that waited, then the site's own. */
+static void append_all_ranges(struct attribution *attribution, site_id site,
+                              enum shown_origin origin)
+{
+    site_id waiter = catalog_site(attribution->run->catalog, site)->waiter;
+
+    append_ranges(attribution, waiter, ORIGIN_WAITER, attribution->frames);
+    append_ranges(attribution, site, origin, attribution->frames);
+}
+
+/* Appends what a forward operator adds to the frames so far, whose code begins at `code`. */
+static void append_forward(struct attribution *attribution, site_id site, guint code)
 {
     GArray *frames = attribution->frames;
     guint start = frames->len;
 
-    append_ranges(attribution, site, origin, frames);
+    append_ranges(attribution, site, ORIGIN_FORWARD, frames);
     drop_repeated(frames, 0, start);
     start = frames->len;
-    append_code(attribution, site, kernel, origin, frames);
+    append_code(attribution, site, NULL, ORIGIN_FORWARD, frames);
     drop_repeated(frames, code, start);
 }
 
-const GArray *attribution_frames(struct attribution *attribution, const struct launch_place *place)
+/* The code of the thread that waited, of the forward operator, and then the site's own. */
+static void append_all_code(struct attribution *attribution, site_id id, const char *kernel,
+                            enum shown_origin origin)
 {
-    const struct site_row *site = catalog_site(attribution->run->catalog, place->site);
-    GArray *frames = g_array_set_size(attribution->frames, 0);
-
-    append_ranges(attribution, site->waiter, ORIGIN_WAITER, frames);
-    append_ranges(attribution, place->site, ORIGIN_OWN, frames);
-
+    const struct site_row *site = catalog_site(attribution->run->catalog, id);
+    GArray *frames = attribution->frames;
     guint code = frames->len;
+
     append_code(attribution, site->waiter, NULL, ORIGIN_WAITER, frames);
     if (site->forward) {
         append_note(frames, "[inferred: backward of]", ORIGIN_FORWARD);
-        append_elsewhere(attribution, site->forward, NULL, ORIGIN_FORWARD, code);
+        append_forward(attribution, site->forward, code);
     }
     if (site->waiter)
         append_note(frames, "[inferred: worker thread]", ORIGIN_WAITER);
     else if (site->forward)
         append_note(frames, "[backward pass]", ORIGIN_FORWARD);
-    append_code(attribution, place->site, place->kernel, ORIGIN_OWN, frames);
-    if (place->capture_site) {
-        append_note(frames, "[captured at]", ORIGIN_CAPTURE);
-        append_elsewhere(attribution, place->capture_site, place->kernel, ORIGIN_CAPTURE, code);
-    }
+    append_code(attribution, id, kernel, origin, frames);
+}
+
+const GArray *attribution_frames(struct attribution *attribution, const struct launch_place *place)
+{
+    GArray *frames = g_array_set_size(attribution->frames, 0);
+
+    append_all_ranges(attribution, place->site, ORIGIN_OWN);
+
+    guint code = frames->len;
+    append_all_code(attribution, place->site, place->kernel, ORIGIN_OWN);
+    if (!place->capture_site)
+        return frames;
+    append_note(frames, "[captured at]", ORIGIN_CAPTURE);
+
+    guint start = frames->len;
+    append_all_ranges(attribution, place->capture_site, ORIGIN_CAPTURE);
+    drop_repeated(frames, 0, start);
+    start = frames->len;
+    append_all_code(attribution, place->capture_site, place->kernel, ORIGIN_CAPTURE);
+    drop_repeated(frames, code, start);
     return frames;
+}
+
+static const char **find_operators(struct attribution *attribution, site_id site)
+{
+    GArray *frames = g_array_set_size(attribution->scratch, 0);
+    GPtrArray *names = g_ptr_array_new();
+
+    append_code(attribution, site, NULL, ORIGIN_OWN, frames);
+    for (guint i = 0; i < frames->len; i++)
+        if (shown_frame_at(frames, i)->kind == SHOWN_OPERATOR)
+            g_ptr_array_add(names, (void *)shown_frame_at(frames, i)->name);
+    g_ptr_array_add(names, NULL);
+    return (const char **)g_ptr_array_free(names, FALSE);
+}
+
+const char *const *attribution_operators(struct attribution *attribution,
+                                         const struct launch_place *place)
+{
+    site_id site = place->capture_site ?: place->site;
+
+    if (!attribution->operators->pdata[site])
+        attribution->operators->pdata[site] = (void *)find_operators(attribution, site);
+    return attribution->operators->pdata[site];
+}
+
+const char *attribution_operator(struct attribution *attribution, const struct launch_place *place)
+{
+    const char *innermost = NULL;
+
+    for (const char *const *name = attribution_operators(attribution, place); *name; name++)
+        innermost = *name;
+    return innermost;
+}
+
+const char *attribution_range(struct attribution *attribution, site_id site)
+{
+    GArray *frames = g_array_set_size(attribution->frames, 0);
+
+    append_all_ranges(attribution, site, ORIGIN_OWN);
+    return frames->len ? shown_frame_at(frames, frames->len - 1)->name : NULL;
 }
 
 static char *function_label(const struct shown_frame *frame)
@@ -226,21 +277,28 @@ static void append_candidates(struct attribution *attribution, site_id site, con
     append_code(attribution, site, kernel, origin, attribution->scratch);
 }
 
+static void append_all_candidates(struct attribution *attribution, site_id id, const char *kernel,
+                                  enum shown_origin origin)
+{
+    const struct site_row *site = catalog_site(attribution->run->catalog, id);
+
+    append_candidates(attribution, site->waiter, NULL, ORIGIN_WAITER);
+    append_candidates(attribution, site->forward, NULL, ORIGIN_FORWARD);
+    append_candidates(attribution, id, kernel, origin);
+}
+
 /* Of the aptest candidates, the last wins. */
 static const struct user_line *find_line(struct attribution *attribution,
                                          const struct launch_place *place)
 {
-    const struct site_row *site = catalog_site(attribution->run->catalog, place->site);
     const GArray *candidates = g_array_set_size(attribution->scratch, 0);
     const struct shown_frame *best = NULL;
 
-    append_candidates(attribution, site->waiter, NULL, ORIGIN_WAITER);
-    append_candidates(attribution, site->forward, NULL, ORIGIN_FORWARD);
-    append_candidates(attribution, place->site, place->kernel, ORIGIN_OWN);
-    append_candidates(attribution, place->capture_site, place->kernel, ORIGIN_CAPTURE);
+    append_all_candidates(attribution, place->site, place->kernel, ORIGIN_OWN);
+    append_all_candidates(attribution, place->capture_site, place->kernel, ORIGIN_CAPTURE);
     for (guint i = 0; i < candidates->len; i++)
-        if (aptness(frame_at(candidates, i)) >= (best ? aptness(best) : 1))
-            best = frame_at(candidates, i);
+        if (aptness(shown_frame_at(candidates, i)) >= (best ? aptness(best) : 1))
+            best = shown_frame_at(candidates, i);
     return best ? intern_line(attribution, best) : NULL;
 }
 

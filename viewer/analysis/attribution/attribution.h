@@ -9,7 +9,7 @@
 
 enum shown_kind {
     SHOWN_RANGE,
-    SHOWN_OPERATOR, /* a framework's, from an imported trace */
+    SHOWN_OPERATOR, /* PyTorch's, or one of its autograd nodes */
     SHOWN_PYTHON,
     SHOWN_NATIVE,
     SHOWN_NOTE, /* no code, but a remark in brackets: "[stack cut]", "[captured at]" */
@@ -27,6 +27,14 @@ enum shown_origin {
     ORIGIN_CAPTURE, /* the stack that captured a graph's node */
 };
 
+/* How much a library's frame tells the reader of a stack. */
+enum prominence {
+    PROMINENCE_PUBLIC,
+    PROMINENCE_PRIVATE,  /* nameless, or named as an internal function is */
+    PROMINENCE_PASSING,  /* only passes a call on */
+    PROMINENCE_LANDMARK, /* a model's layer, or the step of a trainer or optimiser */
+};
+
 /* How PyTorch's profiler begins the Python frames that stand for a model's layers. */
 #define LAYER_PREFIX "nn.Module: "
 
@@ -38,8 +46,15 @@ struct shown_frame {
     int64_t line;        /* 0 if unknown */
     const char *module;  /* the path of a native frame's binary, or NULL */
     const char *library; /* "torch", "libcublas"; NULL for the user's code, and for what is none */
+    enum prominence prominence;
     bool inlined;
+    bool from_native; /* an operator that native frames name, and so may have no range */
 };
+
+static inline struct shown_frame *shown_frame_at(const GArray *frames, size_t index)
+{
+    return &g_array_index(frames, struct shown_frame, index);
+}
 
 static inline bool shown_is_code(const struct shown_frame *frame)
 {
@@ -85,9 +100,9 @@ typedef struct attribution Attribution;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Attribution, attribution_free)
 
 /* All that leads to a call, as struct shown_frame, outermost first: ranges, then Python and native
- * frames with inlined functions spelled out, and operators after the last Python frame. Notes set
- * apart what is borrowed. The CUDA runtime's frames, nvcc's stubs and the C library's start-up are
- * left out. Valid until the next call of any function here. */
+ * frames with inlined functions spelled out, and each operator below the code that called it. Notes
+ * set apart what is borrowed. The CUDA runtime's frames, nvcc's stubs and the C library's start-up
+ * are left out. Valid until the next call of any function here. */
 const GArray *attribution_frames(struct attribution *attribution, const struct launch_place *place);
 
 /* The line to blame: the site's own, or else its forward operator's, or else its waiter's. NULL if
@@ -97,6 +112,19 @@ const struct user_line *attribution_line(struct attribution *attribution, site_i
 /* The same for GPU work. A graph's node is blamed on the line that captured it, if there is one. */
 const struct user_line *attribution_launch_line(struct attribution *attribution,
                                                 const struct launch_place *place);
+
+/* The operators around some work, outermost first and ending with NULL: "AddmmBackward0",
+ * "aten::mm". Those of a graph's node are the ones that captured it. Equal names have one address,
+ * which is that of their ranges' name.
+ * Cached, and valid as long as the attribution. */
+const char *const *attribution_operators(struct attribution *attribution,
+                                         const struct launch_place *place);
+
+/* The innermost of those; NULL if there is none. */
+const char *attribution_operator(struct attribution *attribution, const struct launch_place *place);
+
+/* The innermost range around a site, or else around its waiter, that is no operator; or NULL. */
+const char *attribution_range(struct attribution *attribution, site_id site);
 
 /* A frame in a few words: its function without parameters and, if `with_line`, "(model.py:42)". */
 char *shown_frame_label(const struct shown_frame *frame, bool with_line);

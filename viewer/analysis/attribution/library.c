@@ -34,11 +34,28 @@ static const char *const installed_paths[] = {"/lib/*",
                                               NULL};
 
 /* Binaries that are libraries wherever they lie. */
-static const char *const library_binaries[] = {
-    "libcublas*",   "libcudnn*",   "libcufft*",   "libcurand*", "libcusolver*", "libcusparse*",
-    "libcutensor*", "libnccl*",    "libnvinfer*", "libtorch*",  "libc10*",      "libstdc++*",
-    "libc.so*",     "libgomp*",    "libffi*",     "libpython*", "python",       "python[23]*",
-    "ld-linux*",    "linux-vdso*", NULL};
+static const char *const library_binaries[] = {"libcublas*",
+                                               "libcudnn*",
+                                               "libcufft*",
+                                               "libcurand*",
+                                               "libcusolver*",
+                                               "libcusparse*",
+                                               "libcutensor*",
+                                               "libnccl*",
+                                               "libnvinfer*",
+                                               "libtorch*",
+                                               "libc10*",
+                                               "libstdc++*",
+                                               "libc.so*",
+                                               "libgomp*",
+                                               "libffi*",
+                                               "libpython*",
+                                               "python",
+                                               "python[23]*",
+                                               "ld-linux*",
+                                               "linux-vdso*",
+                                               "__triton_launcher*",
+                                               NULL};
 
 /* PyTorch's profiler strips sys.path from file names, so only a package's name gives it away. */
 static const char *const known_packages[] = {"accelerate",
@@ -107,7 +124,7 @@ static const char *const standard_modules[] = {"_weakrefset.py",
                                                "weakref.py",
                                                NULL};
 
-static bool matches_any(const char *const *globs, const char *text)
+bool matches_any_glob(const char *const *globs, const char *text)
 {
     for (; text && *globs; globs++)
         if (fnmatch(*globs, text, 0) == 0)
@@ -137,10 +154,22 @@ static char *installed_package(const char *path)
     return g_strndup(site, strcspn(site, "/."));
 }
 
+/* Wherever TORCHINDUCTOR_CACHE_DIR puts them, its files are named for a key, "c" and 51 digits of
+ * base 32, in a folder named for the first two digits: "ab/cab...py". */
+static bool is_in_inductor_cache(const char *path)
+{
+    const size_t key_length = 52;
+    const char *name = path ? path_last_part(path) : NULL;
+
+    return name && name - path >= 3 && name[0] == 'c' &&
+           strspn(name, "abcdefghijklmnopqrstuvwxyz234567") == key_length &&
+           strncmp(name - 3, name + 1, 2) == 0;
+}
+
 /* What torch.compile and torch.fx write, to a cache or straight into exec(). */
 static bool is_generated(const struct shown_frame *frame)
 {
-    return g_str_has_prefix(frame->file, "<eval_with_key>") ||
+    return g_str_has_prefix(frame->file, "<eval_with_key>") || is_in_inductor_cache(frame->file) ||
            strstr(frame->file, "/torchinductor_") || strstr(frame->file, "/torch_compile_cache/") ||
            (g_str_equal(frame->file, "<string>") && g_str_equal(frame->name, "launcher"));
 }
@@ -182,8 +211,10 @@ static char *native_library(const struct shown_frame *frame)
 
     if (package)
         return package;
-    if (frame->module && (matches_any(installed_paths, frame->module) ||
-                          matches_any(library_binaries, path_last_part(frame->module))))
+    if (is_in_inductor_cache(frame->module))
+        return g_strdup("torch");
+    if (frame->module && (matches_any_glob(installed_paths, frame->module) ||
+                          matches_any_glob(library_binaries, path_last_part(frame->module))))
         return stem(frame->module);
 
     /* What is left is compiled into the user's own binary. */
@@ -196,7 +227,7 @@ static char *native_library(const struct shown_frame *frame)
     package = installed_package(frame->file);
     if (package)
         return package;
-    if (matches_any(installed_paths, frame->file))
+    if (matches_any_glob(installed_paths, frame->file))
         return stem(frame->file);
     return frame->module || frame->file ? NULL : g_strdup("unknown");
 }

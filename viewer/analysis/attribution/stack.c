@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analysis/attribution/collapse.h"
 #include "analysis/attribution/library.h"
+#include "analysis/attribution/operator_name.h"
 #include "base/signature.h"
 #include "tracefile/range_name.h"
 
@@ -19,6 +21,7 @@ enum role {
 struct function {
     struct shown_frame shown;
     enum role role;
+    const char *runs; /* the operator that it runs, or NULL */
 };
 
 /* A stored frame: one function, and those inlined into it. */
@@ -29,19 +32,54 @@ struct expansion {
 
 struct stack_reader {
     const struct run *run;
+    const struct scope_reader *scopes;
     char **user_code;
+    GHashTable *main_scripts; /* their paths, by string id */
     bool imported;
     GStringChunk *texts;
     struct expansion **by_frame;
     GPtrArray *path; /* struct function, innermost first */
 };
 
-struct stack_reader *stack_reader_new(const struct run *run, char *const *user_code)
+/* Whether a stack's innermost frame is the top level of the script that Python was started with. */
+static bool is_main_script(const struct run *run, const struct stack_row *stack)
+{
+    const struct frame_row *frame = catalog_frame(run->catalog, stack->frame);
+
+    if (frame->kind != FRAME_PYTHON || !g_str_equal(run_text(run, frame->function), "<module>"))
+        return false;
+    while (stack->caller) {
+        stack = catalog_stack(run->catalog, stack->caller);
+        frame = catalog_frame(run->catalog, stack->frame);
+        if (frame->kind == FRAME_CUT ||
+            (frame->kind == FRAME_PYTHON && !strstr(run_text(run, frame->file), "runpy")))
+            return false;
+    }
+    return true;
+}
+
+static GHashTable *find_main_scripts(const struct run *run)
+{
+    GHashTable *files = g_hash_table_new(NULL, NULL);
+
+    for (size_t id = 1; id < catalog_size(run->catalog, TABLE_STACK); id++) {
+        const struct stack_row *stack = catalog_stack(run->catalog, (stack_id)id);
+        if (is_main_script(run, stack))
+            g_hash_table_add(files,
+                             GSIZE_TO_POINTER(catalog_frame(run->catalog, stack->frame)->file));
+    }
+    return files;
+}
+
+struct stack_reader *stack_reader_new(const struct run *run, const struct scope_reader *scopes,
+                                      char *const *user_code)
 {
     struct stack_reader *reader = g_new0(struct stack_reader, 1);
 
     reader->run = run;
+    reader->scopes = scopes;
     reader->user_code = g_strdupv((char **)user_code);
+    reader->main_scripts = user_code ? find_main_scripts(run) : g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < run->processes->len; i++)
         reader->imported |= run_process(run, i)->row.source == SOURCE_PYTORCH;
     reader->texts = g_string_chunk_new(4096);
@@ -55,6 +93,7 @@ void stack_reader_free(struct stack_reader *reader)
     for (size_t i = 0; i < catalog_size(reader->run->catalog, TABLE_FRAME); i++)
         g_free(reader->by_frame[i]);
     g_free(reader->by_frame);
+    g_hash_table_unref(reader->main_scripts);
     g_strfreev(reader->user_code);
     g_string_chunk_free(reader->texts);
     g_ptr_array_unref(reader->path);
@@ -104,6 +143,15 @@ static const char *keep(struct stack_reader *reader, char *text)
     return kept;
 }
 
+/* Where the run has ranges of that operator too, their name serves, so that both have one address.
+ */
+static const char *keep_operator(struct stack_reader *reader, char *name)
+{
+    const char *kept = keep(reader, name);
+
+    return kept ? scope_operator_name(reader->scopes, kept) : NULL;
+}
+
 /* PyTorch's profiler numbers a model's layers, and names a built-in method with its object's
  * address. Either would keep like frames from adding up. */
 static const char *python_name(struct stack_reader *reader, const char *name)
@@ -132,16 +180,21 @@ static struct function describe(struct stack_reader *reader, const struct frame_
     };
 
     if (frame->kind == FRAME_CUT)
-        return (struct function){{SHOWN_NOTE, .name = "[stack cut]"}, ROLE_ORDINARY};
+        return (struct function){{SHOWN_NOTE, .name = "[stack cut]"}, .role = ROLE_ORDINARY};
     if (!symbol->function)
         shown.name =
             keep(reader, g_strdup_printf("%s+0x%" PRIx64,
                                          shown.module ? path_last_part(shown.module) : "[unknown]",
                                          frame->offset));
     shown.library = keep(reader, library_of_frame(&shown, reader->user_code, reader->imported));
-    if (is_python)
-        return (struct function){shown, ROLE_ORDINARY};
-    return (struct function){shown, symbol->function ? native_role(&shown) : ROLE_NAMELESS};
+    if (shown.library &&
+        g_hash_table_contains(reader->main_scripts, GSIZE_TO_POINTER(symbol->file)))
+        shown.library = keep(reader, library_of_frame(&shown, NULL, reader->imported));
+    shown.prominence = prominence_of_frame(&shown);
+    if (is_python || !symbol->function)
+        return (struct function){shown, .role = is_python ? ROLE_ORDINARY : ROLE_NAMELESS};
+    return (struct function){shown, native_role(&shown),
+                             keep_operator(reader, operator_of_function(shown.name))};
 }
 
 static struct expansion *expand(struct stack_reader *reader, frame_id id)
@@ -234,6 +287,31 @@ static guint count_after_start_up(const GPtrArray *path)
     return count;
 }
 
+static struct shown_frame operator_frame(const char *name)
+{
+    return (struct shown_frame){SHOWN_OPERATOR, .name = name, .from_native = true};
+}
+
+static void insert_python_operators(struct stack_reader *reader, GArray *frames, guint start)
+{
+    for (guint i = frames->len; i-- > start;) {
+        char *name = operator_of_python_function(shown_frame_at(frames, i), frames->len - i);
+        if (name) {
+            struct shown_frame frame = operator_frame(keep_operator(reader, name));
+            g_array_insert_val(frames, i, frame);
+        }
+    }
+}
+
+/* multiprocessing starts a child with a line of its own, given to "python -c". */
+static void disown_spawning_line(struct stack_reader *reader, GArray *frames, guint start)
+{
+    if (start + 1 < frames->len &&
+        g_str_equal(shown_frame_at(frames, start + 1)->name, "spawn_main") &&
+        !g_strcmp0(shown_frame_at(frames, start)->file, "<string>"))
+        shown_frame_at(frames, start)->library = keep(reader, g_strdup("python"));
+}
+
 void stack_reader_append(struct stack_reader *reader, stack_id stack, const char *kernel,
                          GArray *frames)
 {
@@ -249,7 +327,18 @@ void stack_reader_append(struct stack_reader *reader, stack_id stack, const char
         stack = link->caller;
     }
 
-    guint hidden = count_plumbing(path, kernel);
-    for (guint i = count_after_start_up(path); i > hidden; i--)
-        g_array_append_vals(frames, &function_at(path, i - 1)->shown, 1);
+    guint hidden = count_plumbing(path, kernel), start = frames->len;
+    const char *running = NULL;
+    for (guint i = count_after_start_up(path); i > hidden; i--) {
+        const struct function *function = function_at(path, i - 1);
+
+        /* An operator comes through the dispatcher again for autocast, autograd and so on. */
+        if (function->runs && function->runs != running) {
+            struct shown_frame frame = operator_frame(running = function->runs);
+            g_array_append_val(frames, frame);
+        }
+        g_array_append_val(frames, function->shown);
+    }
+    insert_python_operators(reader, frames, start);
+    disown_spawning_line(reader, frames, start);
 }

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "analysis/attribution/collapse.h"
 #include "base/stats.h"
-#include "commands/flame/flame_collapse.h"
 #include "commands/flame/flame_tree.h"
 
 struct growth {

@@ -10,7 +10,7 @@ struct visit {
     bool is_selected;
     int64_t child_count, children_ns;
     int64_t calls_end; /* a driver call inside a runtime call must not count again */
-    int64_t self_gpu_ns, total_gpu_ns;
+    int64_t self_gpu_ns, total_gpu_ns, launch_count;
 
     /* PyTorch takes an only child with its parent's name, which is one overload calling another,
      * to be the same call. So such a child's sums wait here until it is known to be the only one.
@@ -26,6 +26,7 @@ struct known_flops {
 
 struct summing {
     struct run *run;
+    struct attribution *attribution;
     bool by_shape;
     struct tally *tally;
     struct range_replay *replay;
@@ -48,6 +49,7 @@ static void add_sums(void *into, const void *from)
     add_saturating(&sums->total_cpu_ns, part->total_cpu_ns);
     add_saturating(&sums->self_gpu_ns, part->self_gpu_ns);
     add_saturating(&sums->total_gpu_ns, part->total_gpu_ns);
+    sums->launch_count += part->launch_count;
     sums->flops += part->flops;
     sums->rated_flops += part->rated_flops;
     add_saturating(&sums->rated_ns, part->rated_ns);
@@ -93,6 +95,7 @@ static struct operator_sums sums_of(const struct summing *summing, struct range_
         .total_cpu_ns = instance->row.duration,
         .self_gpu_ns = visit->self_gpu_ns,
         .total_gpu_ns = visit->total_gpu_ns,
+        .launch_count = visit->launch_count,
         .flops = flops,
         .rated_flops = visit->total_gpu_ns ? flops : 0,
         .rated_ns = flops ? visit->total_gpu_ns : 0,
@@ -113,6 +116,7 @@ static void leave_range(struct range_instance *instance, void *data)
     if (visit->namesake.count && visit->child_count == 1) {
         add_saturating(&sums.self_cpu_ns, visit->namesake.self_cpu_ns);
         add_saturating(&sums.self_gpu_ns, visit->namesake.self_gpu_ns);
+        sums.launch_count += visit->namesake.launch_count;
     } else if (visit->namesake.count) {
         add_sums(tally_at(summing->tally, 0, &visit->namesake_key), &visit->namesake);
     }
@@ -184,6 +188,34 @@ static struct range_instance *launcher_in(struct range_instance *innermost)
     return innermost;
 }
 
+static bool is_among(const char *const *names, const char *const *end, const char *name)
+{
+    while (names < end && *names != name)
+        names++;
+    return names < end;
+}
+
+/* False if the work's stack names no operator. */
+static bool add_work_by_stack(const struct summing *summing, const struct gpu_row *work)
+{
+    const char *const *names = attribution_operators(
+        summing->attribution,
+        &(struct launch_place){work->site, .capture_site = work->capture_site});
+
+    for (const char *const *name = names; *name; name++) {
+        struct operator_sums *sums = tally_at(summing->tally, 0, TALLY_KEY(*name, NULL, false));
+
+        if (!is_among(names, name, *name))
+            add_saturating(&sums->total_gpu_ns, work->duration);
+        if (name[1])
+            continue;
+        add_saturating(&sums->self_gpu_ns, work->duration);
+        sums->launch_count++;
+        add_saturating(&summing->totals->by_stack_gpu_ns, work->duration);
+    }
+    return *names;
+}
+
 static void add_work(const struct summing *summing, const struct item *item)
 {
     const struct gpu_row *work = item->gpu;
@@ -192,23 +224,34 @@ static void add_work(const struct summing *summing, const struct item *item)
             ? holder_of(summing, item, work->launch_thread, (struct event){work->launch_start, 0})
             : NULL;
 
+    struct range_instance *launcher = holder ? launcher_in(holder) : NULL;
+
     add_saturating(&summing->totals->gpu_ns, work->duration);
-    if (holder) {
-        add_saturating(&visit_of(launcher_in(holder))->self_gpu_ns, work->duration);
+    if (holder)
         add_saturating(&visit_of(holder)->total_gpu_ns, work->duration);
+    if (!(launcher && range_is_operator(&launcher->row)) && add_work_by_stack(summing, work))
+        return;
+    if (launcher) {
+        add_saturating(&visit_of(launcher)->self_gpu_ns, work->duration);
+        visit_of(launcher)->launch_count++;
     } else {
         add_saturating(&summing->totals->outside_gpu_ns, work->duration);
     }
 }
 
-struct tally *sum_operators(struct run *run, bool by_shape, struct operator_totals *totals)
+struct tally *sum_operators(struct run *run, struct attribution *attribution, bool by_shape,
+                            struct operator_totals *totals)
 {
     static const struct tally_type type = {.size = sizeof(struct operator_sums), .merge = add_sums};
     struct query query = {
         .events = GPU_EVENTS, .context = RANGE_EVENTS | CALL_EVENTS, .gpu_by_launch = true};
     g_autofree struct known_flops *by_inputs =
         g_new0(struct known_flops, catalog_size(run->catalog, TABLE_INPUTS));
-    struct summing summing = {run, by_shape, tally_new(&type, TALLY_CAP, 1), .by_inputs = by_inputs,
+    struct summing summing = {run,
+                              attribution,
+                              by_shape,
+                              tally_new(&type, TALLY_CAP, 1),
+                              .by_inputs = by_inputs,
                               .totals = totals};
     g_autoptr(Cursor) cursor = cursor_open(run, &query);
 

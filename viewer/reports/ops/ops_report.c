@@ -25,6 +25,7 @@ static const struct column columns[] = {
     {"kind", "Kind", COLUMN_TEXT, SHOW_NEVER},
     {"name", "Name", COLUMN_TEXT, SHOW_ALWAYS},
     {"input_shapes", "Input Shapes", COLUMN_TEXT, SHOW_NEVER},
+    {"launch_count", "Launches", COLUMN_COUNT, SHOW_NEVER},
     {0},
 };
 
@@ -76,14 +77,15 @@ static void add_row(struct sheet *sheet, const struct listed *row, int64_t gpu_n
                          cell_real(100.0 * sums->self_gpu_ns / gpu_ns),
                          cell_int(sums->self_gpu_ns),
                          cell_int(sums->total_gpu_ns),
-                         cell_int(sums->self_cpu_ns),
-                         cell_int(sums->total_cpu_ns),
-                         cell_int(sums->count),
+                         cell_int_if(sums->count, sums->self_cpu_ns),
+                         cell_int_if(sums->count, sums->total_cpu_ns),
+                         cell_int_if(sums->count, sums->count),
                          sums->flops ? cell_real(sums->flops) : cell_none(),
                          cell_real(sums->rated_flops / sums->rated_ns / 1e3),
                          cell_text(row->is_other ? NULL : kind),
                          cell_text(brief ? brief : name),
                          cell_text(shapes),
+                         cell_int(sums->launch_count),
                      });
 }
 
@@ -94,12 +96,23 @@ static void explain(const struct report_request *request, const struct operator_
     if (document->json) {
         json_int(document->json, "gpu_total_ns", totals->gpu_ns);
         json_int(document->json, "outside_gpu_ns", totals->outside_gpu_ns);
+        json_int(document->json, "by_stack_gpu_ns", totals->by_stack_gpu_ns);
     }
     if (totals->outside_gpu_ns)
         document_remark(
             document, "%s of the %s of GPU work has no launch inside an operator or range.",
             human_duration(totals->outside_gpu_ns).text, human_duration(totals->gpu_ns).text);
-    if (!totals->has_operators && !request->run->filtered)
+    if (totals->by_stack_gpu_ns && totals->has_operators)
+        document_remark(document,
+                        "%s of GPU work lies outside emit_nvtx's ranges. Its operators come from "
+                        "its stacks, and add no calls or CPU time.",
+                        human_duration(totals->by_stack_gpu_ns).text);
+    else if (totals->by_stack_gpu_ns)
+        document_remark(
+            document,
+            "Operators come from the launches' stacks. For their calls, CPU time and shapes, run "
+            "the code inside torch.autograd.profiler.emit_nvtx(record_shapes=True).");
+    else if (!totals->has_operators && !request->run->filtered)
         document_remark(document, "To see PyTorch's operators, run the code inside "
                                   "torch.autograd.profiler.emit_nvtx(record_shapes=True).");
     else if (!totals->has_shapes && !request->run->filtered)
@@ -109,7 +122,8 @@ static void explain(const struct report_request *request, const struct operator_
 static bool write_operators(const struct report_request *request, GError **error G_GNUC_UNUSED)
 {
     struct operator_totals totals;
-    g_autoptr(Tally) tally = sum_operators(request->run, !merge_shapes, &totals);
+    g_autoptr(Attribution) attribution = attribution_new(request->run, NULL);
+    g_autoptr(Tally) tally = sum_operators(request->run, attribution, !merge_shapes, &totals);
     g_autoptr(GArray) rows = listing_rows(request->run, tally, 2);
     struct sheet *sheet = listing_begin(
         request, totals.gpu_ns > totals.outside_gpu_ns ? "self_gpu_ns" : "self_cpu_ns");
