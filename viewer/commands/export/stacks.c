@@ -55,6 +55,12 @@ stack_id stacks_whole(struct stacks *stacks, const struct launch_place *place)
     return stack;
 }
 
+/* An operator that native frames name may be nowhere else in the file. */
+static bool counts_as_code(const struct shown_frame *frame)
+{
+    return shown_is_code(frame) || frame->from_native;
+}
+
 /* Notes stay, since they say which frames are borrowed, unless no code follows them. */
 static stack_id find_code(struct stacks *stacks, const struct launch_place *place)
 {
@@ -63,10 +69,10 @@ static stack_id find_code(struct stacks *stacks, const struct launch_place *plac
     guint count = frames->len;
     stack_id stack = 0;
 
-    while (count && !shown_is_code(&first[count - 1]))
+    while (count && !counts_as_code(&first[count - 1]))
         count--;
     for (guint i = 0; i < count; i++)
-        if (shown_is_code(&first[i]) || first[i].kind == SHOWN_NOTE)
+        if (counts_as_code(&first[i]) || first[i].kind == SHOWN_NOTE)
             stack = push_shown(stacks, stack, &first[i]);
     return stack;
 }

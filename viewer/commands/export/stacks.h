@@ -21,8 +21,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Stacks, stacks_free)
 /* Ranges, operators and code, as in a flame graph. */
 stack_id stacks_whole(struct stacks *stacks, const struct launch_place *place);
 
-/* The code alone, for formats that have the ranges already; 0 if there is none. `kernel` is what
- * was launched there, if anything, by its id in the run. Asking again is an array lookup. */
+/* The code and the operators that it names, for formats that have the ranges already; 0 if there is
+ * none. `kernel` is what was launched there, if anything, by its id in the run. Asking again is an
+ * array lookup. */
 stack_id stacks_code(struct stacks *stacks, site_id site, string_id kernel);
 
 /* Adds a frame that has only a name. */

@@ -122,7 +122,7 @@ static void explain(const struct report_request *request, const struct operator_
 static bool write_operators(const struct report_request *request, GError **error G_GNUC_UNUSED)
 {
     struct operator_totals totals;
-    g_autoptr(Attribution) attribution = attribution_new(request->run, NULL);
+    struct attribution *attribution = input_attribution(request->input);
     g_autoptr(Tally) tally = sum_operators(request->run, attribution, !merge_shapes, &totals);
     g_autoptr(GArray) rows = listing_rows(request->run, tally, 2);
     struct sheet *sheet = listing_begin(
