@@ -88,6 +88,9 @@ static enum process_state final_state(struct run *run, struct process *process)
         process->end = MAX(process->end, time);
         if (end.ending == ENDING_EXIT)
             return PROCESS_EXITED;
+        /* multiprocessing ends its children with _exit, and one with no GPU work loses none. */
+        if (end.ending == ENDING_ABRUPT && process->is_auxiliary)
+            return PROCESS_ABRUPT;
         if (end.ending == ENDING_ABRUPT) {
             add_loss(run, process->label,
                      "ended without exit handlers (a signal, _exit or exec); every call that had "

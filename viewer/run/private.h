@@ -64,6 +64,10 @@ static inline int64_t process_time(const struct process *process, int64_t stored
     return CLAMP(time, 0, TRACE_MAX_TIME);
 }
 
+/* auxiliary.c: marks the processes that only serve others, and takes from them the ranks that they
+ * inherited. */
+void auxiliary_mark(struct run *run);
+
 /* facts.c: loads a process's definitions and facts. */
 void facts_load(struct run *run, struct process *process);
 

@@ -164,6 +164,8 @@ static bool are_one_job(const struct run *run)
     for (guint i = 0; i < run->processes->len; i++) { /* by rank */
         const struct process_row *row = &run_process(run, i)->row;
         const struct process_row *previous = i ? &run_process(run, i - 1)->row : row;
+        if (i && run_process(run, i)->is_auxiliary)
+            continue;
         if (row->rank < 0 || row->world_size <= 1 || row->world_size != first->world_size ||
             row->command != first->command ||
             (row->rank == previous->rank && row->run != previous->run) ||
@@ -325,6 +327,7 @@ bool processes_assemble(struct run *run, GPtrArray *files, const struct selectio
                         GError **error)
 {
     group_files(run, files);
+    auxiliary_mark(run);
     g_ptr_array_sort_with_data(run->processes, compare_processes, run);
     /* Aligned before any is left out, so that a time means the same under every filter. */
     if (!choose_run(run, selection, error) || !align_clocks(run, error))

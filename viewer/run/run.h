@@ -38,7 +38,8 @@ struct process {
     struct process_row row; /* its `start` and `wall_offset` are as stored: use those below */
     int64_t start, end;     /* what its trace covers */
     enum process_state state;
-    GArray *windows; /* struct interval, in order and apart; empty if recorded throughout */
+    bool is_auxiliary; /* left the GPU to others, as a launcher or a DataLoader's worker does */
+    GArray *windows;   /* struct interval, in order and apart; empty if recorded throughout */
     int64_t dropped_count;
     bool lost_its_start; /* as --keep-last discards it */
 
