@@ -38,6 +38,9 @@ enum prominence {
 /* How PyTorch's profiler begins the Python frames that stand for a model's layers. */
 #define LAYER_PREFIX "nn.Module: "
 
+/* How it begins the range around each autograd node and the engine's work for it. */
+#define ENGINE_PREFIX "autograd::engine::evaluate_function: "
+
 struct shown_frame {
     enum shown_kind kind;
     enum shown_origin origin;

@@ -5,9 +5,6 @@
 #include "analysis/attribution/library.h"
 #include "base/signature.h"
 
-/* How PyTorch's profiler begins the range that it puts around each autograd node. */
-#define ENGINE_PREFIX "autograd::engine::evaluate_function: "
-
 /* "forward" for "Linear.forward". Names are qualified from Python 3.11 on. */
 static const char *own_name(const struct shown_frame *frame)
 {

@@ -39,21 +39,6 @@ static int compare_findings(const void *left, const void *right)
     return a->timeless - b->timeless ?: compare_costs(&a->cost, &b->cost);
 }
 
-/* The innermost range or operator around a site, or else around the thread that waited for it. */
-static const char *innermost_scope(const struct run *run, site_id id, bool is_operator)
-{
-    for (const struct site_row *site; id; id = site->waiter) {
-        site = catalog_site(run->catalog, id);
-        for (scope_id inner = site->scope; inner;) {
-            const struct scope_row *scope = catalog_scope(run->catalog, inner);
-            if ((scope->style == RANGE_OPERATOR) == is_operator)
-                return run_text(run, scope->name);
-            inner = scope->outer;
-        }
-    }
-    return NULL;
-}
-
 struct judging {
     struct advice *advice;
     const struct run *run;
@@ -61,9 +46,9 @@ struct judging {
     struct rule_costs *costs_by_rule;
 };
 
-static const char *range_of(const struct run *run, const struct entry *entry)
+static const char *range_of(struct attribution *attribution, const struct entry *entry)
 {
-    const char *range = entry->range ?: innermost_scope(run, entry->site, false);
+    const char *range = entry->range ?: attribution_range(attribution, entry->site);
 
     return range && *range ? range : NULL;
 }
@@ -73,14 +58,15 @@ static struct culprit culprit_of(const struct judging *judging, const struct rul
 {
     const struct user_line *line = attribution_launch_line(
         judging->attribution, &(struct launch_place){entry->site, .kernel = entry->name});
-    struct culprit culprit = {.range = range_of(judging->run, entry)};
+    struct culprit culprit = {.range = range_of(judging->attribution, entry)};
 
     if (line && shown_is_code(&line->frame))
         culprit.source = g_string_chunk_insert_const(judging->advice->texts, line->text);
     if (!rule->by_place)
         culprit.name = entry->name;
     if (!rule->by_place || (!culprit.source && !culprit.range))
-        culprit.operation = innermost_scope(judging->run, entry->site, true);
+        culprit.operation =
+            attribution_operator(judging->attribution, &(struct launch_place){.site = entry->site});
     return culprit;
 }
 
@@ -214,7 +200,7 @@ static void add_findings_by_range(const struct judging *judging, const struct ru
 
     for (guint i = 0; i < entries->len; i++) {
         GPtrArray **list =
-            tally_at(by_range, 0, TALLY_KEY(range_of(judging->run, entries->pdata[i])));
+            tally_at(by_range, 0, TALLY_KEY(range_of(judging->attribution, entries->pdata[i])));
         *list = *list ?: g_ptr_array_new();
         g_ptr_array_add(*list, entries->pdata[i]);
     }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/attribution/collapse.h"
 #include "base/units.h"
 #include "commands/html/records.h"
 #include "commands/html/texts.h"
@@ -94,13 +95,12 @@ static int64_t add_frame(struct details *details, const struct shown_frame *fram
 static struct place_record describe_place(struct details *details, const struct launch_place *place)
 {
     const struct user_line *line = attribution_launch_line(details->page->attribution, place);
-    const GArray *frames = attribution_frames(details->page->attribution, place);
+    g_autoptr(GPtrArray) frames = collapsed_frames(details->page->attribution, place);
     struct place_record record = {.line =
                                       page_text(details->page->texts, line ? line->text : NULL)};
 
     for (guint i = 0; i < frames->len && !record.left_out; i++) {
-        struct stack_details link = {
-            record.stack, add_frame(details, &g_array_index(frames, struct shown_frame, i))};
+        struct stack_details link = {record.stack, add_frame(details, frames->pdata[i])};
 
         record.stack = link.frame ? records_add(details->stacks, &link) : 0;
         record.left_out = !record.stack;

@@ -1,5 +1,7 @@
 #include "reports/gaps/gaps.h"
 
+#include <string.h>
+
 #include "analysis/sweep/sweep.h"
 #include "base/order.h"
 #include "base/stats.h"
@@ -94,6 +96,52 @@ struct gaps *gaps_find(struct run *run)
         tally_free(finder.tallies[list]);
     }
     return gaps;
+}
+
+const char *gaps_operator(struct attribution *attribution, site_id site)
+{
+    const char *outermost =
+        attribution_operators(attribution, &(struct launch_place){.site = site})[0];
+
+    return outermost && g_str_has_prefix(outermost, ENGINE_PREFIX)
+               ? outermost + strlen(ENGINE_PREFIX)
+               : outermost;
+}
+
+/* One launch ends each wait, so no two rows share a wait. */
+static void merge_row(struct gap_row *into, const struct gap_row *row)
+{
+    into->count += row->count;
+    add_saturating(&into->total_ns, row->total_ns);
+    if (row->max_ns > into->max_ns) {
+        into->max_ns = row->max_ns;
+        into->max_start = row->max_start;
+    }
+}
+
+GArray *gaps_merge_launches(const struct gaps *gaps, struct attribution *attribution)
+{
+    static const struct tally_type type = {.size = sizeof(struct gap_row)};
+    const GArray *rows = gaps->lists[GAPS_BY_LAUNCH];
+    g_autoptr(Tally) tally = tally_new(&type, rows->len + 1, 1);
+    GArray *merged = g_array_new(FALSE, FALSE, sizeof(struct gap_row));
+
+    for (guint i = 0; i < rows->len; i++) {
+        const struct gap_row *row = &g_array_index(rows, struct gap_row, i);
+        const struct user_line *line = attribution_line(attribution, row->site);
+        const char *name = gaps_operator(attribution, row->site) ?: row->name;
+        struct gap_row *sum = tally_at(
+            tally, 0,
+            TALLY_KEY(name, line ? line->text : NULL, attribution_range(attribution, row->site)));
+
+        sum->name = name;
+        sum->site = row->site;
+        merge_row(sum, row);
+    }
+    for (size_t i = 0, count = tally_finish(tally); i < count; i++)
+        g_array_append_vals(merged, tally_value(tally, i), 1);
+    g_array_sort(merged, compare_rows);
+    return merged;
 }
 
 void gaps_free(struct gaps *gaps)

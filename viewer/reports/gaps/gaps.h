@@ -1,6 +1,7 @@
 /* Where the GPUs waited for the host. Each list divides all of the starved time in its own way. */
 #pragma once
 
+#include "analysis/attribution/attribution.h"
 #include "analysis/sweep/breakdown.h"
 
 enum gap_list {
@@ -29,3 +30,10 @@ struct gaps *gaps_find(struct run *run);
 void gaps_free(struct gaps *gaps);
 typedef struct gaps Gaps;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Gaps, gaps_free)
+
+/* The operator that a launch's line called, or the autograd node that made it; NULL if none. */
+const char *gaps_operator(struct attribution *attribution, site_id site);
+
+/* GAPS_BY_LAUNCH with one row for each line, range and name, for g_array_unref(). A row is named
+ * for its operator, or else its call. */
+GArray *gaps_merge_launches(const struct gaps *gaps, struct attribution *attribution);

@@ -31,12 +31,25 @@ static const struct column launch_columns[] = {WAIT_COLUMNS,
                                                {"source", "From", COLUMN_SOURCE, SHOW_ALWAYS},
                                                {"range", "Range", COLUMN_TEXT, SHOW_ALWAYS},
                                                {"stack", "Stack", COLUMN_TEXT, SHOW_NEVER},
+                                               {"operator", "Operator", COLUMN_TEXT, SHOW_NEVER},
                                                {0}};
 
-static const struct {
+static const struct column merged_columns[] = {WAIT_COLUMNS,
+                                               {"name", "Launch", COLUMN_TEXT, SHOW_ALWAYS},
+                                               {"source", "From", COLUMN_SOURCE, SHOW_ALWAYS},
+                                               {"range", "Range", COLUMN_TEXT, SHOW_ALWAYS},
+                                               {0}};
+
+struct gap_sheet {
     struct sheet_layout layout;
     const char *nothing_open;
-} sheets[GAP_LISTS] = {
+};
+
+static const struct gap_sheet merged_sheet = {
+    .layout = {"stacks", "By the launch that ended the wait", .columns = merged_columns,
+               .screen_rows = ROWS_ON_SCREEN}};
+
+static const struct gap_sheet sheets[GAP_LISTS] = {
     [GAPS_BY_RANGE] = {{"rows", "By the range that the host was in", .columns = range_columns,
                         .screen_rows = ROWS_ON_SCREEN},
                        "(no range)"},
@@ -48,37 +61,42 @@ static const struct {
                         NULL},
 };
 
-static const char *innermost_range(const GArray *frames)
-{
-    for (guint i = frames->len; i-- > 0;)
-        if (g_array_index(frames, struct shown_frame, i).kind == SHOWN_RANGE)
-            return g_array_index(frames, struct shown_frame, i).name;
-    return NULL;
-}
-
-static void write_list(struct document *document, const struct gaps *gaps, enum gap_list list,
-                       struct attribution *attribution)
+static void write_list(struct document *document, const struct gaps *gaps, const GArray *rows,
+                       const struct gap_sheet *format, struct attribution *attribution)
 {
     int64_t starved_ns = gaps->breakdown->total.idle_by_cause[IDLE_STARVED];
-    struct sheet *sheet = sheet_begin(document, &sheets[list].layout);
+    struct sheet *sheet = sheet_begin(document, &format->layout);
 
-    for (guint i = 0; i < gaps->lists[list]->len; i++) {
-        const struct gap_row *row = &g_array_index(gaps->lists[list], struct gap_row, i);
+    for (guint i = 0; i < rows->len; i++) {
+        const struct gap_row *row = &g_array_index(rows, struct gap_row, i);
         const struct user_line *line = attribution_line(attribution, row->site);
         g_autofree char *stack = stack_text(document, attribution, row->site);
-        const GArray *frames =
-            attribution_frames(attribution, &(struct launch_place){.site = row->site});
 
         /* Each sheet takes as many of these as it has columns. */
-        sheet_add(sheet, (struct cell[]){cell_int(row->total_ns),
-                                         cell_real(percent_of(row->total_ns, starved_ns)),
-                                         cell_int(row->count), cell_int(row->max_ns),
-                                         cell_int(row->max_start),
-                                         cell_text(row->name ?: sheets[list].nothing_open),
-                                         cell_text(line ? line->text : row->kind),
-                                         cell_text(innermost_range(frames)), cell_text(stack)});
+        sheet_add(sheet,
+                  (struct cell[]){
+                      cell_int(row->total_ns), cell_real(percent_of(row->total_ns, starved_ns)),
+                      cell_int(row->count), cell_int(row->max_ns), cell_int(row->max_start),
+                      cell_text(row->name ?: format->nothing_open),
+                      cell_text(line ? line->text : row->kind),
+                      cell_text(attribution_range(attribution, row->site)), cell_text(stack),
+                      cell_text(gaps_operator(attribution, row->site))});
     }
     sheet_end(sheet);
+}
+
+/* The terminal has no room for stacks, so launches that only they would tell apart share a row. */
+static void print_lists(struct document *document, const struct gaps *gaps,
+                        struct attribution *attribution)
+{
+    const GArray *ranges = gaps->lists[GAPS_BY_RANGE];
+    g_autoptr(GArray) launches = gaps_merge_launches(gaps, attribution);
+
+    if (ranges->len != 1 || g_array_index(ranges, struct gap_row, 0).name)
+        write_list(document, gaps, ranges, &sheets[GAPS_BY_RANGE], attribution);
+    write_list(document, gaps, gaps->lists[GAPS_BY_ACTIVITY], &sheets[GAPS_BY_ACTIVITY],
+               attribution);
+    write_list(document, gaps, launches, &merged_sheet, attribution);
 }
 
 static bool write_gaps(const struct report_request *request, GError **error G_GNUC_UNUSED)
@@ -104,8 +122,11 @@ static bool write_gaps(const struct report_request *request, GError **error G_GN
                         human_duration(time->span_ns).text, human_duration(time->idle_ns).text,
                         human_duration(starved_ns).text,
                         human_percent(percent_of(starved_ns, time->span_ns)).text);
-    for (enum gap_list list = 0; list < GAP_LISTS; list++)
-        write_list(document, gaps, list, attribution);
+    if (document->format == FORMAT_TABLE)
+        print_lists(document, gaps, attribution);
+    else
+        for (enum gap_list list = 0; list < GAP_LISTS; list++)
+            write_list(document, gaps, gaps->lists[list], &sheets[list], attribution);
     return true;
 }
 
