@@ -35,6 +35,12 @@ static bool python_passes_call_on(const struct shown_frame *frame)
                                         "*torch/_ops.py",
                                         "*torch/overrides.py",
                                         "*torch/autograd/function.py",
+                                        "*torch/_dynamo/*",
+                                        "*torch/_functorch/*",
+                                        "*torch/_inductor/*",
+                                        "*torch/_subclasses/*",
+                                        "*torch/_library/*",
+                                        "*torch/fx/*",
                                         NULL};
     static const char *const names[] = {"_call_impl", "_wrapped_call_impl",
                                         "__call__",   "__torch_*__",
@@ -42,8 +48,8 @@ static bool python_passes_call_on(const struct shown_frame *frame)
                                         "wrapped",    "wrapper",
                                         NULL};
 
-    return is_closure(frame) || matches_any_glob(names, own_name(frame)) ||
-           matches_any_glob(files, frame->file);
+    return is_closure(frame) || is_generated_code(frame) ||
+           matches_any_glob(names, own_name(frame)) || matches_any_glob(files, frame->file);
 }
 
 static bool is_of_pytorch(const struct shown_frame *frame)
@@ -65,17 +71,20 @@ static bool native_passes_call_on(const struct shown_frame *frame)
                                         "torch::autograd::*Engine::*",
                                         "torch::autograd::Node::*",
                                         NULL};
+    static const char *const bindings[] = {"*/libtorch_python.so", "*/__triton_launcher*", NULL};
     g_autofree char *base = name_base(frame->name);
 
-    return matches_any_glob(names, base);
+    return matches_any_glob(names, base) || matches_any_glob(bindings, frame->module);
 }
 
 static enum prominence python_prominence(const struct shown_frame *frame)
 {
     static const char *const landmarks[] = {"forward", "step", "[!_]*_step", NULL};
+    /* They explain the work that torch.compile does on a first call. */
+    static const char *const compiler_phases[] = {"compile_frame", "autotune_to_one_config", NULL};
     const char *name = own_name(frame);
 
-    if (g_str_has_prefix(frame->name, LAYER_PREFIX))
+    if (g_str_has_prefix(frame->name, LAYER_PREFIX) || g_strv_contains(compiler_phases, name))
         return PROMINENCE_LANDMARK;
     if (python_passes_call_on(frame))
         return PROMINENCE_PASSING;
@@ -89,17 +98,18 @@ enum prominence prominence_of_frame(const struct shown_frame *frame)
 {
     if (frame->kind == SHOWN_PYTHON)
         return python_prominence(frame);
-    if (strstr(frame->name, "+0x"))
-        return PROMINENCE_PRIVATE;
     if (native_passes_call_on(frame))
         return PROMINENCE_PASSING;
-    return PROMINENCE_PUBLIC;
+    return strstr(frame->name, "+0x") ? PROMINENCE_PRIVATE : PROMINENCE_PUBLIC;
 }
 
 static bool passes_call_on(const struct shown_frame *frame, bool has_operator)
 {
-    return frame->library &&
-           (frame->prominence == PROMINENCE_PASSING || (has_operator && is_of_pytorch(frame)));
+    if (!frame->library)
+        return false;
+    if (has_operator && frame->kind == SHOWN_NATIVE && frame->origin == ORIGIN_FORWARD)
+        return true;
+    return frame->prominence == PROMINENCE_PASSING || (has_operator && is_of_pytorch(frame));
 }
 
 static bool in_one_library(const struct shown_frame *a, const struct shown_frame *b)
@@ -138,7 +148,7 @@ static void collapse_stretch(const struct shown_frame *const *frames, size_t cou
 }
 
 /* Notes divide a stack into those of several threads. Where one of them has an operator, that says
- * all that PyTorch's native frames would. */
+ * all that PyTorch's native frames would, and for a forward operator any library's. */
 static void drop_passing_frames(const struct shown_frame *frames, size_t depth, GPtrArray *left)
 {
     for (size_t first = 0, end; first < depth; first = end) {

@@ -166,9 +166,10 @@ static bool is_in_inductor_cache(const char *path)
            strncmp(name - 3, name + 1, 2) == 0;
 }
 
-/* What torch.compile and torch.fx write, to a cache or straight into exec(). */
-static bool is_generated(const struct shown_frame *frame)
+bool is_generated_code(const struct shown_frame *frame)
 {
+    if (!frame->file)
+        return false;
     return g_str_has_prefix(frame->file, "<eval_with_key>") || is_in_inductor_cache(frame->file) ||
            strstr(frame->file, "/torchinductor_") || strstr(frame->file, "/torch_compile_cache/") ||
            (g_str_equal(frame->file, "<string>") && g_str_equal(frame->name, "launcher"));
@@ -186,7 +187,7 @@ static char *python_library(const struct shown_frame *frame, bool imported)
         return package;
     if (fnmatch("*/lib*/python[23].[0-9]*/*", file, 0) == 0)
         return g_strdup("python");
-    if (is_generated(frame))
+    if (is_generated_code(frame))
         return g_strdup("torch");
     if (!imported)
         return NULL;

@@ -10,6 +10,9 @@
  * docs/flame-graphs.md. `imported` says that Python's paths may have lost their sys.path prefix. */
 char *library_of_frame(const struct shown_frame *frame, char *const *patterns, bool imported);
 
+/* Whether torch.compile or torch.fx wrote a Python frame, to a cache or straight into exec(). */
+bool is_generated_code(const struct shown_frame *frame);
+
 /* `globs` ends with NULL. False if `text` is NULL. */
 bool matches_any_glob(const char *const *globs, const char *text);
 

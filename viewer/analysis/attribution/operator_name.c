@@ -88,7 +88,8 @@ char *operator_of_python_function(const struct shown_frame *frames, size_t count
 {
     bool is_backward = g_str_has_prefix(frames->name, "torch::autograd::PyNode::apply(");
 
-    if (!is_backward && !g_str_has_prefix(frames->name, "THPFunction_apply"))
+    if (!is_backward &&
+        !(frames->kind == SHOWN_NATIVE && strstr(frames->name, "THPFunction_apply")))
         return NULL;
     /* Decorators may stand before the method, but no native code does. */
     for (size_t i = 1; i < count && frames[i].kind == SHOWN_PYTHON; i++) {

@@ -31,7 +31,8 @@ static void choose_members(struct hang *hang, const struct run *run)
         int64_t rank = run_process(run, i)->row.rank;
 
         if (rank < 0) {
-            own->is_member = !hang->present.present_count && own->thread;
+            own->is_member =
+                !hang->present.present_count && own->thread && !run_process(run, i)->is_auxiliary;
             continue;
         }
         if (i && run_process(run, i - 1)->row.rank == rank) {

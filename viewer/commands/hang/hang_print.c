@@ -1,5 +1,6 @@
 #include "commands/hang/hang_print.h"
 
+#include "analysis/attribution/collapse.h"
 #include "base/terminal.h"
 #include "commands/hang/hang_words.h"
 
@@ -36,16 +37,18 @@ static const GArray *frames_of(const struct hang_writer *writer, const struct ca
 static void print_stack(const struct hang_writer *writer, const struct call_row *call)
 {
     FILE *stream = writer->document->stream;
-    const GArray *all = frames_of(writer, call);
-    const struct shown_frame *frames = (const struct shown_frame *)all->data;
+    struct launch_place place = launch_place_of_call(writer->run, call);
+    g_autoptr(GPtrArray) frames = collapsed_frames(writer->attribution, &place);
     g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
     bool has_user_code = false;
 
-    for (guint i = 0; i < all->len; i++)
-        has_user_code |= shown_is_user_code(&frames[i]);
-    for (guint i = 0; i < all->len; i++)
-        if (!has_user_code || !frames[i].library)
-            g_ptr_array_add(labels, shown_frame_label(&frames[i], true));
+    for (guint i = 0; i < frames->len; i++)
+        has_user_code |= shown_is_user_code(frames->pdata[i]);
+    for (guint i = 0; i < frames->len; i++) {
+        const struct shown_frame *frame = frames->pdata[i];
+        if (!has_user_code || !frame->library)
+            g_ptr_array_add(labels, shown_frame_label(frame, true));
+    }
 
     guint first = labels->len - MIN(labels->len, FRAMES_ON_SCREEN);
     if (first)
@@ -179,7 +182,8 @@ static void write_processes(const struct hang_writer *writer)
     for (guint i = 0; i < odd->len; i++)
         add_process(writer, sheet, odd->pdata[i]);
     for (guint i = 0; i < writer->run->processes->len; i++)
-        if (!g_ptr_array_find(odd, run_process(writer->run, i), NULL))
+        if (!run_process(writer->run, i)->is_auxiliary &&
+            !g_ptr_array_find(odd, run_process(writer->run, i), NULL))
             add_process(writer, sheet, run_process(writer->run, i));
     sheet_end(sheet);
 }

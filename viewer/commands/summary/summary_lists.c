@@ -55,14 +55,19 @@ static char *describe_source(const struct document *document, const struct summa
     if (!row->line || document->format != FORMAT_TABLE)
         return g_strdup(row->line ? row->line->text : NULL);
 
-    bool fits = strlen(row->line->text) <= terminal_width(document->stream) * 3 / 10;
-    GString *text = g_string_new(fits ? row->line->text : row->line->brief);
-    if (row->line_percent < 99.5)
-        g_string_append_printf(text, " (%.0f%%%s)", row->line_percent,
-                               row->line->inferred ? ", inferred" : "");
-    else if (row->line->inferred)
-        g_string_append(text, " (inferred)");
-    return g_string_free(text, FALSE);
+    size_t room = terminal_width(document->stream) * 3 / 10;
+    bool inferred = row->line->inferred;
+    g_autofree char *remark =
+        row->line_percent < 99.5
+            ? g_strdup_printf(" (%.0f%%%s)", row->line_percent, inferred ? ", inferred" : "")
+            : g_strdup(inferred ? " (inferred)" : "");
+
+    if (strlen(row->line->text) + strlen(remark) <= room)
+        return g_strconcat(row->line->text, remark, NULL);
+    if (strlen(row->line->brief) + strlen(remark) <= room || row->line_percent >= 99.5)
+        return g_strconcat(row->line->brief, remark, NULL);
+    return g_strdup_printf("%s (%.0f%%%s)", row->line->brief, row->line_percent,
+                           inferred ? ", inf." : "");
 }
 
 static struct cell source_cell(const char *key, const struct summary_row *row, const char *source)

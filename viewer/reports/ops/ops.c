@@ -195,25 +195,43 @@ static bool is_among(const char *const *names, const char *const *end, const cha
     return names < end;
 }
 
-/* False if the work's stack names no operator. */
-static bool add_work_by_stack(const struct summing *summing, const struct gpu_row *work)
+static struct operator_sums *sums_named(const struct summing *summing, const char *name)
 {
+    return tally_at(summing->tally, 0, TALLY_KEY(name, NULL, false));
+}
+
+/* To PyTorch's profiler, each kernel that torch.compile wrote is an operator of the same name. */
+static const char *compiled_operator(const struct summing *summing, const struct item *item)
+{
+    const char *kernel = names_gpu_work(summing->run->names, item->gpu);
+
+    return item->process->row.source == SOURCE_RECORDED && g_str_has_prefix(kernel, "triton_")
+               ? kernel
+               : NULL;
+}
+
+/* False if the work's stack names no operator. */
+static bool add_work_by_stack(const struct summing *summing, const struct item *item)
+{
+    const struct gpu_row *work = item->gpu;
     const char *const *names = attribution_operators(
         summing->attribution,
         &(struct launch_place){work->site, .capture_site = work->capture_site});
+    const char *compiled = compiled_operator(summing, item), *innermost = NULL;
 
-    for (const char *const *name = names; *name; name++) {
-        struct operator_sums *sums = tally_at(summing->tally, 0, TALLY_KEY(*name, NULL, false));
-
+    for (const char *const *name = names; *name; innermost = *name++)
         if (!is_among(names, name, *name))
-            add_saturating(&sums->total_gpu_ns, work->duration);
-        if (name[1])
-            continue;
-        add_saturating(&sums->self_gpu_ns, work->duration);
-        sums->launch_count++;
-        add_saturating(&summing->totals->by_stack_gpu_ns, work->duration);
-    }
-    return *names;
+            add_saturating(&sums_named(summing, *name)->total_gpu_ns, work->duration);
+    if (compiled)
+        add_saturating(&sums_named(summing, innermost = compiled)->total_gpu_ns, work->duration);
+    if (!innermost)
+        return false;
+
+    struct operator_sums *sums = sums_named(summing, innermost);
+    add_saturating(&sums->self_gpu_ns, work->duration);
+    sums->launch_count++;
+    add_saturating(&summing->totals->by_stack_gpu_ns, work->duration);
+    return true;
 }
 
 static void add_work(const struct summing *summing, const struct item *item)
@@ -229,7 +247,7 @@ static void add_work(const struct summing *summing, const struct item *item)
     add_saturating(&summing->totals->gpu_ns, work->duration);
     if (holder)
         add_saturating(&visit_of(holder)->total_gpu_ns, work->duration);
-    if (!(launcher && range_is_operator(&launcher->row)) && add_work_by_stack(summing, work))
+    if (!(launcher && range_is_operator(&launcher->row)) && add_work_by_stack(summing, item))
         return;
     if (launcher) {
         add_saturating(&visit_of(launcher)->self_gpu_ns, work->duration);

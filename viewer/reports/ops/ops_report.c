@@ -8,7 +8,8 @@
 enum {
     NUMBERS_WIDTH = 70,  /* of the columns before the name */
     NARROWEST_NAME = 40, /* with its shapes; optional columns give way to it */
-    NARROWEST_SHAPES = 12
+    NARROWEST_SHAPES = 12,
+    CALLERS_ON_SCREEN = 12
 };
 
 static gboolean merge_shapes;
@@ -89,6 +90,40 @@ static void add_row(struct sheet *sheet, const struct listed *row, int64_t gpu_n
                      });
 }
 
+/* Autograd's nodes and the operators that a model calls launch through others, and would come last.
+ */
+static bool only_calls_others(const struct listed *row)
+{
+    const struct operator_sums *sums = row->value;
+
+    return !sums->count && !sums->launch_count;
+}
+
+static void print_callers(struct document *document, const GArray *rows, int64_t gpu_ns)
+{
+    static const struct column caller_columns[] = {
+        {"total_gpu_percent", "GPU", COLUMN_PERCENT, SHOW_ALWAYS},
+        {"total_gpu_ns", "Total GPU", COLUMN_DURATION, SHOW_ALWAYS},
+        {"name", "Name", COLUMN_TEXT, SHOW_ALWAYS},
+        {0},
+    };
+    struct sheet *sheet = sheet_begin(
+        document, &(struct sheet_layout){"callers",
+                                         "Autograd nodes, and operators that launch through others",
+                                         caller_columns, "total_gpu_ns", CALLERS_ON_SCREEN});
+
+    for (guint i = 0; i < rows->len; i++) {
+        const struct listed *row = listed_at(rows, i);
+        int64_t total_ns = ((const struct operator_sums *)row->value)->total_gpu_ns;
+
+        if (only_calls_others(row))
+            sheet_add(sheet,
+                      (struct cell[]){cell_real(100.0 * total_ns / gpu_ns), cell_int(total_ns),
+                                      cell_text(row->key.part[OPERATOR_NAME].text)});
+    }
+    sheet_end(sheet);
+}
+
 static void explain(const struct report_request *request, const struct operator_totals *totals)
 {
     struct document *document = request->document;
@@ -127,10 +162,17 @@ static bool write_operators(const struct report_request *request, GError **error
     g_autoptr(GArray) rows = listing_rows(request->run, tally, 2);
     struct sheet *sheet = listing_begin(
         request, totals.gpu_ns > totals.outside_gpu_ns ? "self_gpu_ns" : "self_cpu_ns");
+    guint callers = 0;
 
-    for (guint i = 0; i < rows->len; i++)
-        add_row(sheet, listed_at(rows, i), totals.gpu_ns, request->document);
-    listing_end(request, sheet, rows->len, "operators or ranges");
+    for (guint i = 0; i < rows->len; i++) {
+        if (request->document->format == FORMAT_TABLE && only_calls_others(listed_at(rows, i)))
+            callers++;
+        else
+            add_row(sheet, listed_at(rows, i), totals.gpu_ns, request->document);
+    }
+    listing_end(request, sheet, rows->len - callers, "operators or ranges");
+    if (callers)
+        print_callers(request->document, rows, totals.gpu_ns);
     explain(request, &totals);
     return true;
 }

@@ -48,6 +48,8 @@ static void write_ranks(const struct report_request *request, const struct ranks
         const struct process_steps *own = &steps->by_process[i];
         bool timed = figures->gpu_count, matched = timed && ranks->has_waits;
 
+        if (process->is_auxiliary)
+            continue;
         sheet_add(sheet, (struct cell[]){
                              cell_text(process->label),
                              cell_int_if(process->row.rank >= 0, process->row.rank),
