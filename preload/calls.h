@@ -33,6 +33,8 @@
             .block = XYZ(OR_ZEROS(p->config)->blockDim), .shared_bytes = OR_ZEROS(p->config)->dynamicSmemBytes, .stream = OR_ZEROS(p->config)->stream) \
     RUNTIME(cudaGraphLaunch, _v10000, _ptsz, GRAPH, (graphExec, stream), .stream = p->stream) \
     RUNTIME(cudaLaunchHostFunc, _v10000, _ptsz, OTHER, (stream, fn, userData), .stream = p->stream) \
+    RUNTIME(cudaStreamAddCallback, _v5000, _ptsz, OTHER, (stream, callback, userData, flags), .stream = p->stream) \
+    DRIVER(cuStreamAddCallback, , _ptsz, OTHER, .stream = p->hStream) \
     DRIVER(cuLaunchKernel, , _ptsz, KERNEL, DRIVER_LAUNCH(p)) \
     DRIVER(cuLaunchKernelEx, , _ptsz, KERNEL, DRIVER_LAUNCH(OR_ZEROS(p->config))) \
     DRIVER(cuLaunchCooperativeKernel, , _ptsz, KERNEL, DRIVER_LAUNCH(p)) \
@@ -125,6 +127,7 @@
     RUNTIME(cudaHostRegister, _v4000, , OTHER, (ptr, size, flags), .bytes = p->size) \
     RUNTIME(cudaHostUnregister, _v4000, , OTHER, (ptr), ) \
     RUNTIME(cudaMallocArray, _v3020, , OTHER, (array, desc, width, height, flags), ) \
+    RUNTIME(cudaMalloc3DArray, _v3020, , OTHER, (array, desc, extent, flags), ) \
     RUNTIME(cudaFreeArray, _v3020, , OTHER, (array), ) \
     DRIVER(cuMemAlloc, _v2, , ALLOCATE, ALLOCATION(p->dptr, p->bytesize, DEVICE)) \
     DRIVER(cuMemAllocPitch, _v2, , ALLOCATE, ALLOCATION(p->dptr, p->Height, DEVICE), .pitch_at = p->pPitch) \
@@ -156,6 +159,11 @@
     DRIVER(cuStreamSynchronize, , _ptsz, OTHER, .stream = p->hStream) \
     DRIVER(cuEventSynchronize, , , OTHER, ) \
     DRIVER(cuStreamWaitEvent, , _ptsz, OTHER, .stream = p->hStream) \
+    DRIVER(cuStreamWaitValue32, _v2, _ptsz, OTHER, .stream = p->stream) \
+    DRIVER(cuStreamWaitValue64, _v2, _ptsz, OTHER, .stream = p->stream) \
+    DRIVER(cuStreamWriteValue32, _v2, _ptsz, OTHER, .stream = p->stream) \
+    DRIVER(cuStreamWriteValue64, _v2, _ptsz, OTHER, .stream = p->stream) \
+    DRIVER(cuStreamBatchMemOp, _v2, _ptsz, OTHER, .stream = p->stream) \
     DRIVER(cuEventQuery, , , POLL, ) \
     DRIVER(cuStreamQuery, , _ptsz, POLL, ) \
     \
@@ -179,9 +187,9 @@
     RUNTIME(cudaStreamBeginCapture, _v10000, _ptsz, BEGIN_CAPTURE, (stream, mode), .stream = p->stream) \
     RUNTIME(cudaStreamBeginCaptureToGraph, _v12030, _ptsz, BEGIN_CAPTURE, (stream, graph, dependencies, dependencyData, numDependencies, mode), .stream = p->stream) \
     RUNTIME(cudaStreamEndCapture, _v10000, _ptsz, END_CAPTURE, (stream, pGraph), .stream = p->stream) \
-    RUNTIME(cudaGraphInstantiate, _v12000, , OTHER, (pGraphExec, graph, flags), ) \
-    RUNTIME(cudaGraphInstantiateWithFlags, _v11040, , OTHER, (pGraphExec, graph, flags), ) \
-    RUNTIME(cudaGraphInstantiateWithParams, _v12000, _ptsz, OTHER, (pGraphExec, graph, instantiateParams), ) \
+    RUNTIME(cudaGraphInstantiate, _v12000, , INSTANTIATE, (pGraphExec, graph, flags), ) \
+    RUNTIME(cudaGraphInstantiateWithFlags, _v11040, , INSTANTIATE, (pGraphExec, graph, flags), ) \
+    RUNTIME(cudaGraphInstantiateWithParams, _v12000, _ptsz, INSTANTIATE, (pGraphExec, graph, instantiateParams), ) \
     RUNTIME(cudaGraphExecUpdate, _v10020, , OTHER, (hGraphExec, hGraph, resultInfo), ) \
     RUNTIME(cudaGraphUpload, _v10000, _ptsz, OTHER, (graphExec, stream), .stream = p->stream) \
     RUNTIME(cudaGraphExecDestroy, _v10000, , OTHER, (graphExec), ) \
@@ -189,8 +197,8 @@
     DRIVER(cuStreamBeginCapture, _v2, _ptsz, BEGIN_CAPTURE, .stream = p->hStream) \
     DRIVER(cuStreamBeginCaptureToGraph, , _ptsz, BEGIN_CAPTURE, .stream = p->hStream) \
     DRIVER(cuStreamEndCapture, , _ptsz, END_CAPTURE, .stream = p->hStream) \
-    DRIVER(cuGraphInstantiateWithFlags, , , OTHER, ) \
-    DRIVER(cuGraphInstantiateWithParams, , _ptsz, OTHER, ) \
+    DRIVER(cuGraphInstantiateWithFlags, , , INSTANTIATE, ) \
+    DRIVER(cuGraphInstantiateWithParams, , _ptsz, INSTANTIATE, ) \
     DRIVER(cuGraphExecUpdate, _v2, , OTHER, ) \
     DRIVER(cuGraphUpload, , _ptsz, OTHER, .stream = p->hStream) \
     DRIVER(cuGraphExecDestroy, , , OTHER, ) \
@@ -212,11 +220,60 @@
     DRIVER(cuDevicePrimaryCtxRelease, _v2, , END_CONTEXT, ) \
     DRIVER(cuGreenCtxDestroy, , , END_CONTEXT, ) \
     DRIVER(cuCtxDestroy, _v2, , END_CONTEXT, )
+
+/* Calls that are rare, obsolete, or newer than the headers that we build with: X(name, role). Only
+ * CUPTI sees them. They are found by the names that it gives its callbacks, and have no details.
+ * Other versions of the calls above are found in the same way. */
+#define NAMED_CALLS(X) \
+    X(cudaLaunch, KERNEL) \
+    X(cudaLaunchCooperativeKernelMultiDevice, KERNEL) \
+    X(cuLaunch, KERNEL) \
+    X(cuLaunchGrid, KERNEL) \
+    X(cuLaunchGridAsync, KERNEL) \
+    X(cuLaunchCooperativeKernelMultiDevice, KERNEL) \
+    X(cudaMemcpyToArray, COPY) \
+    X(cudaMemcpyToArrayAsync, COPY) \
+    X(cudaMemcpyFromArray, COPY) \
+    X(cudaMemcpyFromArrayAsync, COPY) \
+    X(cudaMemcpyArrayToArray, COPY) \
+    X(cudaMemcpy2DArrayToArray, COPY) \
+    X(cudaMemcpy3DBatchAsync, COPY) \
+    X(cudaMemcpyWithAttributesAsync, COPY) \
+    X(cudaMemcpy3DWithAttributesAsync, COPY) \
+    X(cuMemcpyWithAttributesAsync, COPY) \
+    X(cuMemcpy3DWithAttributesAsync, COPY) \
+    X(cudaMemPrefetchBatchAsync, OTHER) \
+    X(cuMemPrefetchBatchAsync, OTHER) \
+    X(cudaMemDiscardBatchAsync, OTHER) \
+    X(cuMemDiscardBatchAsync, OTHER) \
+    X(cudaMemDiscardAndPrefetchBatchAsync, OTHER) \
+    X(cuMemDiscardAndPrefetchBatchAsync, OTHER) \
+    X(cudaSignalExternalSemaphoresAsync, OTHER) \
+    X(cuSignalExternalSemaphoresAsync, OTHER) \
+    X(cudaWaitExternalSemaphoresAsync, OTHER) \
+    X(cuWaitExternalSemaphoresAsync, OTHER) \
+    X(cudaMallocMipmappedArray, OTHER) \
+    X(cudaFreeMipmappedArray, OTHER) \
+    X(cuArrayCreate, OTHER) \
+    X(cuArray3DCreate, OTHER) \
+    X(cuArrayDestroy, OTHER) \
+    X(cuMipmappedArrayCreate, OTHER) \
+    X(cuMipmappedArrayDestroy, OTHER) \
+    X(cudaThreadSynchronize, OTHER) \
+    X(cudaExecutionCtxSynchronize, OTHER) \
+    X(cudaExecutionCtxWaitEvent, OTHER) \
+    X(cuCtxWaitEvent, OTHER) \
+    X(cuGreenCtxWaitEvent, OTHER) \
+    X(cudaStreamBeginRecaptureToGraph, BEGIN_CAPTURE) \
+    X(cuStreamBeginRecaptureToGraph, BEGIN_CAPTURE) \
+    X(cuGraphInstantiate, INSTANTIATE) \
+    X(cudaExecutionCtxDestroy, END_CONTEXT)
 /* clang-format on */
 
 #define AS_CALL_ID(name, version, ...) CALL_##name##version,
+#define AS_NAMED_CALL_ID(name, role) CALL_##name,
 enum call_id {
-    TRACED_CALLS(AS_CALL_ID, AS_CALL_ID, AS_CALL_ID, AS_CALL_ID) CALLS
+    TRACED_CALLS(AS_CALL_ID, AS_CALL_ID, AS_CALL_ID, AS_CALL_ID) NAMED_CALLS(AS_NAMED_CALL_ID) CALLS
 };
 
 /* Those from ROLE_ALLOCATE on matter to later windows, and are followed outside them too. */
@@ -227,6 +284,7 @@ enum call_role {
     ROLE_COPY,
     ROLE_SET,
     ROLE_POLL,
+    ROLE_INSTANTIATE,
     ROLE_ALLOCATE,
     ROLE_FREE,
     ROLE_RESET,

@@ -86,7 +86,7 @@ static void make_preload_absolute(const char *as_loaded)
 /* Returns the tool that has the variable already, if one does. */
 static const char *claim(const char *variable)
 {
-    const char *owner = environment_value(environ, variable);
+    const char *owner = environment_other_tool(environ, variable);
 
     if (owner && strcmp(base_name(owner), base_name(settings.library)) != 0)
         return strdup(owner);

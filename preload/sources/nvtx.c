@@ -10,11 +10,18 @@
 #include "environment.h"
 #include "send.h"
 
-/* Domains and registered strings. NVTX has no way to free a string, so past a limit they share one
- * name. Equal texts get one handle, which is the address of a struct text. */
+/* Domains and registered strings. Equal texts get one handle, which is the address of a struct
+ * text.
+ *
+ * NVTX has no way to free a string, and XLA registers the whole text of every instruction, for
+ * payloads that we do not read. So past one limit long strings are cut, and past another new ones
+ * share a name. */
 enum {
-    HANDLE_BUCKETS = 1 << 14,
-    HANDLE_BYTES = 8 << 20
+    HANDLE_BUCKETS = 1 << 16,
+    WHOLE_STRING_BYTES = 8 << 20,
+    CUT_LENGTH = 256,
+    STRING_BYTES = 128 << 20,
+    DOMAIN_BYTES = STRING_BYTES + (1 << 20)
 };
 
 struct handle {
@@ -23,6 +30,8 @@ struct handle {
     char bytes[];
 };
 
+static struct text other = {"(other)", sizeof "(other)" - 1, UINT64_C(0x07e307e307e307e3)};
+
 static struct handle *find_handle(struct handle *handle, const struct text *text)
 {
     while (handle && handle->text.hash != text->hash)
@@ -30,32 +39,44 @@ static struct handle *find_handle(struct handle *handle, const struct text *text
     return handle;
 }
 
-static void *intern(const char *bytes)
+/* A text that is cut keeps its hash, and so stays distinct. */
+static struct handle *new_handle(struct text text, size_t limit)
+{
+    static _Atomic size_t bytes_used;
+    bool is_cut = bytes_used > WHOLE_STRING_BYTES && text.length > CUT_LENGTH;
+    size_t length = is_cut ? CUT_LENGTH : text.length, size = sizeof(struct handle) + length + 1;
+    int saved_errno = errno;
+    struct handle *handle = bytes_used + size <= limit ? calloc(1, size) : NULL;
+
+    errno = saved_errno;
+    if (!handle)
+        return NULL;
+    bytes_used += size;
+    handle->text = (struct text){memcpy(handle->bytes, text.bytes, length), length, text.hash};
+    if (is_cut)
+        memset(handle->bytes + length - 3, '.', 3);
+    return handle;
+}
+
+static void *intern(const char *bytes, size_t limit)
 {
     static _Atomic(struct handle *) buckets[HANDLE_BUCKETS];
-    static _Atomic size_t bytes_used;
-    static struct text other = {"(other)", sizeof "(other)" - 1, UINT64_C(0x07e307e307e307e3)};
     struct text text = text_of(bytes ? bytes : "");
     _Atomic(struct handle *) *bucket = &buckets[text.hash % HANDLE_BUCKETS];
     struct handle *first = *bucket, *found = find_handle(first, &text);
-    size_t size = sizeof *found + text.length + 1;
 
     if (found)
         return found;
 
-    int saved_errno = errno;
-    struct handle *fresh =
-        atomic_fetch_add(&bytes_used, size) + size <= HANDLE_BYTES ? calloc(1, size) : NULL;
-    errno = saved_errno;
+    struct handle *fresh = new_handle(text, limit);
     if (!fresh) {
         static _Atomic bool said;
         if (!atomic_exchange(&said, true))
-            send_note(NULL, REPORT_WARNING,
-                      "The program registered over 8 MB of NVTX strings; later ones are (other).");
+            send_note(
+                NULL, REPORT_WARNING,
+                "The program registered over 128 MiB of NVTX strings; later ones are (other).");
         return &other;
     }
-    fresh->text = text;
-    fresh->text.bytes = memcpy(fresh->bytes, text.bytes, text.length);
     do
         fresh->next = first;
     while (!atomic_compare_exchange_weak(bucket, &first, fresh) &&
@@ -152,22 +173,27 @@ static void name_thread_wide(uint32_t id, const wchar_t *name)
     name_thread_ascii(id, narrow(name, &scratch));
 }
 
-static void *intern_wide(const wchar_t *name)
+static void *create_domain_ascii(const char *name)
+{
+    return intern(name, DOMAIN_BYTES);
+}
+
+static void *create_domain_wide(const wchar_t *name)
 {
     struct narrowed scratch;
-    return intern(narrow(name, &scratch));
+    return create_domain_ascii(narrow(name, &scratch));
 }
 
 static void *register_ascii(const struct text *domain, const char *string)
 {
     (void)domain;
-    return intern(string);
+    return intern(string, STRING_BYTES);
 }
 
 static void *register_wide(const struct text *domain, const wchar_t *string)
 {
-    (void)domain;
-    return intern_wide(string);
+    struct narrowed scratch;
+    return register_ascii(domain, narrow(string, &scratch));
 }
 
 #define HOOK(module, id, function)                                                        \
@@ -200,8 +226,8 @@ static const struct hook {
     HOOK(CORE2, DomainRangePop, range_pop),
     HOOK(CORE2, DomainRegisterStringA, register_ascii),
     HOOK(CORE2, DomainRegisterStringW, register_wide),
-    HOOK(CORE2, DomainCreateA, intern),
-    HOOK(CORE2, DomainCreateW, intern_wide),
+    HOOK(CORE2, DomainCreateA, create_domain_ascii),
+    HOOK(CORE2, DomainCreateW, create_domain_wide),
 };
 
 EXPORT int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table);

@@ -21,8 +21,7 @@ _Atomic(struct runtime *) sole_runtimes[MAJORS];
 static _Atomic uintptr_t known_callers[MAJORS][KNOWN_CALLERS];
 static _Atomic uint64_t known_as_of; /* a value of dlclose_activity */
 
-/* A handle to the library at `address`, which keeps it loaded until it is closed. */
-static void *library_at(const void *address)
+void *library_at(const void *address)
 {
     struct link_map *map;
     Dl_info info;

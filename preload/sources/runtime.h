@@ -54,3 +54,6 @@ static inline void *runtime_function(enum major major, const void *caller, unsig
     struct runtime *sole = atomic_load_explicit(&sole_runtimes[major], memory_order_acquire);
     return runtime_function_in(likely(sole) ? sole : runtime_search(major, caller), function, name);
 }
+
+/* A handle to the library at `address`, which keeps it loaded until it is closed; or NULL. */
+void *library_at(const void *address);

@@ -12,6 +12,12 @@ enum {
     CUDA_MAJORS = NEWEST_CUDA_MAJOR - OLDEST_CUDA_MAJOR + 1
 };
 
+/* CUDA 13.0 before Update 1. It can deadlock when kernel tracing is switched off, and crash in a
+ * flush: https://forums.developer.nvidia.com/t/341320 */
+enum {
+    CUPTI_13_0_GA = 130000
+};
+
 /* Those that the recorder cannot do without. */
 #define CUPTI_FUNCTIONS(X)                    \
     X(cuptiGetVersion)                        \

@@ -174,6 +174,9 @@ const struct option_spec option_specs[] = {
      parse_text, FIELD(capture_range)},
     {"paused", 0, "CUTRACE_PAUSED", NULL, "Record nothing until `cutrace start`", parse_switch,
      FIELD(paused)},
+    {"pause-cupti", 0, "CUTRACE_PAUSE_CUPTI", NULL,
+     "Pause CUPTI outside windows even if graphs may then be misreported", parse_switch,
+     FIELD(pause_cupti)},
     {"keep-last", 0, "CUTRACE_KEEP_LAST", "LIMIT",
      "Keep only this much of each process's trace: 200MB or 5m", parse_retention, FIELD(keep_last)},
     {"ranks", 0, "CUTRACE_RANKS", "LIST", "Record only these ranks: 0,4-7", parse_ranks,
@@ -196,6 +199,14 @@ const char *environment_value(char *const *environment, const char *variable)
         if (strncmp(*entry, variable, length) == 0 && (*entry)[length] == '=')
             return (*entry)[length + 1] ? *entry + length + 1 : NULL;
     return NULL;
+}
+
+const char *environment_other_tool(char *const *environment, const char *variable)
+{
+    const char *tool = environment_value(environment, variable);
+
+    return tool && strcmp(tool, "none") != 0 && strcmp(basename(tool), "libtrace.so") != 0 ? tool
+                                                                                           : NULL;
 }
 
 static const char *find_conflict(const struct options *options)

@@ -52,6 +52,7 @@ struct options {
     int64_t duration_ns;
     char capture_range[OPTION_TEXT_SIZE];
     bool paused;
+    bool pause_cupti;
     struct retention keep_last;
 
     bool stats;
@@ -75,6 +76,10 @@ extern const struct option_spec option_specs[];
 /* The variable's value in `environment`, or NULL if it is unset or empty. Unlike getenv(), this
  * cannot be replaced by the program, as it is by bash. */
 const char *environment_value(char *const *environment, const char *variable);
+
+/* What CUDA_INJECTION64_PATH or NVTX_INJECTION64_PATH names. NULL if that is no tool, as "none" is
+ * not, or if it is a libtrace.so. */
+const char *environment_other_tool(char *const *environment, const char *variable);
 
 /* Reads every option. If one is wrong, names it in `error` and returns false. */
 bool options_read(struct options *options, char *const *environment, char error[OPTION_ERROR_SIZE]);

@@ -1,17 +1,20 @@
 #include "callbacks.h"
 
+#include <stdio.h>
+
 #include "../details.h"
 #include "send.h"
 #include "source.h"
 #include "stack/stack.h"
 
 enum {
-    CALLBACK_IDS = 1024
+    CALLBACK_IDS = 2048
 };
 
 /* The per-thread forms of the calls that are older than they are all date from CUDA 7. */
 #define PER_THREAD_v3020 _v7000
 #define PER_THREAD_v4000 _v7000
+#define PER_THREAD_v5000 _v7000
 #define PER_THREAD_v7000 _v7000
 #define PER_THREAD_v8000 _v8000
 #define PER_THREAD_v9000 _v9000
@@ -43,18 +46,25 @@ static const struct {
 } callbacks[CALLS] = {TRACED_CALLS(AS_RUNTIME_CALLBACK, AS_RUNTIME_CALLBACK, AS_RUNTIME_CALLBACK,
                                    AS_DRIVER_CALLBACK)};
 
-/* A call's id plus one, for the runtime's and the driver's callback ids. */
-static uint8_t calls_by_callback[2][CALLBACK_IDS];
+/* For the runtime's and the driver's callback ids. */
+static struct form {
+    bool is_traced;
+    bool is_declared; /* by a row of TRACED_CALLS, so that we know what its callback holds */
+    uint8_t call;
+} forms[2][CALLBACK_IDS];
 _Static_assert(CALLS < UINT8_MAX, "a call's id fits a byte");
 
-static void enter_call(enum call_id id, uint32_t opener, const CUpti_CallbackData *data,
+static void enter_call(struct form form, uint32_t opener, const CUpti_CallbackData *data,
                        const void *frame)
 {
+    enum call_id id = form.call;
     /* Elsewhere this field has been seen to hold garbage. */
-    const char *kernel =
-        call_specs[id].role == ROLE_KERNEL && data->context ? data->symbolName : NULL;
+    const char *kernel = form.is_declared && call_specs[id].role == ROLE_KERNEL && data->context
+                             ? data->symbolName
+                             : NULL;
     /* No header promises __cudaLaunchKernel's, so its shape comes from the driver's call in it. */
-    bool has_params = data->functionParams && id != CALL___cudaLaunchKernel_v13000;
+    bool has_params =
+        form.is_declared && data->functionParams && id != CALL___cudaLaunchKernel_v13000;
     struct thread *thread = call_in_progress();
 
     if (!thread && session_wants(id)) {
@@ -79,6 +89,7 @@ static void note_device(struct thread *thread, CUcontext context)
 {
     uint32_t device;
 
+    /* It fails for a context that a reset has destroyed, and then there is no device to tell. */
     if (context && cupti.cuptiGetDeviceId && session->has_cupti &&
         cupti.cuptiGetDeviceId(context, &device) == CUPTI_SUCCESS)
         call_set_device(thread, (int)device);
@@ -87,17 +98,18 @@ static void note_device(struct thread *thread, CUcontext context)
 static void on_api(bool is_driver, CUpti_CallbackId callback, const CUpti_CallbackData *data,
                    const void *frame)
 {
-    unsigned entry = callback < CALLBACK_IDS ? calls_by_callback[is_driver][callback] : 0;
+    struct form form = callback < CALLBACK_IDS ? forms[is_driver][callback] : (struct form){0};
     uint32_t opener = 2 * callback + is_driver;
 
-    if (!entry)
+    if (!form.is_traced)
         return;
 
-    enum call_id id = entry - 1;
-    enum call_role role = call_specs[id].role;
+    enum call_role role = call_specs[form.call].role;
     bool entering = data->callbackSite == CUPTI_API_ENTER;
+    if (unlikely(role == ROLE_BEGIN_CAPTURE || role == ROLE_INSTANTIATE) && entering)
+        activity_expect_graph();
     if (entering)
-        enter_call(id, opener, data, frame);
+        enter_call(form, opener, data, frame);
 
     /* The first allocation makes the context, and a reset destroys it. */
     struct thread *thread = entering && role != ROLE_RESET ? NULL : call_in_progress();
@@ -107,15 +119,20 @@ static void on_api(bool is_driver, CUpti_CallbackId callback, const CUpti_Callba
         call_end(thread, data->functionReturnValue ? *(const int *)data->functionReturnValue : 0);
 }
 
+static bool get_node_id(CUgraphNode node, uint64_t *id)
+{
+    return cupti_check(cupti.cuptiGetGraphNodeId(node, id), "cuptiGetGraphNodeId", REPORT_WARNING,
+                       "Some graph nodes lack the stack that captured them");
+}
+
 /* A node is created inside the call that was captured, so this thread's stack is that call's. */
 static void on_graph_node(const CUpti_GraphData *graph, bool is_clone, const void *frame)
 {
     uint64_t node = 0, original = 0;
     struct origin origin = {0};
 
-    if (!graph || !session->has_cupti ||
-        cupti.cuptiGetGraphNodeId(graph->node, &node) != CUPTI_SUCCESS ||
-        (is_clone && cupti.cuptiGetGraphNodeId(graph->originalNode, &original) != CUPTI_SUCCESS))
+    if (!graph || !session->has_cupti || !get_node_id(graph->node, &node) ||
+        (is_clone && !get_node_id(graph->originalNode, &original)))
         return;
 
     struct thread *caller = call_in_progress(), *thread = thread_enter(NEED_RING);
@@ -138,18 +155,27 @@ static void on_graph_node(const CUpti_GraphData *graph, bool is_clone, const voi
     thread_leave(thread);
 }
 
-static void on_fatal_error(const CUpti_StateData *state)
+static void on_state(const CUpti_StateData *state, bool is_fatal)
 {
-    const char *message = state ? state->notification.message : NULL;
+    const char *message =
+        state && state->notification.message ? state->notification.message : "it gave no reason";
     struct thread *caller = call_in_progress();
+    char failure[256];
 
+    cupti_describe_failure(failure, sizeof failure, "it",
+                           state ? state->notification.result : CUPTI_ERROR_UNKNOWN);
+    if (!is_fatal) {
+        send_note(NULL, REPORT_WARNING, "CUPTI warned (%.500s): %s.", message, failure);
+        return;
+    }
     session->has_cupti = false; /* it has finalised itself */
     if (caller && caller->call.opener)
         call_abandon(caller); /* no callback will end it */
-    send_note(NULL, REPORT_LOSS,
-              "CUPTI stopped with a fatal error (%.500s). From then on there are no GPU times, and "
-              "only calls to a shared libcudart were seen.",
-              message ? message : "it gave no reason");
+    send_note(
+        NULL, REPORT_LOSS,
+        "CUPTI stopped with a fatal error (%.500s): %s. From then on there are no GPU times, and "
+        "only calls to a shared libcudart were seen.",
+        message, failure);
 }
 
 static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId callback,
@@ -163,34 +189,87 @@ static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_Callbac
     else if (domain == CUPTI_CB_DOMAIN_RESOURCE)
         on_graph_node(((const CUpti_ResourceData *)data)->resourceDescriptor,
                       callback == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, frame);
-    else if (domain == CUPTI_CB_DOMAIN_STATE && callback == CUPTI_CBID_STATE_FATAL_ERROR)
-        on_fatal_error(data);
+    else if (domain == CUPTI_CB_DOMAIN_STATE)
+        on_state(data, callback == CUPTI_CBID_STATE_FATAL_ERROR);
     /* A tail call would free the frame that the stack is walked from. */
     __asm__ volatile("" ::: "memory");
 }
 
-CUptiResult callbacks_subscribe(void)
+static CUpti_CallbackDomain api_domain(bool is_driver)
 {
+    return is_driver ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API;
+}
+
+/* CUPTI names a callback after its call, with suffixes for the version and the default stream. An
+ * allocation or release is of no use without its arguments. */
+static struct form find_form_by_name(bool is_driver, CUpti_CallbackId callback)
+{
+    const char *name = NULL;
+
+    if (!cupti.cuptiGetCallbackName ||
+        cupti.cuptiGetCallbackName(api_domain(is_driver), callback, &name) != CUPTI_SUCCESS ||
+        !name)
+        return (struct form){0};
+
+    size_t length = strcspn(name, "_");
+    for (enum call_id id = 0; length && id < CALLS; id++) {
+        const struct call_spec *spec = &call_specs[id];
+        if (strncmp(spec->symbol, name, length) == 0 && !spec->symbol[length] &&
+            spec->role != ROLE_ALLOCATE && spec->role != ROLE_FREE)
+            return (struct form){.is_traced = true, .call = id};
+    }
+    return (struct form){0};
+}
+
+static void find_forms(void)
+{
+    for (int is_driver = 0; is_driver < 2; is_driver++)
+        for (CUpti_CallbackId callback = 1; callback < CALLBACK_IDS; callback++)
+            forms[is_driver][callback] = find_form_by_name(is_driver, callback);
+    for (enum call_id id = 0; id < CALLS; id++)
+        for (size_t i = 0; i < 2 && callbacks[id].callback_ids[i]; i++)
+            forms[call_specs[id].is_driver][callbacks[id].callback_ids[i]] =
+                (struct form){.is_traced = true, .is_declared = true, .call = id};
+}
+
+static void enable(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain,
+                   CUpti_CallbackId callback)
+{
+    static bool has_failed;
+    CUptiResult result = cupti.cuptiEnableCallback(true, subscriber, domain, callback);
+    char call[64];
+
+    /* An older CUPTI refuses the ids that it does not know, which does no harm. */
+    if (result == CUPTI_SUCCESS || result == CUPTI_ERROR_INVALID_PARAMETER || has_failed)
+        return;
+    has_failed = true;
+    snprintf(call, sizeof call, "cuptiEnableCallback(domain %d, id %u)", (int)domain, callback);
+    cupti_check(result, call, REPORT_LOSS, "Some calls, or their ties to GPU work, are missing");
+}
+
+CUptiResult callbacks_subscribe(char *holder, size_t size)
+{
+    CUpti_SubscriberParams params = {
+        .structSize = offsetof(CUpti_SubscriberParams, oldSubscriberSize) + sizeof size,
+        .subscriberName = "cutrace",
+        .oldSubscriberName = holder,
+        .oldSubscriberSize = size};
     CUpti_SubscriberHandle subscriber;
-    CUptiResult result = cupti.cuptiSubscribe(&subscriber, on_callback, NULL);
+    CUptiResult result = cupti.cuptiSubscribe_v2
+                             ? cupti.cuptiSubscribe_v2(&subscriber, on_callback, NULL, &params)
+                             : cupti.cuptiSubscribe(&subscriber, on_callback, NULL);
 
     if (result != CUPTI_SUCCESS)
         return result;
-    /* An older CUPTI refuses the ids that it does not know, which does no harm. */
-    for (enum call_id id = 0; id < CALLS; id++) {
-        bool is_driver = call_specs[id].is_driver;
-        for (size_t form = 0; form < 2 && callbacks[id].callback_ids[form]; form++) {
-            uint16_t callback = callbacks[id].callback_ids[form];
-            calls_by_callback[is_driver][callback] = id + 1;
-            cupti.cuptiEnableCallback(
-                1, subscriber, is_driver ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API,
-                callback);
-        }
-    }
-    cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
-                              CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
-    cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
-                              CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
-    cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+    find_forms();
+    for (int is_driver = 0; is_driver < 2; is_driver++)
+        for (CUpti_CallbackId callback = 1; callback < CALLBACK_IDS; callback++)
+            if (forms[is_driver][callback].is_traced)
+                enable(subscriber, api_domain(is_driver), callback);
+    enable(subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
+    enable(subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
+    enable(subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+    enable(subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_ERROR);
+    enable(subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_WARNING);
     return CUPTI_SUCCESS;
 }

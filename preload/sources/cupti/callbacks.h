@@ -3,4 +3,5 @@
 
 #include "library.h"
 
-CUptiResult callbacks_subscribe(void);
+/* If another tool holds CUPTI, and CUPTI tells which, its name is written to `holder`. */
+CUptiResult callbacks_subscribe(char *holder, size_t size);

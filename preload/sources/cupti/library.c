@@ -9,14 +9,9 @@
 #include <unistd.h>
 
 #include "environment.h"
+#include "send.h"
 
 struct cupti_api cupti;
-
-/* The first loaded library whose name begins with `prefix`. */
-struct loaded {
-    const char *prefix;
-    char path[1024];
-};
 
 static int match_loaded(struct dl_phdr_info *object, size_t size, void *argument)
 {
@@ -30,8 +25,7 @@ static int match_loaded(struct dl_phdr_info *object, size_t size, void *argument
     return 1;
 }
 
-/* Its path, or NULL. */
-static const char *find_loaded(struct loaded *loaded, const char *prefix)
+const char *find_loaded(struct loaded *loaded, const char *prefix)
 {
     *loaded = (struct loaded){.prefix = prefix};
     return dl_iterate_phdr(match_loaded, loaded) ? loaded->path : NULL;
@@ -44,12 +38,25 @@ static const char *started_as(void)
                                                 : (const char *)getauxval(AT_EXECFN);
 }
 
+/* JAX can load both major versions. The newest that the driver runs is the one that it will use. */
+static const char *find_loaded_cupti(struct loaded *loaded)
+{
+    char name[32];
+
+    for (int major = NEWEST_CUDA_MAJOR; major >= OLDEST_CUDA_MAJOR; major--) {
+        snprintf(name, sizeof name, "libcupti.so.%d", major);
+        if (major <= cupti.driver_version / 1000 && find_loaded(loaded, name))
+            return loaded->path;
+    }
+    return find_loaded(loaded, "libcupti");
+}
+
 static void *open_library(char *why_not, size_t size)
 {
     struct loaded own, runtimes[CUDA_MAJORS];
     char executable[1024] = "", name[32];
     struct cupti_clues clues = {
-        .chosen = *settings.options.cupti ? settings.options.cupti : find_loaded(&own, "libcupti"),
+        .chosen = *settings.options.cupti ? settings.options.cupti : find_loaded_cupti(&own),
         .started_as = started_as(),
         .executable = executable,
         .environment = environ,
@@ -69,20 +76,37 @@ bool cupti_load(char *why_not, size_t size)
 {
     cupti.driver_version = driver_version_of(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD));
 
-    void *library = open_library(why_not, size);
+    void *library = cupti.library = open_library(why_not, size);
     if (library) {
 #define AS_LOOKUP(name) cupti.name = dlsym(library, #name);
         CUPTI_FUNCTIONS(AS_LOOKUP)
-        AS_LOOKUP(cuptiGetDeviceId)
+        OPTIONAL_CUPTI_FUNCTIONS(AS_LOOKUP)
     }
     dlerror();
     return library;
 }
 
-const char *cupti_error_name(CUptiResult result)
+const char *cupti_describe_failure(char *text, size_t size, const char *call, CUptiResult result)
 {
     const char *name = NULL;
 
     cupti.cuptiGetResultString(result, &name);
-    return name ? name : "an unknown error";
+    snprintf(text, size, "%s returned %s (%d), with CUPTI %u and a driver for CUDA %d.%d", call,
+             name ? name : "an unknown error", (int)result, cupti.version,
+             cupti.driver_version / 1000, cupti.driver_version % 1000 / 10);
+    return text;
+}
+
+bool cupti_check(CUptiResult result, const char *call, enum report_kind kind,
+                 const char *consequence)
+{
+    char failure[256];
+
+    if (result == CUPTI_SUCCESS)
+        return true;
+    send_note(NULL, kind, "%s%s%s. Check them with `cutrace doctor --self-test`%s",
+              consequence ? consequence : "", consequence ? ": " : "",
+              cupti_describe_failure(failure, sizeof failure, call, result),
+              consequence ? "." : "");
+    return false;
 }

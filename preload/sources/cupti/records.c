@@ -9,7 +9,7 @@ enum {
     BUFFER_BYTES = 256 << 10
 };
 
-_Atomic uint64_t records_progress;
+_Atomic uint64_t records_buffers_lent, records_buffers_returned;
 
 /* Since CUDA 12.0 these records have only grown at the end, so the newest types read them all, as
  * long as only the oldest fields are touched. */
@@ -65,6 +65,7 @@ struct delivery {
     uint64_t dropped;
     /* A kernel's records share one name, which can be thousands of bytes long. */
     struct text recent_names[64];
+    struct gpu_record held_copy; /* if it has a kind: the next record may be its second half */
 };
 
 static const struct text *hashed(struct delivery *delivery, const char *name)
@@ -116,14 +117,55 @@ static void send_device(struct thread *thread, const device_activity *device)
     send_commit(thread, &record->header, 0);
 }
 
+static void send_held_copy(struct delivery *delivery)
+{
+    if (delivery->held_copy.kind)
+        send_work(delivery, delivery->held_copy, NULL);
+    delivery->held_copy.kind = 0;
+}
+
+/* A graph's copy within a device can come as two records, each with the full size:
+ * https://github.com/pytorch/pytorch/issues/191284 */
+static void deliver_copy(struct delivery *delivery, struct gpu_record copy)
+{
+    struct gpu_record *held = &delivery->held_copy;
+    bool is_second_half = held->kind && held->graph_node == copy.graph_node &&
+                          held->correlation == copy.correlation &&
+                          held->memory.bytes == copy.memory.bytes;
+
+    if (is_second_half && copy.end > held->end)
+        held->end = copy.end;
+    send_held_copy(delivery);
+    if (is_second_half)
+        return;
+    if (copy.graph_node && copy.memory.copy_kind == CUPTI_ACTIVITY_MEMCPY_KIND_DTOD)
+        *held = copy;
+    else
+        send_work(delivery, copy, NULL);
+}
+
+/* A graph's memset can come as the driver's kernel, which does not tell its size:
+ * https://forums.developer.nvidia.com/t/380013 */
+static void deliver_kernel(struct delivery *delivery, const kernel_activity *kernel)
+{
+    if (kernel->graphNodeId && kernel->name && strcmp(kernel->name, "memset32") == 0)
+        send_work(delivery, (struct gpu_record){COMMON_FIELDS(kernel), .kind = WORK_SET}, NULL);
+    else
+        send_work(delivery, from_kernel(kernel), kernel->name);
+}
+
 static void deliver(struct delivery *delivery, const void *activity)
 {
-    switch (((const CUpti_Activity *)activity)->kind) {
+    CUpti_ActivityKind kind = ((const CUpti_Activity *)activity)->kind;
+
+    if (kind != CUPTI_ACTIVITY_KIND_MEMCPY)
+        send_held_copy(delivery);
+    switch (kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-        send_work(delivery, from_kernel(activity), ((const kernel_activity *)activity)->name);
+        deliver_kernel(delivery, activity);
         break;
     case CUPTI_ACTIVITY_KIND_MEMCPY:
-        send_work(delivery, from_copy(activity), NULL);
+        deliver_copy(delivery, from_copy(activity));
         break;
     case CUPTI_ACTIVITY_KIND_MEMCPY2:
         send_work(delivery, from_peer_copy(activity), NULL);
@@ -151,30 +193,40 @@ static void on_buffer_request(uint8_t **buffer, size_t *size, size_t *max_record
     *buffer = fresh ? fresh : discard_buffer;
     *size = fresh ? BUFFER_BYTES : sizeof discard_buffer;
     *max_records = 0;
+    records_buffers_lent++;
     errno = saved_errno;
+}
+
+static void deliver_buffer(uint8_t *buffer, size_t used)
+{
+    struct delivery delivery = {.thread = thread_enter(NEED_NO_OPEN_CALL)};
+    CUpti_Activity *activity = NULL;
+    CUptiResult result;
+
+    delivery.time = read_ticks(session->channel->ticks_are_tsc);
+    while ((result = cupti.cuptiActivityGetNextRecord(buffer, used, &activity)) == CUPTI_SUCCESS)
+        deliver(&delivery, activity);
+    send_held_copy(&delivery);
+    session->channel->dropped_gpu_records += delivery.dropped;
+    if (delivery.thread)
+        thread_leave(delivery.thread);
+    if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
+        cupti_check(result, "cuptiActivityGetNextRecord", REPORT_LOSS,
+                    "The GPU records after an unfinished or invalid one are missing");
 }
 
 static void on_buffer_complete(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
                                size_t used)
 {
-    CUpti_Activity *activity = NULL;
-
     (void)context, (void)stream, (void)size;
-    records_progress++;
     if (buffer == discard_buffer) {
         send_note(NULL, REPORT_LOSS, "Some GPU records were lost for lack of memory.");
-        return;
+    } else {
+        if (session->channel && used)
+            deliver_buffer(buffer, used);
+        free(buffer);
     }
-    if (session->channel && used) {
-        struct delivery delivery = {.thread = thread_enter(NEED_NO_OPEN_CALL)};
-        delivery.time = read_ticks(session->channel->ticks_are_tsc);
-        while (cupti.cuptiActivityGetNextRecord(buffer, used, &activity) == CUPTI_SUCCESS)
-            deliver(&delivery, activity);
-        session->channel->dropped_gpu_records += delivery.dropped;
-        if (delivery.thread)
-            thread_leave(delivery.thread);
-    }
-    free(buffer);
+    records_buffers_returned++;
 }
 
 static uint64_t monotonic_ns(void)
@@ -182,17 +234,25 @@ static uint64_t monotonic_ns(void)
     return clock_ns(CLOCK_MONOTONIC);
 }
 
+/* ZEROED_OUT_ACTIVITY_BUFFER and PER_THREAD_ACTIVITY_BUFFER are left alone: they would bind any
+ * client that takes the records over, and it would not know. */
 CUptiResult records_register(void)
 {
-    /* If this fails, times come on the wall clock, which the collector recognises. */
-    cupti.cuptiActivityRegisterTimestampCallback(monotonic_ns);
+    cupti_check(cupti.cuptiActivityRegisterTimestampCallback(monotonic_ns),
+                "cuptiActivityRegisterTimestampCallback", REPORT_WARNING,
+                "GPU times are not on the program's clock");
     return cupti.cuptiActivityRegisterCallbacks(on_buffer_request, on_buffer_complete);
 }
 
 void records_count_dropped(void)
 {
+    static bool has_failed;
     size_t dropped = 0;
+    CUptiResult result = cupti.cuptiActivityGetNumDroppedRecords(NULL, 0, &dropped);
 
-    if (cupti.cuptiActivityGetNumDroppedRecords(NULL, 0, &dropped) == CUPTI_SUCCESS)
+    if (result == CUPTI_SUCCESS)
         session->channel->dropped_gpu_records += dropped;
+    else if (session->has_cupti && !has_failed)
+        has_failed = !cupti_check(result, "cuptiActivityGetNumDroppedRecords", REPORT_WARNING,
+                                  "Records that CUPTI dropped may be uncounted");
 }

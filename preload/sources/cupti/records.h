@@ -11,5 +11,5 @@ CUptiResult records_register(void);
 /* Counts the records that CUPTI has dropped since the last time. */
 void records_count_dropped(void);
 
-/* Goes up whenever CUPTI returns a buffer. */
-extern _Atomic uint64_t records_progress;
+/* How many buffers CUPTI has been given, and how many it has handed back and we have read. */
+extern _Atomic uint64_t records_buffers_lent, records_buffers_returned;

@@ -151,6 +151,13 @@ def test_the_library_needs_only_libc_and_exports_only_its_hooks():
     assert set(symbols) - wrappers == {
         "InitializeInjection",
         "InitializeInjectionNvtx2",
+        "InitializeInjectionNvtxExtension",
+        "cuptiSubscribe_v2@libcupti.so.13",
+        *(
+            f"cupti{name}@libcupti.so.{major}"
+            for name in ("Subscribe", "ActivityRegisterCallbacks", "Finalize")
+            for major in (12, 13)
+        ),
         "dlclose",
         "__asan_default_options",
     }

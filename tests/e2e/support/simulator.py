@@ -18,6 +18,8 @@ SETTINGS = {
     "first_gpu", "flush_hangs_after", "forced_flush_hangs", "host_costs", "kernel_ns", "ledger",
     "reverse_time_every", "seed", "steal_after", "subscriber_taken", "transient_names",
     "unnamed_every", "zero_time_every",
+    "copy_kernels", "created_last", "drift_ppm", "fail_cupti", "fail_cupti_after", "late_flush_ms",
+    "memset_kernels", "pool_leaks", "split_copies", "warn",
 }  # fmt: skip
 
 

@@ -231,6 +231,8 @@ void buffers_register(CUpti_BuffersCallbackRequestFunc request,
                       CUpti_BuffersCallbackCompleteFunc complete,
                       const struct buffer_options *new_options)
 {
+    if (request_buffer && request_buffer != request)
+        tool_note_other_client();
     options = new_options;
     complete_buffer = complete;
     if (!atomic_exchange(&request_buffer, request))

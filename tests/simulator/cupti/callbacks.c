@@ -19,7 +19,7 @@ static struct CUpti_Subscriber_st {
     atomic_bool enabled[CUPTI_CB_DOMAIN_SIZE][MAX_CALLBACK_ID];
 } subscriber;
 
-static atomic_bool forked, finalized;
+static atomic_bool forked, finalized, has_other_client;
 
 /* Where real CUPTI leaves garbage, a client that looks must crash. */
 static const char *const garbage_name = (const char *)8;
@@ -44,16 +44,34 @@ static void connect_to_driver(void)
     pthread_atfork(NULL, NULL, note_fork);
 }
 
-CUptiResult tool_enter(void)
+static bool must_fail(const char *function)
+{
+    static _Atomic uint64_t calls;
+    const char *failing = getenv("CUDA_SIM_FAIL_CUPTI");
+    return failing && g_str_equal(failing, function) &&
+           calls++ >= sim_setting("CUDA_SIM_FAIL_CUPTI_AFTER", 0);
+}
+
+CUptiResult tool_enter_call(const char *function)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     sim_require(!forked, "a forked child must not call CUPTI once its parent has: it can hang");
     sim_require(!buffers_requesting(),
                 "the buffer request callback must not call CUPTI, whose lock is held");
     pthread_once(&once, connect_to_driver);
-    if (!driver)
+    if (!driver || must_fail(function))
         return CUPTI_ERROR_UNKNOWN;
     return finalized ? CUPTI_ERROR_NOT_INITIALIZED : CUPTI_SUCCESS;
+}
+
+void tool_note_other_client(void)
+{
+    has_other_client = true;
+}
+
+void tool_require(bool kept, const char *rule)
+{
+    sim_require(kept || has_other_client, rule);
 }
 
 bool tool_is_subscribed(void)
@@ -76,12 +94,17 @@ static bool notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void 
     return true;
 }
 
+static void finalize(void)
+{
+    finalized = true;
+    driver->attach(NULL);
+}
+
 void tool_fail(void)
 {
     CUpti_StateData state = {.notification = {CUPTI_ERROR_UNKNOWN, "simulated fatal error"}};
     notify(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &state);
-    finalized = true;
-    driver->attach(NULL);
+    finalize();
 }
 
 static void on_call(struct sim_call *call, CUpti_ApiCallbackSite site)
@@ -104,7 +127,17 @@ static void on_call(struct sim_call *call, CUpti_ApiCallbackSite site)
 
 static void on_resource(CUpti_CallbackIdResource id, const CUpti_ResourceData *data)
 {
+    CUpti_StateData warning = {.notification = {CUPTI_ERROR_UNKNOWN, "simulated warning"}};
+    bool is_clone = id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED;
+    uint64_t node = 0;
+
+    if (is_clone && driver->node_id(((CUpti_GraphData *)data->resourceDescriptor)->node, &node))
+        graphs_note_instantiation(node >> 32);
     notify(CUPTI_CB_DOMAIN_RESOURCE, id, data);
+    if (is_clone && sim_setting("CUDA_SIM_CREATED_LAST", 0))
+        notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, data);
+    if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED && sim_setting("CUDA_SIM_WARN", 0))
+        notify(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_WARNING, &warning);
 }
 
 static const struct sim_tool tool = {on_call, on_resource, activity_record, buffers_lose_context};
@@ -177,8 +210,10 @@ EXPORT CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_Callback
     int major = tool_version() >= 130000 ? (int)tool_version() / 10000 : 12;
     if (major > driver->version() / 1000)
         return CUPTI_ERROR_NOT_INITIALIZED;
-    if (sim_setting("CUDA_SIM_SUBSCRIBER_TAKEN", 0) || !driver->attach(&tool))
+    if (sim_setting("CUDA_SIM_SUBSCRIBER_TAKEN", 0) || !driver->attach(&tool)) {
+        tool_note_other_client();
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    }
 
     subscriber.data = data;
     subscriber.callback = callback;
@@ -186,9 +221,25 @@ EXPORT CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_Callback
     return CUPTI_SUCCESS;
 }
 
-static CUptiResult enter_as(CUpti_SubscriberHandle handle)
+#if SIM_CUDA_MAJOR >= 13
+EXPORT CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback,
+                                     void *data, CUpti_SubscriberParams *params)
 {
-    CUptiResult result = tool_enter();
+    static char holder[CUPTI_OLD_SUBSCRIBER_NAME_MIN_LEN] = "a simulated tool";
+    CUptiResult result = cuptiSubscribe(handle, callback, data);
+
+    if (!result && params && params->subscriberName)
+        snprintf(holder, sizeof holder, "CUPTI for %s", params->subscriberName);
+    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED && params &&
+        params->oldSubscriberName)
+        g_strlcpy(params->oldSubscriberName, holder, params->oldSubscriberSize);
+    return result;
+}
+#endif
+
+static CUptiResult enter_as(CUpti_SubscriberHandle handle, const char *function)
+{
+    CUptiResult result = tool_enter_call(function);
     if (!result && (handle != &subscriber || !tool_is_subscribed()))
         return CUPTI_ERROR_INVALID_PARAMETER;
     return result;
@@ -202,7 +253,7 @@ static void enable_domain(CUpti_CallbackDomain domain, bool enable)
 
 EXPORT CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
 {
-    CUptiResult result = enter_as(handle);
+    CUptiResult result = enter_as(handle, __func__);
     if (result)
         return result;
     for (CUpti_CallbackDomain domain = 0; domain < CUPTI_CB_DOMAIN_SIZE; domain++)
@@ -215,7 +266,7 @@ EXPORT CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
 EXPORT CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
                                        CUpti_CallbackDomain domain, CUpti_CallbackId id)
 {
-    CUptiResult result = enter_as(handle);
+    CUptiResult result = enter_as(handle, __func__);
     if (result)
         return result;
     if (!id || id >= id_limit(domain))
@@ -227,7 +278,8 @@ EXPORT CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle h
 EXPORT CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle handle,
                                      CUpti_CallbackDomain domain)
 {
-    CUptiResult result = id_limit(domain) ? enter_as(handle) : CUPTI_ERROR_INVALID_PARAMETER;
+    CUptiResult result =
+        id_limit(domain) ? enter_as(handle, __func__) : CUPTI_ERROR_INVALID_PARAMETER;
     if (!result)
         enable_domain(domain, enable);
     return result;
@@ -251,6 +303,8 @@ EXPORT CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t *id)
 
 EXPORT CUptiResult cuptiFinalize(void)
 {
-    sim_require(false, "cuptiFinalize must not be called: it races with other threads and graphs");
-    return CUPTI_ERROR_UNKNOWN;
+    tool_require(false, "cuptiFinalize must not be called: it races with other threads and graphs");
+    sim_require(!activity_is_flushing(), "cuptiFinalize crashes a flush on another thread");
+    finalize();
+    return CUPTI_SUCCESS;
 }

@@ -15,8 +15,12 @@
 
 /* callbacks.c */
 extern const struct sim_driver *driver;
-/* Begins each call that needs the driver: checks the rules, and says whether CUPTI is usable. */
-CUptiResult tool_enter(void);
+/* Begins each call that needs the driver: checks the rules, and says whether the call can work. */
+#define tool_enter() tool_enter_call(__func__)
+CUptiResult tool_enter_call(const char *function);
+/* The rules are for the first client. Once a second has shown itself, nobody is held to them. */
+void tool_note_other_client(void);
+void tool_require(bool kept, const char *rule);
 bool tool_is_subscribed(void);
 bool tool_is_finalized(void);
 uint32_t tool_version(void);
@@ -25,6 +29,14 @@ void tool_fail(void);
 
 /* activity.c */
 void activity_record(const struct sim_operation *operation);
+bool activity_is_flushing(void);
+/* Counts from 1 the times that kernel tracing was switched on; 0 while it is off. */
+uint32_t activity_period(void);
+
+/* graphs.c */
+void graphs_note_instantiation(uint32_t graph);
+/* Writes the one or two records that a node's work gives, and returns how many. */
+size_t graphs_as_reported(const struct sim_operation *operation, struct sim_operation reported[2]);
 
 /* records.c */
 union record {

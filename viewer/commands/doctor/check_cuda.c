@@ -32,11 +32,10 @@ static void expect_no_cupti(struct diagnosis *diagnosis, const char *reason)
 
 static bool names_other_tool(struct diagnosis *diagnosis, const char *variable, const char *effect)
 {
-    const char *tool = environment_value(environ, variable);
-    g_autofree char *name = tool ? g_path_get_basename(tool) : NULL;
+    const char *tool = environment_other_tool(environ, variable);
     g_autofree char *remedy = g_strdup_printf("Run without that tool: unset %s", variable);
 
-    if (!tool || g_str_equal(name, "libtrace.so"))
+    if (!tool)
         return false;
     diagnosis_add(diagnosis, "injection", CHECK_PROBLEM, remedy,
                   "%s names %s, which gets %s instead", variable, tool, effect)

@@ -108,6 +108,12 @@ static bool check_writable(const char *directory, GError **error)
     return false;
 }
 
+static void offer_library(const char *variable, const char *library)
+{
+    if (!environment_other_tool(environ, variable))
+        g_setenv(variable, library, TRUE);
+}
+
 static bool prepare_environment(const struct options *options, GError **error)
 {
     g_autofree char *library = installation_library(error);
@@ -129,9 +135,9 @@ static bool prepare_environment(const struct options *options, GError **error)
     g_setenv("CUTRACE_RUN_ID", options->run_id, TRUE);
     /* The library sets these too, but other libraries' constructors run before it can. */
     if (strcmp(options->cupti, CUPTI_OFF) != 0)
-        g_setenv("CUDA_INJECTION64_PATH", library, FALSE);
+        offer_library("CUDA_INJECTION64_PATH", library);
     if (options_need_nvtx(options))
-        g_setenv("NVTX_INJECTION64_PATH", library, FALSE);
+        offer_library("NVTX_INJECTION64_PATH", library);
     /* These are done here, once for the whole run. */
     g_setenv("CUTRACE_QUIET", "1", TRUE);
     g_unsetenv("CUTRACE_STATS");
