@@ -50,3 +50,38 @@ def test_includes_across_boundaries_fail_to_build(tmp_path):
             output = build(folder, include, status=1)
             assert "leads out of its layer" in output or "No such file" in output, include
         build(folder, allowed, status=0)
+
+    (source / "viewer/base/probe.h").write_text('#include "run/run.h"\n')
+    assert "points upward" in sh("ninja", "-C", source / "build", "viewer", status=1).stdout
+
+
+def check_viewer(viewer, file, include, status, script=ROOT / "cmake/Boundaries.cmake"):
+    for name in file, include.strip('"<>').removeprefix("../"):
+        (viewer / name).parent.mkdir(parents=True, exist_ok=True)
+        (viewer / name).write_text(f"#include {include}\n" if name == file else "")
+    return sh("cmake", f"-DLAYER={viewer}", "-P", script, status=status).stderr
+
+
+@pytest.mark.parametrize(
+    ("file", "include", "refusal"),
+    [
+        ("run/a.c", '"base/b.h"', None),
+        ("commands/diff/a.c", '"commands/flame/b.h"', None),
+        ("commands/advise/rules/a.c", '"commands/advise/b.h"', None),
+        ("run/a.c", '"analysis/steps/b.h"', "points upward"),
+        ("run/a.c", '"../output/b.h"', "points upward"),
+        ("cli/a.h", "<reports/memory/b.h>", "points upward"),
+        ("commands/flame/a.c", '"commands/diff/b.h"', "points sideways"),
+        ("reports/a.c", '"reports/gaps/b.h"', "points sideways"),
+        ("misc/a.c", '"base/b.h"', "is in no layer"),
+    ],
+)
+def test_the_viewers_includes_point_down_or_along_the_list(tmp_path, file, include, refusal):
+    output = check_viewer(tmp_path / "viewer", file, include, status=1 if refusal else 0)
+    assert refusal in output if refusal else not output
+
+
+def test_the_list_of_features_cannot_hold_a_cycle(tmp_path):
+    script, table = tmp_path / "Boundaries.cmake", (ROOT / "cmake/Boundaries.cmake").read_text()
+    script.write_text(table.replace('"\n)', '"\n"commands/flame commands/diff"\n)', 1))
+    assert "cycle" in check_viewer(tmp_path / "viewer", "run/a.c", '"base/b.h"', 1, script)
