@@ -83,6 +83,23 @@ void stats_add(struct stats *stats, int64_t value)
     stats->squares += (unsigned __int128)value * value;
 }
 
+void stats_add_repeated(struct stats *stats, int64_t value, uint32_t times)
+{
+    int64_t total;
+
+    value = MAX(value, 0);
+    for (; times && (times == 1 || stats->count <= STATS_EXACT_COUNT); times--)
+        stats_add(stats, value);
+    if (!times)
+        return;
+    add_to_bucket(stats, bucket_of(value), times);
+    stats->min = MIN(stats->min, value);
+    stats->max = MAX(stats->max, value);
+    stats->count += times;
+    add_saturating(&stats->total, __builtin_mul_overflow(value, times, &total) ? INT64_MAX : total);
+    stats->squares += (unsigned __int128)value * value * times;
+}
+
 void stats_merge(struct stats *into, const struct stats *from)
 {
     if (from->count <= STATS_EXACT_COUNT) {

@@ -40,6 +40,7 @@ struct stats {
 
 /* A negative value counts as 0. */
 void stats_add(struct stats *stats, int64_t value);
+void stats_add_repeated(struct stats *stats, int64_t value, uint32_t times);
 void stats_merge(struct stats *into, const struct stats *from);
 
 /* Frees what it holds, and leaves it empty. */

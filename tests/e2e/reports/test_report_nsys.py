@@ -357,3 +357,30 @@ def test_a_real_nsys_export_agrees_with_sql():
 def test_work_with_no_launch_is_said_to_be_left_out(training):
     warnings = cutrace_json("report", "nvtx_gpu_proj_sum", training)["warnings"]
     assert any("left out: 1 operation" in warning for warning in warnings)
+
+
+def test_each_of_many_overlapping_ranges_gets_all_that_was_launched_in_it(tmp_path):
+    chance, trace = random.Random(1), Trace()
+    spans = [(chance.randrange(9000), chance.randrange(3000)) for _ in range(300)]
+    launches = [
+        (at, at + chance.randrange(2000), chance.randrange(1, 900), f"k{at % 3}")
+        for at in range(0, 12000, 20)
+    ]
+    for start, duration in spans:
+        trace.add_range("request", start, duration, style=tf.START_END)
+    for at, start, duration, name in launches:
+        trace.launch(name, at, start, duration)
+    path = trace.write(tmp_path)
+    inside = [[k for k in launches if start <= k[0] < start + length] for start, length in spans]
+
+    (projected,) = rows("nvtx_gpu_proj_sum", path)
+    extents = [max(k[1] + k[2] for k in ks) - min(k[1] for k in ks) for ks in inside if ks]
+    assert (projected["count"], projected["total_ns"]) == (len(extents), sum(extents))
+    assert projected["gpu_op_count"] == sum(map(len, inside))
+    kernels = by_name(rows("nvtx_kern_sum", path))
+    assert kernels.keys() == {"k0", "k1", "k2"}
+    for name, row in kernels.items():
+        times = [k[2] for ks in inside for k in ks if k[3] == name]
+        assert (row["count"], row["total_ns"]) == (len(times), sum(times))
+        assert row["range_count"] == sum(any(k[3] == name for k in ks) for ks in inside)
+        assert row["stddev_ns"] == pytest.approx(statistics.stdev(times), abs=1)

@@ -1,6 +1,6 @@
 /* The three reports on ranges. An imported trace's annotations stand for push/pop ranges. */
 #include "cli/listing.h"
-#include "run/range_replay.h"
+#include "reports/nsys/range_projection.h"
 
 /* What a key has beside the range's name. */
 union range_origin {
@@ -15,7 +15,6 @@ struct nvtx_pass {
     struct run *run;
     struct tally *tally;
     struct kernel_naming *naming;
-    int64_t instance_count;
 };
 
 static int64_t origin_of(const struct range_row *range, size_t process)
@@ -99,67 +98,9 @@ static const struct report nvtx_sum = {
 };
 REGISTER_REPORT(nvtx_sum);
 
-/* Kept on each instance of a range. */
-struct shadow {
-    int64_t number; /* rises with its start */
-    bool is_selected;
-    int64_t level, child_count, work_count;
-    struct interval extent; /* of its timed GPU work */
-};
-
-static struct shadow *shadow_of(struct range_instance *instance)
+static void project(struct run *run, struct projection_observer observer)
 {
-    return (void *)instance->state;
-}
-
-static void open_range(struct nvtx_pass *pass, struct range_replay *replay, const struct item *item)
-{
-    const struct range_row *range = item->range;
-    struct shadow shadow = {
-        .number = ++pass->instance_count,
-        .is_selected = run_selects(pass->run, item->process, TABLE_RANGE, range),
-    };
-    const GPtrArray *open =
-        range_replay_on_thread(replay, item->process, range->thread, range->start);
-
-    /* Only push/pop ranges nest. */
-    for (guint i = open->len; range->style != RANGE_START_END && i-- > 0;) {
-        if (((const struct range_instance *)open->pdata[i])->row.style != RANGE_START_END) {
-            shadow.level = shadow_of(open->pdata[i])->level + 1;
-            shadow_of(open->pdata[i])->child_count++;
-            break;
-        }
-    }
-    *shadow_of(range_replay_add(replay, item)) = shadow;
-}
-
-typedef void charge_function(struct nvtx_pass *pass, struct range_instance *instance,
-                             const struct gpu_row *work);
-
-/* Shows `charge` each piece of GPU work once for every selected range around its launch. */
-static void project(struct nvtx_pass *pass, charge_function *charge,
-                    void (*closed)(struct range_instance *instance, void *data))
-{
-    struct query query = {.events = GPU_EVENTS, .context = RANGE_EVENTS, .gpu_by_launch = true};
-    struct range_replay *replay = range_replay_new(pass->run, sizeof(struct shadow), closed, pass);
-    g_autoptr(Cursor) cursor = cursor_open(pass->run, &query);
-    int64_t unlaunched_count = 0;
-
-    for (const struct item *item; (item = cursor_next(cursor));) {
-        if (item->table == TABLE_RANGE) {
-            if (range_is_annotation(item->range) && !item->range->end_thread)
-                open_range(pass, replay, item);
-            continue;
-        }
-
-        const GPtrArray *around = range_replay_around(replay, item);
-        unlaunched_count += !item->gpu->launch_call;
-        for (guint i = 0; i < around->len; i++)
-            if (shadow_of(around->pdata[i])->is_selected)
-                charge(pass, around->pdata[i], item->gpu);
-    }
-    range_replay_free(replay);
-    listing_warn_of_unknown_launches(pass->run, unlaunched_count);
+    listing_warn_of_unknown_launches(run, project_ranges(run, &observer));
 }
 
 struct projection {
@@ -184,31 +125,17 @@ static void merge_projections(void *into, const void *from)
     sum->child_count += part->child_count;
 }
 
-static void widen_shadow(struct nvtx_pass *pass G_GNUC_UNUSED, struct range_instance *instance,
-                         const struct gpu_row *work)
+static void sum_projection(const struct projected_range *range, void *data)
 {
-    struct shadow *shadow = shadow_of(instance);
-
-    if (!gpu_is_timed(work))
-        return;
-    shadow->extent.first =
-        shadow->work_count++ ? MIN(shadow->extent.first, work->start) : work->start;
-    shadow->extent.last = MAX(shadow->extent.last, work->start + work->duration);
-}
-
-static void sum_shadow(struct range_instance *instance, void *data)
-{
-    const struct shadow *shadow = shadow_of(instance);
-
-    if (!shadow->work_count)
+    if (!range->work_count)
         return;
 
-    struct projection *sum = sums_of_range(data, 0, &instance->row);
-    stats_add(&sum->spans, shadow->extent.last - shadow->extent.first);
-    add_saturating(&sum->range_ns, instance->row.duration);
-    sum->work_count += shadow->work_count;
-    sum->level_sum += shadow->level;
-    sum->child_count += shadow->child_count;
+    struct projection *sum = sums_of_range(data, 0, &range->row);
+    stats_add(&sum->spans, range->extent.last - range->extent.first);
+    add_saturating(&sum->range_ns, range->row.duration);
+    sum->work_count += range->work_count;
+    sum->level_sum += range->level;
+    sum->child_count += range->child_count;
 }
 
 static bool write_projections(const struct report_request *request, GError **error G_GNUC_UNUSED)
@@ -216,8 +143,9 @@ static bool write_projections(const struct report_request *request, GError **err
     static const struct tally_type type = {sizeof(struct projection), merge_projections,
                                            clear_stats_in_front};
     g_autoptr(Tally) tally = tally_new(&type, TALLY_CAP, 1);
+    struct nvtx_pass pass = {.run = request->run, .tally = tally};
 
-    project(&(struct nvtx_pass){.run = request->run, .tally = tally}, widen_shadow, sum_shadow);
+    project(request->run, (struct projection_observer){&pass, .closed = sum_projection});
 
     g_autoptr(GArray) rows = listing_rows(request->run, tally, 1);
     struct sheet *sheet = listing_begin(request, "total_ns");
@@ -275,25 +203,27 @@ static void merge_kernels(void *into, const void *from)
         ((const struct kernels_in_range *)from)->range_count;
 }
 
-static void sum_kernel(struct nvtx_pass *pass, struct range_instance *instance,
-                       const struct gpu_row *work)
+static void sum_kernel(const struct gpu_row *work, const GQueue *ranges, void *data)
 {
-    const struct range_row *range = &instance->row;
-    int64_t number = shadow_of(instance)->number;
+    struct nvtx_pass *pass = data;
+    const struct projected_range *newest = ranges->tail->data;
 
     if (work->kind != GPU_KERNEL)
         return;
 
-    struct kernels_in_range *sum = tally_at(
-        pass->tally, 0,
-        TALLY_KEY(names_range(pass->run->names, range), kernel_naming_name(pass->naming, work),
-                  origin_of(range, instance->process->index), range->thread));
-    sum->range_count += number > sum->latest_range;
-    sum->latest_range = MAX(sum->latest_range, number);
+    struct kernels_in_range *sum =
+        tally_at(pass->tally, 0,
+                 TALLY_KEY(names_range(pass->run->names, &newest->row),
+                           kernel_naming_name(pass->naming, work),
+                           origin_of(&newest->row, newest->process->index), newest->row.thread));
+    for (const GList *link = ranges->tail; link; link = link->prev, sum->range_count++)
+        if (((const struct projected_range *)link->data)->number <= sum->latest_range)
+            break;
+    sum->latest_range = MAX(sum->latest_range, newest->number);
     if (gpu_is_timed(work))
-        stats_add(&sum->samples.stats, work->duration);
+        stats_add_repeated(&sum->samples.stats, work->duration, ranges->length);
     else
-        sum->samples.unmeasured_count++;
+        sum->samples.unmeasured_count += ranges->length;
 }
 
 static bool write_kernels(const struct report_request *request, GError **error G_GNUC_UNUSED)
@@ -303,8 +233,9 @@ static bool write_kernels(const struct report_request *request, GError **error G
     struct run *run = request->run;
     g_autoptr(KernelNaming) naming = listing_kernel_naming(request);
     g_autoptr(Tally) tally = tally_new(&type, TALLY_CAP, 1);
+    struct nvtx_pass pass = {run, tally, naming};
 
-    project(&(struct nvtx_pass){.run = run, .tally = tally, .naming = naming}, sum_kernel, NULL);
+    project(run, (struct projection_observer){&pass, .launched = sum_kernel});
 
     g_autoptr(GArray) rows = listing_rows(run, tally, 2);
     struct sheet *sheet = listing_begin(request, "total_ns");
