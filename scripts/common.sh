@@ -26,9 +26,9 @@ usage() {
     sed -n '2,/^[^#]/s/^# \?//p' "$0"
 }
 
-# Print the entries of a list in scripts/packages.
+# Print the entries of a list: a path, or a name in scripts/packages.
 entries() {
-    sed -E '/^\s*(#|$)/d' "$PACKAGES/$1"
+    (cd "$PACKAGES" && sed -E '/^\s*(#|$)/d' "$1")
 }
 
 # Run a command that writes to the cache, which other checkouts may be filling too.
@@ -40,6 +40,15 @@ with_cache_lock() {
         flock 9
         "$@"
     } 9>"$CACHE/.$name.lock"
+}
+
+# Whether we may act as root. On a terminal, ask before sudo.
+may_be_root() {
+    local answer
+    ((EUID == 0)) && return
+    have sudo || return
+    [[ -t 0 && -t 2 ]] || return 0
+    read -rp "${0##*/}: use sudo for that? [y/N] " answer && [[ $answer == [yY]* ]]
 }
 
 apt_get() {
@@ -68,12 +77,12 @@ install_packages() {
         say "this is not Debian or Ubuntu; see that you have their: ${names[*]}"
         return
     fi
-    say "installing ${names[*]}"
-    if ((EUID == 0)) || have sudo; then
+    say "installing with apt-get: ${names[*]}"
+    if may_be_root; then
         apt_get update || say "the package lists could not all be updated; trying those there are"
         apt_get satisfy --no-install-recommends "${missing[@]}" >/dev/null && return
     fi
-    say "could not install packages. If a later step fails, have root run:"
+    say "those packages were not installed. If a later step fails, have root run:"
     say "  apt-get update && apt-get install ${names[*]}"
 }
 
@@ -83,18 +92,21 @@ install_package_list() {
     install_packages "${packages[@]}"
 }
 
-# fill_once NAME LIST COMMAND: run `COMMAND DIRECTORY LIST` unless $CACHE/NAME already holds LIST.
+# fill_once NAME LIST COMMAND [STAMP]: run `COMMAND DIRECTORY LIST` unless $CACHE/NAME already holds
+# LIST, of which it then keeps a copy named STAMP.
 fill_once() {
     local directory=$CACHE/$1 list=$2
-    cmp -s "$list" "$directory/installed.txt" && return
-    say "installing ${list#"$ROOT"/} into $directory"
+    local stamp=$directory/${4:-installed.txt}
+    cmp -s "$list" "$stamp" && return
+    say "installing into $directory: $(entries "$list" | paste -sd ' ')"
     "$3" "$directory" "$list" || die "could not install ${list#"$ROOT"/}: see the error above"
-    cp "$list" "$directory/installed.txt"
+    cp "$list" "$stamp"
 }
 
+# Without --compile, PyTorch takes 40 s to import wherever Python may not write bytecode.
 fill_venv() {
     { [[ -x $1/bin/pip && -x $1/bin/python ]] || python3 -m venv --clear "$1"; } &&
-        "$1/bin/python" -m pip install --quiet --disable-pip-version-check -r "$2"
+        "$1/bin/python" -m pip install --quiet --disable-pip-version-check --compile -r "$2"
 }
 
 # Unpack NVIDIA's wheels, and add the links that a toolkit has and a wheel cannot hold.
@@ -118,6 +130,12 @@ install_venv() {
 install_torch() {
     [[ -f $PACKAGES/torch-$1.txt ]] || die "there is no list scripts/packages/torch-$1.txt"
     install_venv "torch-$1" "scripts/packages/torch-$1.txt"
+}
+
+install_heavy() {
+    install_torch 2.11
+    with_cache_lock torch-2.11 \
+        fill_once torch-2.11 "$ROOT/tests/requirements-heavy.txt" fill_venv installed-heavy.txt
 }
 
 install_cuda_wheels() {
@@ -167,9 +185,11 @@ install_chromium() {
     if grep -qx ID=debian /etc/os-release; then
         install_packages chromium
     elif [[ ! -e $CACHE/playwright/installed.txt ]]; then
-        say "installing Chromium into $CACHE/playwright"
+        local with_libraries=()
+        say "installing Chromium into $CACHE/playwright, and its libraries with apt-get"
+        ! may_be_root || with_libraries=(--with-deps)
         if PLAYWRIGHT_BROWSERS_PATH=$CACHE/playwright \
-            playwright install --with-deps --no-shell chromium >/dev/null; then
+            playwright install "${with_libraries[@]}" --no-shell chromium >/dev/null; then
             touch "$CACHE/playwright/installed.txt"
         else
             say "could not install Chromium, so the browser tests will skip"

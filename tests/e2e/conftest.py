@@ -1,8 +1,32 @@
-"""Fixtures for the tests that open our SVG and HTML in a browser."""
+"""What a whole session shares: its PyTorch recordings, and a browser for our SVG and HTML."""
+
+import os
+import tempfile
 
 import pytest
 
+import samples
 from environments import chromium
+
+
+def pytest_configure(config):
+    """Workers inherit the variable. Set it yourself to keep recordings between sessions."""
+    if "CUTRACE_TEST_RECORDINGS" not in os.environ:
+        directory = tempfile.TemporaryDirectory(prefix="cutrace-recordings-")
+        config.add_cleanup(directory.cleanup)
+        os.environ["CUTRACE_TEST_RECORDINGS"] = directory.name
+    os.makedirs(os.environ["CUTRACE_TEST_RECORDINGS"], exist_ok=True)
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", [])
+    count = sum(samples.ABSENT in str(report.longrepr) for report in skipped)
+    if count:
+        terminalreporter.write_line(
+            f"{count} skipped for want of real GPU traces in {samples.TRACES}. "
+            "CUTRACE_TEST_TRACES names another folder.",
+            yellow=True,
+        )
 
 
 @pytest.fixture(scope="session")

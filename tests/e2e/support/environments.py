@@ -46,10 +46,20 @@ def free_threaded_python():
     return python(next(version for version in _LISTED if version.endswith("t")))
 
 
+def torch_python(release="2.11"):
+    """An interpreter with scripts/packages/torch-RELEASE.txt, for tests marked `pytorch`."""
+    directory = CACHE / f"torch-{release}"
+    remedy = f"scripts/simulate --torch {release} true installs it"
+    _existing(directory / "installed.txt", f"PyTorch {release}", remedy)
+    return directory / "bin" / "python"
+
+
 def heavy_python():
-    """An interpreter with tests/requirements-heavy.txt, for tests marked `heavy`."""
-    _existing(CACHE / "heavy" / "installed.txt", "PyTorch", "scripts/test --all installs it")
-    return CACHE / "heavy" / "bin" / "python"
+    """torch_python() with tests/requirements-heavy.txt too, for tests marked `heavy`."""
+    interpreter = torch_python()
+    stamp = interpreter.parents[1] / "installed-heavy.txt"
+    _existing(stamp, "readers of PyTorch traces", "scripts/test --all installs them")
+    return interpreter
 
 
 def _library_dir(library, major, cmake_variable, wheel):

@@ -9,6 +9,7 @@ import pytest
 from harness import ROOT
 
 TRACES = Path(os.environ.get("CUTRACE_TEST_TRACES", ROOT.parent / "shared" / "traces"))
+ABSENT = "a real trace is absent"
 
 JSON_SAMPLES = [
     "alexnet-a100-sync.json.gz",
@@ -27,10 +28,13 @@ SAMPLES = [*JSON_SAMPLES, "nsys-matmul-h200-nvtx.sqlite"]
 
 
 def sample(name):
-    """The path of a sample, named with or without its suffix. Skips the test if it is absent."""
+    """The path of a sample, named with or without its suffix.
+
+    If it is absent the test is skipped, or in CI fails.
+    """
     path = TRACES / next((known for known in SAMPLES if known.startswith(f"{name}.")), name)
     if not path.exists():
-        pytest.skip(f"the real trace {path} is absent")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{ABSENT}: {path}")
     return path
 
 
