@@ -45,7 +45,7 @@ def main():
         optim_wrapper={"type": "AmpOptimWrapper", "optimizer": {"type": "AdamW"}},
         val_dataloader=batches(3),
         val_cfg={},
-        val_evaluator=MeanLoss(),
+        val_evaluator=[MeanLoss()],
         default_hooks={"checkpoint": None},
         log_level="WARNING",
     )
