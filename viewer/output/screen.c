@@ -57,13 +57,16 @@ static bool is_blank(const struct column *column, const struct cell *cell)
            (column->showing == SHOW_IF_NONZERO && cell->kind == CELL_INT && !cell->integer);
 }
 
-/* Cuts "file.py:12 in function" short, to "file.py:12". */
+/* Cuts "file.py:12 in function (remark)" short, to "file.py:12 (remark)". */
 static void drop_function(char *source)
 {
     char *in = strstr(source, " in ");
 
-    if (in && in > source && g_ascii_isdigit(in[-1]))
-        *in = '\0';
+    if (!in || in == source || !g_ascii_isdigit(in[-1]))
+        return;
+
+    const char *remark = strstr(in, " (") ?: "";
+    memmove(in, remark, strlen(remark) + 1);
 }
 
 /* Numbers are never cut. */

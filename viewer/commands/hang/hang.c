@@ -141,6 +141,8 @@ static enum hang_finding judge(struct hang *hang, const struct run *run)
 
     for (guint i = 0; i < run->processes->len; i++) {
         const struct hang_process *own = &hang->by_process[i];
+        if (run_process(run, i)->is_auxiliary)
+            continue;
         all_exited &=
             run_process(run, i)->state == PROCESS_EXITED && !run_process(run, i)->open_calls->len;
         all_active &= !own->is_member || (own->thread && own->thread->for_ns < JUST_NOW_NS &&

@@ -16,7 +16,7 @@
 #define DOMAIN       {"domain", "Domain", COLUMN_TEXT, SHOW_ALWAYS}
 #define NAME(title)  {"name", title, COLUMN_TEXT, SHOW_ALWAYS}
 #define KERNEL(title) {"name", title, COLUMN_SYMBOL, SHOW_ALWAYS}
-#define SOURCE       {"source", "Launched from", COLUMN_TEXT, SHOW_ALWAYS},        \
+#define SOURCE       {"source", "Launched from", COLUMN_SOURCE, SHOW_ALWAYS},        \
                      {"source_file", "Source File", COLUMN_TEXT, SHOW_NEVER},      \
                      {"source_line", "Source Line", COLUMN_ID, SHOW_NEVER},        \
                      {"source_percent", "Source Share", COLUMN_PERCENT, SHOW_NEVER}, \
@@ -49,25 +49,26 @@ enum {
     MAX_COLUMNS = 12,
 };
 
+enum {
+    ROOM_FOR_BOTH_REMARKS = 100 /* columns */
+};
+
 /* The screen has one column for all that is known of a kernel's line. */
 static char *describe_source(const struct document *document, const struct summary_row *row)
 {
     if (!row->line || document->format != FORMAT_TABLE)
         return g_strdup(row->line ? row->line->text : NULL);
 
-    size_t room = terminal_width(document->stream) * 3 / 10;
-    bool inferred = row->line->inferred;
-    g_autofree char *remark =
-        row->line_percent < 99.5
-            ? g_strdup_printf(" (%.0f%%%s)", row->line_percent, inferred ? ", inferred" : "")
-            : g_strdup(inferred ? " (inferred)" : "");
-
-    if (strlen(row->line->text) + strlen(remark) <= room)
-        return g_strconcat(row->line->text, remark, NULL);
-    if (strlen(row->line->brief) + strlen(remark) <= room || row->line_percent >= 99.5)
-        return g_strconcat(row->line->brief, remark, NULL);
-    return g_strdup_printf("%s (%.0f%%%s)", row->line->brief, row->line_percent,
-                           inferred ? ", inf." : "");
+    size_t width = terminal_width(document->stream);
+    bool fits = strlen(row->line->text) <= width * 3 / 10;
+    const char *inferred = width < ROOM_FOR_BOTH_REMARKS ? ", inf." : ", inferred";
+    GString *text = g_string_new(fits ? row->line->text : row->line->brief);
+    if (row->line_percent < 99.5)
+        g_string_append_printf(text, " (%.0f%%%s)", row->line_percent,
+                               row->line->inferred ? inferred : "");
+    else if (row->line->inferred)
+        g_string_append(text, " (inferred)");
+    return g_string_free(text, FALSE);
 }
 
 static struct cell source_cell(const char *key, const struct summary_row *row, const char *source)
