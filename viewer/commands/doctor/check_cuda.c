@@ -164,6 +164,12 @@ static void check_cupti(struct diagnosis *diagnosis, int driver_version)
                       cupti_major(version), path);
     check->path = g_steal_pointer(&path);
     check->version = g_strdup_printf("%u", version);
+    if (version == CUPTI_13_0_GA)
+        diagnosis_add(
+            diagnosis, "cupti-bugs", CHECK_WARNING,
+            "Run `pip install 'nvidia-cuda-cupti>=13.0.85'`, or name a later one with --cupti.",
+            "This version can crash in a flush. It can also deadlock when paused, so "
+            "cutrace leaves it on between windows");
     diagnosis_add(diagnosis, "profilers", CHECK_NOTE,
                   "To leave CUPTI to them, record with --cupti off (CUTRACE_CUPTI=off).",
                   "While cutrace holds CUPTI, torch.profiler and JAX's profiler get no GPU data");

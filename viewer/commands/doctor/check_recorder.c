@@ -53,8 +53,7 @@ static char *record_child(const char *library, const char *directory)
     return g_strdup(said + (g_str_has_prefix(said, "cutrace: ") ? strlen("cutrace: ") : 0));
 }
 
-/* Removes the directory, and returns whether it held a whole trace. */
-static bool consume_trace(const char *directory)
+bool consume_trace(const char *directory)
 {
     g_autoptr(GDir) listing = g_dir_open(directory, 0, NULL);
     bool is_whole = false;

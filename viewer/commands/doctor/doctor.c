@@ -60,7 +60,8 @@ static void expect_what_was_asked_for(struct diagnosis *diagnosis)
                                                    : "CUTRACE_STACKS leaves them out");
 }
 
-struct diagnosis *diagnosis_run(const struct options *options, const struct program *program)
+struct diagnosis *diagnosis_run(const struct options *options, const struct program *program,
+                                bool self_test)
 {
     struct diagnosis *diagnosis = g_new(struct diagnosis, 1);
 
@@ -70,6 +71,7 @@ struct diagnosis *diagnosis_run(const struct options *options, const struct prog
     check_recorder(diagnosis); /* it forks, so it goes before the driver is loaded */
     check_system(diagnosis);
     check_cuda(diagnosis);
+    check_tracing(diagnosis, self_test);
     if (program)
         check_program(diagnosis);
     return diagnosis;
@@ -79,6 +81,14 @@ void diagnosis_free(struct diagnosis *diagnosis)
 {
     g_ptr_array_unref(diagnosis->checks);
     g_free(diagnosis);
+}
+
+const struct check *diagnosis_find(const struct diagnosis *diagnosis, const char *name)
+{
+    for (guint i = 0; i < diagnosis->checks->len; i++)
+        if (g_str_equal(((const struct check *)diagnosis->checks->pdata[i])->name, name))
+            return diagnosis->checks->pdata[i];
+    return NULL;
 }
 
 bool diagnosis_has_problem(const struct diagnosis *diagnosis)

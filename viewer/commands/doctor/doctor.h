@@ -4,6 +4,8 @@
 #include "commands/doctor/program.h"
 #include "options/options.h"
 
+#define SELF_TEST "self-test" /* its check, and its flag */
+
 enum check_status {
     CHECK_OK,
     CHECK_NOTE,    /* worth knowing; nothing is lost */
@@ -52,10 +54,14 @@ struct diagnosis {
 
 /* Loads the driver and libcupti into this process, and makes a small recording. Call it once,
  * before any thread is started. */
-struct diagnosis *diagnosis_run(const struct options *options, const struct program *program);
+struct diagnosis *diagnosis_run(const struct options *options, const struct program *program,
+                                bool self_test);
 void diagnosis_free(struct diagnosis *diagnosis);
 
 bool diagnosis_has_problem(const struct diagnosis *diagnosis);
+
+/* The first check of that name, or NULL. */
+const struct check *diagnosis_find(const struct diagnosis *diagnosis, const char *name);
 
 /* For the checks themselves. */
 
@@ -67,7 +73,11 @@ void diagnosis_expect(struct diagnosis *diagnosis, enum capture_kind kind, enum 
                       const char *reason);
 void diagnosis_expect_nothing(struct diagnosis *diagnosis, const char *reason);
 
+/* Removes the directory, and returns whether it held a whole trace. */
+bool consume_trace(const char *directory);
+
 void check_recorder(struct diagnosis *diagnosis);
 void check_system(struct diagnosis *diagnosis);
 void check_cuda(struct diagnosis *diagnosis);
+void check_tracing(struct diagnosis *diagnosis, bool is_self_test); /* after check_cuda() */
 void check_program(struct diagnosis *diagnosis);

@@ -4,6 +4,8 @@
 #include "base/terminal.h"
 #include "cli/command.h"
 #include "commands/doctor/doctor.h"
+#include "commands/doctor/trial_workload.h"
+#include "run/run.h"
 
 enum {
     STATUS_COLUMNS = 9,
@@ -28,11 +30,15 @@ static const struct mark {
                    [NOT_CAPTURED] = {"no", INK_RED}};
 
 static char *format_name, *cupti;
+static gboolean self_test, be_trial;
 
 static const GOptionEntry entries[] = {
     {"format", 0, 0, G_OPTION_ARG_STRING, &format_name, "table (the default) or json", "FORMAT"},
     {"cupti", 0, 0, G_OPTION_ARG_FILENAME, &cupti, "Check this libcupti, or 'off', as for record",
      "PATH"},
+    {SELF_TEST, 0, 0, G_OPTION_ARG_NONE, &self_test,
+     "Also trace known work on the first GPU, and fail if the trace is wrong", NULL},
+    {"be-trial", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &be_trial, NULL, NULL},
     {0},
 };
 static const struct option_set doctor_options = {.entries = entries};
@@ -104,6 +110,10 @@ static int run_doctor(char **arguments, GError **error)
 
     if (format < 0)
         return STATUS_USAGE;
+    if (be_trial) {
+        trial_workload_run(self_test);
+        return STATUS_DONE;
+    }
     if (cupti)
         g_setenv("CUTRACE_CUPTI", cupti, TRUE);
     if (!options_read(&options, environ, problem))
@@ -113,10 +123,13 @@ static int run_doctor(char **arguments, GError **error)
     if (arguments[0] && !program)
         return STATUS_FAILED;
 
-    struct diagnosis *diagnosis = diagnosis_run(&options, program);
+    struct diagnosis *diagnosis = diagnosis_run(&options, program, self_test);
+    bool failed = self_test && diagnosis_find(diagnosis, SELF_TEST)->status != CHECK_OK;
     (format ? print_json : print_table)(diagnosis);
     diagnosis_free(diagnosis);
-    return STATUS_DONE;
+    if (failed)
+        g_set_error(error, RUN_ERROR, 0, "the self-test failed");
+    return failed ? STATUS_FAILED : STATUS_DONE;
 }
 
 static const struct command doctor_command = {
@@ -127,8 +140,10 @@ static const struct command doctor_command = {
         "Checks the recorder, the driver, CUPTI, libunwind and the tools that compete with them, "
         "and says what a recording would hold. With a PROGRAM, it also checks how that is linked "
         "and which libcupti it would get. The program is read, never run.\n\n"
-        "Finding a problem is not a failure: a script can test \"ok\" in the JSON.",
+        "Finding a problem is not a failure: a script can test \"ok\" in the JSON. "
+        "Only a failed --self-test makes the exit status 1.",
     .examples = {{"cutrace doctor", "This machine"},
+                 {"cutrace doctor --self-test", "Prove it on the GPU"},
                  {"cutrace doctor -- python train.py", "This Python and its environment"},
                  {"cutrace doctor --format json -- ./app | jq -e .ok", "Stop a job script early"}},
     .group = GROUP_RECORD,
