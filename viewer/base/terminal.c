@@ -140,6 +140,19 @@ const char *ink(FILE *stream, enum ink style)
     return sequences[style];
 }
 
+void terminal_print_labelled(FILE *stream, int indent, const char *label, enum ink style,
+                             const char *text)
+{
+    enum {
+        WIDEST_PROSE = 110
+    };
+
+    fprintf(stream, "%*s%s%-*s%s", indent, "", ink(stream, style), TERMINAL_LABEL_WIDTH, label,
+            ink(stream, INK_PLAIN));
+    terminal_print_wrapped(stream, text, indent + TERMINAL_LABEL_WIDTH,
+                           MIN(terminal_width(stream), WIDEST_PROSE));
+}
+
 void diagnose(const char *format, ...)
 {
     va_list arguments;

@@ -33,6 +33,10 @@ size_t terminal_width(FILE *stream);
  * `indent` already, and later lines start there too. */
 void terminal_print_wrapped(FILE *stream, const char *text, size_t indent, size_t width);
 
+enum {
+    TERMINAL_LABEL_WIDTH = 8
+};
+
 enum ink {
     INK_PLAIN,
     INK_BOLD,
@@ -45,6 +49,10 @@ enum ink {
 
 /* The escape sequence for a style; "" if `stream` is no terminal or NO_COLOR is set. */
 const char *ink(FILE *stream, enum ink style);
+
+/* Prints a label in a column of its own, and any text wrapped beside it. */
+void terminal_print_labelled(FILE *stream, int indent, const char *label, enum ink style,
+                             const char *text);
 
 /* Prints "cutrace: " and one safe line on stderr. */
 void diagnose(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -3,19 +3,41 @@
 #include "cli/options.h"
 #include "run/tail.h"
 
+static void note_startup(struct input *input)
+{
+    if (steps_slowest(input->steps))
+        input->startup_ns = MAX(steps_steady_extent(input->steps).first - input->run->start, 0);
+}
+
+static bool keep_steady_state(struct input *input, GError **error)
+{
+    const struct steps *steps = input_measured_steps(input);
+
+    if (!steps_slowest(steps)) {
+        g_set_error(error, RUN_ERROR, 0,
+                    "--steady finds no steps after warm-up in %s: see 'cutrace report steps'",
+                    input->run->name);
+        return false;
+    }
+    run_narrow(input->run, steps_steady_periods(steps), steps_steady_extent(steps));
+    return true;
+}
+
 bool input_open(struct input *input, char *const *paths, struct tail *tail, GError **error)
 {
     input->run = tail ? tail_open_run(tail, paths, given_selection(), error)
                       : run_open(paths, given_selection(), error);
-    if (!input->run || !given_step())
-        return input->run;
-    input->steps = steps_find(input->run, given_step(), error);
-    return input->steps;
+    if (!input->run)
+        return false;
+    if (given_step() && !(input->steps = steps_find(input->run, given_step(), error)))
+        return false;
+    return !given_steady() || keep_steady_state(input, error);
 }
 
 void input_close(struct input *input)
 {
     g_clear_pointer(&input->attribution, attribution_free);
+    g_clear_pointer(&input->steady_periods, g_ptr_array_unref);
     steps_free(input->steps);
     run_close(input->run);
     *input = (struct input){0};
@@ -37,9 +59,47 @@ const struct steps *input_steps(struct input *input)
 
 const struct steps *input_measured_steps(struct input *input)
 {
-    input_steps(input);
-    if (!input->steps_are_measured)
+    if (!input->steps_are_measured) {
+        input_steps(input);
         steps_measure(input->steps, input->run, given_warmup());
+        note_startup(input);
+    }
     input->steps_are_measured = true;
     return input->steps;
+}
+
+int64_t input_startup_ns(struct input *input)
+{
+    input_measured_steps(input);
+    return input->startup_ns;
+}
+
+/* Whether the user has already said which stretch matters, when recording or now. */
+static bool stretch_was_chosen(const struct run *run)
+{
+    const struct selection *selection = given_selection();
+    const struct process *first = run_process(run, 0);
+
+    return selection->from || selection->to || selection->ranges || first->windows->len ||
+           first->row.source == SOURCE_PYTORCH;
+}
+
+/* One step shows no steady state, and a filter may select only work outside the steps. */
+static bool has_steady_state(const struct steps *steps)
+{
+    for (size_t i = 0; i < steps->process_count; i++)
+        if (steps->by_process[i].steady.count > 1 && steps->by_process[i].steady_gpu_count)
+            return true;
+    return false;
+}
+
+const GPtrArray *input_judged_periods(struct input *input)
+{
+    bool was_asked_for = given_steady() || given_warmup() != WARMUP_AUTOMATIC;
+
+    if (given_whole_run() || (stretch_was_chosen(input->run) && !was_asked_for))
+        return NULL;
+    if (!input->steady_periods && has_steady_state(input_measured_steps(input)))
+        input->steady_periods = steps_steady_periods(input->steps);
+    return input->steady_periods;
 }

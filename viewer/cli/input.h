@@ -11,6 +11,8 @@ struct input {
     struct attribution *attribution;
     struct steps *steps;
     bool steps_are_measured;
+    int64_t startup_ns;
+    GPtrArray *steady_periods;
 };
 
 /* `tail` is NULL, but for the end of a live run. A --step that matches nothing fails here. */
@@ -21,3 +23,9 @@ void input_close(struct input *input);
 struct attribution *input_attribution(struct input *input);    /* by --user-code */
 const struct steps *input_steps(struct input *input);          /* by --step; there may be none */
 const struct steps *input_measured_steps(struct input *input); /* and timed, by --warmup */
+
+/* The time before the first step after warm-up; 0 if there is none. */
+int64_t input_startup_ns(struct input *input);
+
+/* What verdicts are about: steps_steady_periods(), or NULL for all that the filters select. */
+const GPtrArray *input_judged_periods(struct input *input);

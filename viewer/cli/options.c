@@ -5,6 +5,7 @@
 
 static struct selection selection;
 static char *format, *sort, *limit, *output, *step, *warmup_text, **user_code;
+static gboolean steady, whole_run;
 static int64_t warmup = WARMUP_AUTOMATIC;
 
 static const GOptionEntry filter_entries[] = {
@@ -23,6 +24,8 @@ static const GOptionEntry filter_entries[] = {
      "Only what was done or launched inside matching ranges, such as 'step 12'", "PATTERN"},
     {"kernel", 0, 0, G_OPTION_ARG_STRING_ARRAY, &selection.kernels,
      "Only matching kernels and their launches; a pattern is part of a name, or a glob", "PATTERN"},
+    {"steady", 0, 0, G_OPTION_ARG_NONE, &steady,
+     "Only what was done or launched in the steps after warm-up", NULL},
     {"keep-counters", 0, 0, G_OPTION_ARG_NONE, &selection.keep_counters,
      "Keep 'step 1' and 'step 2' apart, instead of adding them up as 'step {n}'", NULL},
     {"run", 0, 0, G_OPTION_ARG_STRING, &selection.run,
@@ -35,6 +38,11 @@ const struct option_set filter_options = {.title = "Filters", .entries = filter_
 const struct selection *given_selection(void)
 {
     return &selection;
+}
+
+bool given_steady(void)
+{
+    return steady;
 }
 
 static const GOptionEntry document_entries[] = {
@@ -76,16 +84,30 @@ const char *given_output(void)
 
 static const GOptionEntry step_entries[] = {
     {"step", 0, 0, G_OPTION_ARG_STRING, &step,
-     "What one iteration is: an NVTX range, a CUDA call or py:FUNCTION", "PATTERN"},
+     "What one iteration is: an NVTX range, a CUDA call, py:FUNCTION or loop:N", "PATTERN"},
     {"warmup", 0, 0, G_OPTION_ARG_STRING, &warmup_text,
      "Set the first N steps aside, instead of those that are notably slow", "N"},
     {0},
 };
 const struct option_set step_options = {.entries = step_entries};
 
+static const GOptionEntry verdict_entries[] = {
+    {"whole-run", 0, 0, G_OPTION_ARG_NONE, &whole_run,
+     "Judge the whole run, start-up included, and not only the steps after warm-up", NULL},
+    {0},
+};
+const struct option_set verdict_options = {.entries = verdict_entries};
+
+bool given_whole_run(void)
+{
+    return whole_run;
+}
+
 bool step_options_check(GError **error)
 {
-    if (step && (!*step || g_str_equal(step, STEP_PYTHON_PREFIX)))
+    if (steady && whole_run)
+        usage_error(error, "--steady leaves out what --whole-run asks for: give one of them");
+    else if (step && (!*step || g_str_equal(step, STEP_PYTHON_PREFIX)))
         usage_error(error, "--step needs a range, a CUDA call or py:FUNCTION");
     else if (warmup_text && !g_ascii_string_to_signed(warmup_text, 10, 0, INT64_MAX, &warmup, NULL))
         usage_error(error, "--warmup '%s' is not a number of steps", warmup_text);

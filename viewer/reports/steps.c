@@ -1,4 +1,5 @@
 #include "cli/report.h"
+#include "cli/steps_text.h"
 
 enum {
     STEPS_ON_SCREEN = 20,
@@ -126,17 +127,20 @@ static bool write_report(const struct report_request *request, GError **error G_
                                                  .screen_rows = OUTLIERS_ON_SCREEN};
     struct document *document = request->document;
     const struct steps *steps = input_measured_steps(request->input);
+    g_autofree char *definition = steps_text_definition(request->input);
 
     if (document->format == FORMAT_JSON) {
         json_text(document->json, "definition", steps->definition);
         json_bool(document->json, "approximate", steps->approximate);
     }
     if (steps->count)
-        document_remark(document, "Steps are %s.", steps->definition);
+        document_remark(document, "Steps are %s.", definition);
     else
-        document_remark(
-            document, "No steps were found. Say what one iteration is with --step: an NVTX range, "
-                      "a CUDA call such as cudaGraphLaunch, or py:FUNCTION.");
+        document_remark(document,
+                        "No steps were found: %s. Say what one iteration is with --step: an NVTX "
+                        "range, a CUDA call such as cudaGraphLaunch, or py:FUNCTION.",
+                        definition);
+    steps_text_write_loops(document, request->input);
 
     write_steps(request, steps, &all, false);
     write_processes(request, steps);
@@ -150,7 +154,6 @@ static const struct report steps_report = {
     .group = REPORTS_DIAGNOSIS,
     .order = 40,
     .columns = {step_columns, process_columns},
-    .options = {&step_options},
     .write = write_report,
 };
 REGISTER_REPORT(steps_report);

@@ -27,6 +27,14 @@ struct query {
     bool gpu_by_launch;            /* a cursor orders GPU rows by launch, where that is known */
 };
 
+/* Adds a filter: only what the host did or launched in these periods, which lie within `extent`.
+ * Takes an array with, for each process, an array of struct interval. */
+void run_narrow(struct run *run, GPtrArray *periods, struct interval extent);
+
+/* Whether the host did or launched it in one of such periods. A range must lie wholly in one. */
+bool periods_hold(const GPtrArray *periods, const struct process *process, enum table table,
+                  const void *row);
+
 /* Whether a row passes the filters. From any thread. */
 bool run_selects(const struct run *run, const struct process *process, enum table table,
                  const void *row);

@@ -23,6 +23,7 @@ struct filter {
     uint8_t *by_kernel; /* enum match, by string id; filled in by whichever thread asks first */
     struct range_filter *ranges;
     uint8_t any_stream, any_kernel; /* enum match: the best that a row has had */
+    GPtrArray *periods;             /* from run_narrow() */
 };
 
 static bool parse_time(const char *option, const char *text, int64_t *time, GError **error)
@@ -118,6 +119,7 @@ void filter_free(struct filter *filter)
     g_free(filter->by_device);
     g_free(filter->by_kernel);
     range_filter_free(filter->ranges);
+    g_clear_pointer(&filter->periods, g_ptr_array_unref);
     g_free(filter);
 }
 
@@ -133,7 +135,8 @@ struct interval filter_period(const struct filter *filter)
 
 bool filter_looks_at_rows(const struct filter *filter)
 {
-    return filter->by_device || filter->streams || filter->by_kernel || filter->ranges;
+    return filter->by_device || filter->streams || filter->by_kernel || filter->ranges ||
+           filter->periods;
 }
 
 static bool resolve_devices(struct run *run, GError **error)
@@ -245,11 +248,32 @@ static bool selects_columns(const struct run *run, enum table table, const void 
     }
 }
 
+void run_narrow(struct run *run, GPtrArray *periods, struct interval extent)
+{
+    run->filter->periods = periods;
+    run->filtered = true;
+    run->start = MAX(run->start, extent.first);
+    run->end = CLAMP(extent.last, run->start, run->end);
+}
+
+bool periods_hold(const GPtrArray *periods, const struct process *process, enum table table,
+                  const void *row)
+{
+    const struct event *event = row;
+    struct host_place place = {.time = event->start};
+
+    event_host_place(table, row, &place);
+
+    const struct interval *period = intervals_find(periods->pdata[process->index], place.time);
+    return period && (table != TABLE_RANGE || event->start + event->duration <= period->last);
+}
+
 bool run_selects(const struct run *run, const struct process *process, enum table table,
                  const void *row)
 {
     const struct filter *filter = run->filter;
 
     return event_overlaps(row, filter->period) && selects_columns(run, table, row) &&
+           (!filter->periods || periods_hold(filter->periods, process, table, row)) &&
            (!filter->ranges || range_filter_selects(filter->ranges, process, table, row));
 }

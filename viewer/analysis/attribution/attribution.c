@@ -319,3 +319,14 @@ const struct user_line *attribution_launch_line(struct attribution *attribution,
 
     return place->capture_site || is_stub ? find_line(attribution, place) : line;
 }
+
+const struct user_line *attribution_stack_line(struct attribution *attribution, stack_id stack)
+{
+    GArray *frames = g_array_set_size(attribution->scratch, 0);
+
+    stack_reader_append(attribution->stacks, stack, NULL, frames);
+    for (guint i = frames->len; i-- > 0;)
+        if (shown_is_user_code(&g_array_index(frames, struct shown_frame, i)))
+            return intern_line(attribution, &g_array_index(frames, struct shown_frame, i));
+    return NULL;
+}

@@ -131,3 +131,6 @@ const char *attribution_range(struct attribution *attribution, site_id site);
 
 /* A frame in a few words: its function without parameters and, if `with_line`, "(model.py:42)". */
 char *shown_frame_label(const struct shown_frame *frame, bool with_line);
+
+/* The innermost line of the user's code in a stack, or NULL. */
+const struct user_line *attribution_stack_line(struct attribution *attribution, stack_id stack);

@@ -1,4 +1,4 @@
-/* Where the steps are: as recorded, by pattern, or by the names that programs usually give them. */
+/* Where the steps are: as recorded, by pattern, by their usual names, or in the program's loop. */
 #include "analysis/steps/search.h"
 
 #include <string.h>
@@ -35,11 +35,11 @@ void step_search_end(struct steps *steps, const struct process *process, int64_t
         last->host_ns = MAX(time - last->start, 0);
 }
 
-bool step_search_add(struct steps *steps, const struct item *item, struct step step)
+bool step_search_add(struct steps *steps, const struct process *process, struct step step)
 {
-    GArray *own = steps->by_process[item->process->index].steps;
+    GArray *own = steps->by_process[process->index].steps;
 
-    step_search_end(steps, item->process, step.start);
+    step_search_end(steps, process, step.start);
     if (steps->count == STEPS_MAX)
         return false;
     if (step.number < 0)
@@ -112,7 +112,7 @@ static void search_ranges(struct steps *steps, struct run *run, const struct ran
             .kind = range->flags & RANGE_UNFINISHED ? STEP_PARTIAL : STEP_TYPICAL,
             .selected = run_selects(run, item->process, TABLE_RANGE, range),
         };
-        if (!step_search_add(steps, item, step))
+        if (!step_search_add(steps, item->process, step))
             break;
     }
     if (overlapped)
@@ -134,7 +134,7 @@ static void search_calls(struct steps *steps, struct run *run, const char *patte
             .number = -1,
             .selected = run_selects(run, item->process, TABLE_CALL, item->call),
         };
-        if (!step_search_add(steps, item, step))
+        if (!step_search_add(steps, item->process, step))
             break;
     }
 }
@@ -169,6 +169,12 @@ static void search_pattern(struct steps *steps, struct run *run, const char *pat
         g_strdup_printf(steps->count ? "from one '%s' to the next" : "ranges named '%s'", pattern);
     if (!steps->count)
         search_ranges(steps, run, &(struct range_choice){.pattern = pattern});
+
+    guint64 number;
+    if (!steps->count && g_str_has_prefix(pattern, STEP_LOOP_PREFIX) &&
+        g_ascii_string_to_unsigned(pattern + strlen(STEP_LOOP_PREFIX), 10, 1, G_MAXUINT, &number,
+                                   NULL))
+        step_search_loops(steps, run, number - 1);
 }
 
 static bool is_cut_off(const struct run *run, const struct process *process,
@@ -223,6 +229,8 @@ static void explain_no_match(const struct run *run, const char *pattern, const G
     if (g_str_has_prefix(pattern, STEP_PYTHON_PREFIX)) {
         g_string_append(hint, "no CUDA call has that function in its Python stack, as 'cutrace "
                               "flame' shows them");
+    } else if (g_str_has_prefix(pattern, STEP_LOOP_PREFIX)) {
+        g_string_append(hint, "'cutrace report steps' lists its loops, if it has no markers");
     } else {
         g_string_append(hint, census->len ? "its longest ranges are " : "it has no ranges");
         for (guint i = 0; i < MIN(census->len, NAMES_SUGGESTED); i++)
@@ -254,8 +262,11 @@ struct steps *steps_find(struct run *run, const char *pattern, GError **error)
     } else {
         search_usual_names(steps, run, census);
     }
+    if (!pattern && !steps->count)
+        step_search_loops(steps, run, 0);
 
-    if (steps->count == STEPS_MAX)
+    steps->is_full = steps->count == STEPS_MAX;
+    if (steps->is_full)
         run_warn(run, "only the first %s steps are used: choose others with --from or --rank",
                  human_count(STEPS_MAX).text);
     keep_selected(steps, run);

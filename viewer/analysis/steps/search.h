@@ -11,7 +11,7 @@ struct steps *steps_new(size_t process_count);
 
 /* Ends the process's open step, and adds this one. A negative number means the next in turn.
  * False if there is no room for it. */
-bool step_search_add(struct steps *steps, const struct item *item, struct step step);
+bool step_search_add(struct steps *steps, const struct process *process, struct step step);
 
 /* Ends the process's open step, if it has one. */
 void step_search_end(struct steps *steps, const struct process *process, int64_t time);
@@ -21,6 +21,24 @@ bool step_function_matches(const char *pattern, const char *function);
 
 /* Infers the calls of a Python function from the stacks of the CUDA calls made inside it. */
 void step_search_stacks(struct steps *steps, struct run *run, const char *pattern);
+
+/* Takes the iterations of each process's loop with this rank by GPU time, from 0. */
+void step_search_loops(struct steps *steps, struct run *run, guint rank);
+
+/* What the host gave the GPU between two steps. */
+struct interlude {
+    int64_t launches, bytes;
+};
+
+/* Whether it is work of its own, such as evaluation or a checkpoint, and no mere line of log. */
+static inline bool interlude_is_pause(struct interlude interlude, struct interlude usual)
+{
+    return interlude.launches - usual.launches > MAX(usual.launches, 16) ||
+           interlude.bytes - usual.bytes > MAX(usual.bytes, 64 << 10);
+}
+
+/* Sets what follows from the judged steps and the interlude before each. */
+void steady_state_find(struct process_steps *own, const struct interlude *interludes);
 
 struct range_total {
     string_id name;

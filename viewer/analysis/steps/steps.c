@@ -5,10 +5,13 @@
 #include <stdlib.h>
 
 #include "analysis/steps/search.h"
+#include "base/intervals.h"
 #include "base/order.h"
 
 enum {
-    FEWEST_FOR_OUTLIERS = 3
+    FEWEST_FOR_OUTLIERS = 3,
+    LATE_WARMUP_STEPS = 4,
+    LATE_WARMUP_RATIO = 3,
 };
 
 /* A step stands out if it is this far from the median both in share and in robust deviations. */
@@ -27,8 +30,11 @@ struct steps *steps_new(size_t process_count)
     struct steps *steps = g_malloc0(sizeof *steps + process_count * sizeof *steps->by_process);
 
     steps->process_count = process_count;
-    for (size_t i = 0; i < process_count; i++)
+    steps->loops = g_array_new(FALSE, FALSE, sizeof(struct loop_summary));
+    for (size_t i = 0; i < process_count; i++) {
         steps->by_process[i].steps = g_array_new(FALSE, FALSE, sizeof(struct step));
+        steps->by_process[i].steady_periods = intervals_new();
+    }
     return steps;
 }
 
@@ -38,8 +44,10 @@ void steps_free(struct steps *steps)
         return;
     for (size_t i = 0; i < steps->process_count; i++) {
         g_array_unref(steps->by_process[i].steps);
+        g_array_unref(steps->by_process[i].steady_periods);
         stats_clear(&steps->by_process[i].steady);
     }
+    g_array_unref(steps->loops);
     g_free(steps->definition);
     g_free(steps);
 }
@@ -84,7 +92,7 @@ int64_t steps_whole_count(const struct process_steps *own)
 
 /* Work comes in the order that it ran. */
 static void charge(struct process_steps *own, struct gpu_extent *extents,
-                   const struct gpu_row *work)
+                   struct interlude *interludes, const struct gpu_row *work)
 {
     int64_t launched = work->launch_call ? work->launch_start : work->start;
     int64_t end = work->start + work->duration;
@@ -97,6 +105,8 @@ static void charge(struct process_steps *own, struct gpu_extent *extents,
     struct gpu_extent *extent = &extents[index];
     if (!work->launch_call || launched < step->start) {
         extent->backlog_end = MAX(extent->backlog_end, end);
+        interludes[index].launches += work->launch_call != 0;
+        add_saturating(&interludes[index].bytes, work->launch_call ? MAX(work->bytes, 0) : 0);
         return;
     }
     step->gpu_count++;
@@ -126,6 +136,8 @@ static void time_steps(struct process_steps *own, const struct gpu_extent *exten
         step->step_ns = MAX(done - begun, 0);
         step->gap_ns = follows ? begun - previous_done : -1;
         previous_done = MAX(previous_done, done);
+        if (step->kind != STEP_PARTIAL)
+            own->steady_end = previous_done;
     }
 }
 
@@ -149,12 +161,16 @@ static double median_of(struct step *const *steps, size_t count)
     return (below->step_ns + above->step_ns) / 2.0;
 }
 
-/* The first steps that are notably slower than the later half. */
+/* The first steps that are notably slower than the later half. A compiler or a graph capture may
+ * wait a few steps before it takes its time, so a very slow one among those counts too. */
 static size_t count_warmup(struct step *const *steps, size_t count)
 {
     double settled = median_of(steps + count / 2, count - count / 2);
     size_t warmup = 0;
 
+    for (size_t i = 0; i < MIN(count / 4, LATE_WARMUP_STEPS); i++)
+        if (steps[i]->step_ns > LATE_WARMUP_RATIO * settled)
+            warmup = i + 1;
     while (warmup < count / 2 && steps[warmup]->step_ns > settled * (1 + NOTABLE_SHARE))
         warmup++;
     return warmup;
@@ -209,11 +225,13 @@ void steps_measure(struct steps *steps, struct run *run, int64_t warmup)
             continue;
 
         g_autofree struct gpu_extent *extents = g_new0(struct gpu_extent, own->steps->len);
+        g_autofree struct interlude *interludes = g_new0(struct interlude, own->steps->len);
         struct query query = {.events = GPU_EVENTS, .process = run_process(run, i)};
         g_autoptr(Cursor) cursor = cursor_open(run, &query);
         for (const struct item *item; (item = cursor_next(cursor));)
-            charge(own, extents, item->gpu);
+            charge(own, extents, interludes, item->gpu);
         time_steps(own, extents);
         judge(own, warmup);
+        steady_state_find(own, interludes);
     }
 }

@@ -6,7 +6,8 @@
 #include "run/events.h"
 
 enum {
-    STEPS_MAX = 1000000, /* over all processes; later ones are left out, with a warning */
+    STEPS_MAX = 1000000,   /* over all processes; later ones are left out, with a warning */
+    FEWEST_ITERATIONS = 3, /* for a loop to be found without markers */
     WARMUP_AUTOMATIC = -1
 };
 
@@ -30,6 +31,24 @@ struct step {
     int64_t gpu_count, gpu_busy_ns;
 };
 
+#define STEP_LOOP_PREFIX "loop:"
+
+enum loop_kind {
+    LOOP_TRAINING,
+    LOOP_GENERATION,
+    LOOP_OTHER,
+};
+
+/* "optimiser updates": what its iterations are. */
+const char *loop_kind_text(enum loop_kind kind);
+
+/* A loop that was found without markers. */
+struct loop_summary {
+    enum loop_kind kind;
+    stack_id stack; /* where it calls the optimiser, or else where an iteration begins; may be 0 */
+    int64_t count, gpu_ns;
+};
+
 struct process_steps {
     GArray *steps; /* struct step, in order and apart */
 
@@ -37,18 +56,28 @@ struct process_steps {
     struct stats steady; /* step_ns of those that are neither warm-up nor partial */
     double median_ns;    /* of those, exact */
     int64_t warmup_count, outlier_count;
+    int64_t steady_gpu_count, steady_busy_ns;
+    int64_t steady_end;            /* when host and GPU were done with the last of those */
+    GArray *steady_periods;        /* struct interval: on the host, those and the time between */
+    int64_t pause_count, pause_ns; /* evaluation, checkpoints and the like among them */
 };
 
 struct steps {
     char *definition; /* "ranges named 'step {n}'"; NULL if there are no steps */
     bool approximate;
+    bool is_full; /* there were more than STEPS_MAX */
+
+    /* Where there are no markers. */
+    GArray *loops;                   /* struct loop_summary: one process's, by GPU time */
+    const struct loop_summary *loop; /* the one whose iterations these are, or NULL */
+
     size_t count;
     size_t process_count;
     struct process_steps by_process[];
 };
 
-/* `pattern` is that of --step. With NULL it takes the recorded steps or ranges with a usual name,
- * and may find none. A pattern that matches nothing is an error, which lists what there is. */
+/* `pattern` is that of --step. With NULL it takes the recorded steps, ranges with a usual name or
+ * the main loop, and may find none. A pattern that matches nothing is an error. */
 struct steps *steps_find(struct run *run, const char *pattern, GError **error);
 void steps_free(struct steps *steps);
 typedef struct steps Steps;
@@ -61,6 +90,16 @@ void steps_measure(struct steps *steps, struct run *run, int64_t warmup);
 /* The step in which a call was made, GPU work was launched or a range began; or NULL. */
 const struct step *steps_holding(const struct steps *steps, const struct process *process,
                                  enum table table, const void *row);
+
+/* The next three are for measured steps. The process with the longest median step, or NULL if none
+ * has a step after warm-up; the other two then mean nothing. */
+const struct process_steps *steps_slowest(const struct steps *steps);
+
+/* From the first step after warm-up until the last was done. */
+struct interval steps_steady_extent(const struct steps *steps);
+
+/* By process, an array of struct interval: what it launches in these is its steady state. */
+GPtrArray *steps_steady_periods(const struct steps *steps);
 
 /* How many of a process's steps are not partial. */
 int64_t steps_whole_count(const struct process_steps *own);

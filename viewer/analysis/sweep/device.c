@@ -35,6 +35,7 @@ struct device_sweep {
     int64_t busy_until; /* the latest end so far */
     int64_t unselected_until;
     struct work last_ended;
+    struct work outsider; /* of those launched outside the periods, the last to end */
 
     struct work last_replayed;              /* the latest operation of a graph */
     int64_t idle_since_replay[IDLE_CAUSES]; /* which is the replay's, should that go on */
@@ -238,12 +239,8 @@ static void add_gap(struct device_sweep *device, const struct work *after)
         device->observer->paced(before, after, device->observer->data);
 }
 
-void device_sweep_add_work(struct device_sweep *device, const struct work *work)
+static void add_work(struct device_sweep *device, const struct work *work)
 {
-    if (!work->selected) {
-        device->unselected_until = MAX(device->unselected_until, work->end);
-        return;
-    }
     end_work_until(device, work->start);
     if (device->sums.count && work->start > device->busy_until)
         add_gap(device, work);
@@ -252,6 +249,29 @@ void device_sweep_add_work(struct device_sweep *device, const struct work *work)
     if (work->launch_class == CALL_CLASS_GRAPH_LAUNCH)
         note_replayed(device, work);
     start_work(device, work);
+}
+
+/* Work from outside the periods counts only while it shares the GPU with work from inside, since
+ * that decides what is exposed and what runs alone. */
+void device_sweep_add_work(struct device_sweep *device, const struct work *work)
+{
+    if (work->selected && work->in_period) {
+        add_work(device, work);
+        if (device->outsider.end > work->start) {
+            device->outsider.start = work->start;
+            add_work(device, &device->outsider);
+        }
+        device->outsider.end = 0;
+        return;
+    }
+    if (work->selected && work->start < device->busy_until) {
+        struct work beside = *work;
+        beside.end = MIN(work->end, device->busy_until);
+        add_work(device, &beside);
+    } else if (work->selected && work->end > device->outsider.end) {
+        device->outsider = *work;
+    }
+    device->unselected_until = MAX(device->unselected_until, work->end);
 }
 
 void device_sweep_add_span(struct device_sweep *device, const struct host_span *span)

@@ -43,6 +43,7 @@ struct row_reader {
     enum host_detail host_detail;
     struct kernel_classes *kernel_classes;
     atomic_uchar *call_classes; /* by name: the class plus one, or 0 until it is asked for */
+    const GPtrArray *periods;
 };
 
 /* These take only the rows that a sweep has use for. The first gives NULL if there are none. */

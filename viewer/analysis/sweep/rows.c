@@ -41,6 +41,7 @@ static struct work work_of(const struct row_reader *reader, const struct process
         .launch_class =
             row->graph ? CALL_CLASS_GRAPH_LAUNCH : class_of_call(reader, row->launch_call),
         .selected = !reader->run->filtered || run_selects(reader->run, process, TABLE_GPU, row),
+        .in_period = !reader->periods || periods_hold(reader->periods, process, TABLE_GPU, row),
     };
 }
 

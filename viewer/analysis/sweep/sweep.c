@@ -231,14 +231,15 @@ struct breakdown *sweep_run(struct run *run, const struct sweep_observer *observ
     g_autofree struct process_sweep *processes = g_new0(struct process_sweep, run->processes->len);
     g_autoptr(GPtrArray) heap = g_ptr_array_new();
     g_autoptr(GAsyncQueue) arrivals = g_async_queue_new();
-    struct sweep sweep = {run,
-                          observer,
-                          .reader = {run, observer->host_detail, kernel_classes, call_classes},
-                          .untimed_counts = untimed_counts,
-                          .arrivals = arrivals,
-                          .merge = {heap, take_work, take_span, .data = &sweep},
-                          .devices = devices,
-                          .processes = processes};
+    struct sweep sweep = {
+        run,
+        observer,
+        .reader = {run, observer->host_detail, kernel_classes, call_classes, observer->periods},
+        .untimed_counts = untimed_counts,
+        .arrivals = arrivals,
+        .merge = {heap, take_work, take_span, .data = &sweep},
+        .devices = devices,
+        .processes = processes};
 
     /* Chunks come and go by the megabyte, and fresh pages cost more than filling them. */
     mallopt(M_MMAP_THRESHOLD, 2 << 20);

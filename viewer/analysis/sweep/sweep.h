@@ -25,6 +25,7 @@ struct work {
     uint8_t class;                                       /* enum kernel_class */
     uint8_t launch_class;                                /* enum call_class */
     bool selected;                                       /* always, for an observer */
+    bool in_period;
 };
 
 enum host_layer {
@@ -92,6 +93,10 @@ struct sweep_observer {
     /* Is given the selected `batch_events`, exactly as by a run_scan() of its own. */
     void (*batch)(const struct batch *batch, void *data);
     unsigned batch_events;
+
+    /* If set, only work launched in these is swept, and what runs beside it. `batch` gets all.
+     */
+    const GPtrArray *periods;
 };
 
 /* For g_free(). */

@@ -160,7 +160,8 @@ static void open_costs(struct adviser *adviser)
 struct advice *advise(struct run *run, const struct advice_request *request)
 {
     g_autofree struct device_state *devices = g_new0(struct device_state, run->devices->len);
-    struct adviser adviser = {run, request, .devices = devices};
+    struct adviser adviser = {run, request, .devices = devices,
+                              .facts.is_steady = request->periods};
     struct sweep_observer observer = {
         .data = &adviser,
         .host_detail = HOST_DETAIL_COARSE,
@@ -170,6 +171,7 @@ struct advice *advise(struct run *run, const struct advice_request *request)
         .exposed = collective_exposed,
         .batch = visit_batch,
         .batch_events = request->events | CALL_EVENTS | RANGE_EVENTS,
+        .periods = request->periods,
     };
     struct advice *advice = g_new0(struct advice, 1);
 

@@ -73,6 +73,8 @@ struct advice_request {
     unsigned events;
     void (*visit)(const struct batch *batch, void *data);
     void *data;
+
+    const GPtrArray *periods; /* to judge, as a sweep takes them; failed calls count anywhere */
 };
 
 struct advice *advise(struct run *run, const struct advice_request *request);

@@ -1,4 +1,5 @@
 #include "cli/driver.h"
+#include "cli/steps_text.h"
 #include "commands/advise/advise_print.h"
 
 static gboolean with_minor;
@@ -17,10 +18,12 @@ static bool check_advise(struct job *job, GError **error)
 
 static bool write_advise(struct job *job, GError **error G_GNUC_UNUSED)
 {
-    struct advice_request request = {.attribution = input_attribution(job->input)};
+    struct advice_request request = {.attribution = input_attribution(job->input),
+                                     .periods = input_judged_periods(job->input)};
     g_autoptr(Advice) advice = advise(job->run, &request);
 
     advice_write_verdict(&job->document, advice);
+    steps_text_write_overview(&job->document, job->input);
     advice_write_findings(&job->document, advice, with_minor);
     return true;
 }
@@ -33,7 +36,9 @@ static const struct command advise_command = {
         "Gives a verdict (host-bound, GPU-bound or communication-bound) with its evidence and any "
         "doubt about the trace. Then come the findings: how often each fired, the line or range "
         "responsible, and what to change.\n\n"
-        "They are ranked by time at stake, which is the most that a fix could win. No time is "
+        "Both are about the steps after warm-up, if the run has any. A PyTorch trace, a recorded "
+        "window, and what --from, --to or --range selects are judged whole.\n\n"
+        "Findings are ranked by time at stake, which is the most that a fix could win. No time is "
         "charged to two findings, and a wait for a busy GPU costs nothing.",
     .examples =
         {
@@ -43,8 +48,8 @@ static const struct command advise_command = {
         },
     .group = GROUP_ANALYSE,
     .order = 15,
-    .options = {&advise_options, &document_options, &output_options, &user_code_options,
-                &filter_options},
+    .options = {&advise_options, &verdict_options, &step_options, &document_options,
+                &output_options, &user_code_options, &filter_options},
     .check = check_advise,
     .write = write_advise,
 };

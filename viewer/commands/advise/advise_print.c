@@ -5,9 +5,7 @@
 #include "base/units.h"
 
 enum {
-    LABEL_WIDTH = 8,
     INDENT = 3,
-    MAX_WIDTH = 110, /* of prose */
     NAME_WIDTH = 70,
     CULPRITS_SHOWN = 3,
     TOP_FINDINGS = 3,
@@ -28,15 +26,6 @@ static const struct column columns[] = {
 static const struct culprit *culprit_at(const struct finding *finding, guint i)
 {
     return &g_array_index(finding->culprits, struct culprit, i);
-}
-
-static void print_labelled(FILE *stream, int indent, const char *label, enum ink style,
-                           const char *text)
-{
-    fprintf(stream, "%*s%s%-*s%s", indent, "", ink(stream, style), LABEL_WIDTH, label,
-            ink(stream, INK_PLAIN));
-    terminal_print_wrapped(stream, text, indent + LABEL_WIDTH,
-                           MIN(terminal_width(stream), MAX_WIDTH));
 }
 
 static void write_verdict_json(struct json *json, const struct advice *advice)
@@ -69,9 +58,10 @@ void advice_write_verdict(struct document *document, const struct advice *advice
         return;
 
     g_autofree char *text = g_strconcat(verdict->title, ". ", verdict->evidence, NULL);
-    print_labelled(document->stream, 0, "Verdict", INK_BOLD, text);
+    terminal_print_labelled(document->stream, 0, "Verdict", INK_BOLD, text);
     for (guint i = 0; i < verdict->doubts->len; i++)
-        print_labelled(document->stream, 0, "Doubt", INK_YELLOW, verdict->doubts->pdata[i]);
+        terminal_print_labelled(document->stream, 0, "Doubt", INK_YELLOW,
+                                verdict->doubts->pdata[i]);
     document->has_text = true;
 }
 
@@ -186,7 +176,7 @@ static void print_finding(FILE *stream, guint number, const struct finding *find
 {
     fputc('\n', stream);
     print_heading(stream, number, finding);
-    print_labelled(stream, INDENT, "What", INK_DIM, finding->evidence);
+    terminal_print_labelled(stream, INDENT, "What", INK_DIM, finding->evidence);
     for (guint i = 0; i < MIN(finding->culprits->len, CULPRITS_SHOWN); i++) {
         const struct culprit *culprit = culprit_at(finding, i);
         g_autofree char *place = describe_culprit(finding, i, true);
@@ -194,9 +184,9 @@ static void print_finding(FILE *stream, guint number, const struct finding *find
             "%s%s%s×  %s", finding->timeless ? "" : human_duration(culprit->cost.at_stake_ns).text,
             finding->timeless ? "" : ", ", human_count(culprit->cost.count).text, place);
 
-        print_labelled(stream, INDENT, i ? "" : "Where", INK_DIM, text);
+        terminal_print_labelled(stream, INDENT, i ? "" : "Where", INK_DIM, text);
     }
-    print_labelled(stream, INDENT, "Change", INK_DIM, finding->remedy);
+    terminal_print_labelled(stream, INDENT, "Change", INK_DIM, finding->remedy);
 }
 
 /* At most `limit`, unless that is 0 or less. */

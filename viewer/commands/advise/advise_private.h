@@ -12,6 +12,7 @@ void advice_add_findings(struct advice *advice, struct rule_costs *costs_by_rule
 struct verdict_facts {
     int64_t overhead_ns; /* what the profiler says that its own work took */
     struct interval longest_starvation;
+    bool is_steady; /* only the steps after warm-up were swept */
 };
 
 struct verdict verdict_of(struct run *run, const struct breakdown *breakdown,

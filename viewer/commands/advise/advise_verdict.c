@@ -124,8 +124,13 @@ static void doubt_the_host(GPtrArray *doubts, const struct run *run, const struc
                            const struct verdict_facts *facts)
 {
     struct interval longest = facts->longest_starvation;
+    bool is_one_wait = percent_of(interval_length(longest), lost_to_host(time)) >= 50;
 
-    if (percent_of(interval_length(longest), lost_to_host(time)) >= 50)
+    if (is_one_wait && facts->is_steady)
+        DOUBT("One wait of %s, at %s, is most of the starvation. 'cutrace report steps' shows "
+              "the slow step.",
+              TIME(interval_length(longest)), TIME(longest.first));
+    else if (is_one_wait)
         DOUBT("One wait of %s is most of the starvation. If that is start-up, leave it out with "
               "--from %.6fs.",
               TIME(interval_length(longest)), (double)longest.last / 1e9);

@@ -216,19 +216,27 @@ static void doubt_hardware(struct diff *diff, const struct profile *profiles)
         run_warn(profiles[AFTER].run, "neither trace names its GPU, so they may differ");
 }
 
+static bool are_marked(const struct steps *steps)
+{
+    return steps->count && !steps->loop;
+}
+
+/* An edit may change what is inferred, so only markers are held to be alike. */
 static void doubt_method(struct diff *diff, struct run *const *runs,
-                         const struct steps *const *steps)
+                         const struct steps *const *steps, bool whole_runs)
 {
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
         if (!run_is_complete(runs[side]))
             DOUBT(diff, "%s is incomplete", side_names[side]);
         if (!diff->measures[diff->headline][side])
             DOUBT(diff, "%s has no time to compare", side_names[side]);
-        if (!diff->steady_steps[side] && (steps[BEFORE]->count || steps[AFTER]->count))
+        if (!diff->steady_steps[side] && !whole_runs &&
+            (are_marked(steps[BEFORE]) || are_marked(steps[AFTER])))
             DOUBT(diff, "%s has no whole steps after warm-up, so totals are compared instead",
                   side_names[side]);
     }
-    if (diff->per_step && !g_str_equal(steps[BEFORE]->definition, steps[AFTER]->definition))
+    if (diff->per_step && (are_marked(steps[BEFORE]) || are_marked(steps[AFTER])) &&
+        !g_str_equal(steps[BEFORE]->definition, steps[AFTER]->definition))
         DOUBT(diff, "steps are %s before, but %s after", steps[BEFORE]->definition,
               steps[AFTER]->definition);
     if (run_process(runs[BEFORE], 0)->row.source != run_process(runs[AFTER], 0)->row.source)
@@ -236,14 +244,14 @@ static void doubt_method(struct diff *diff, struct run *const *runs,
 }
 
 struct diff *diff_runs(struct run *const runs[DIFF_SIDES],
-                       const struct steps *const steps[DIFF_SIDES])
+                       const struct steps *const steps[DIFF_SIDES], bool whole_runs)
 {
     struct diff *diff = g_new0(struct diff, 1);
     struct profile profiles[DIFF_SIDES];
 
     for (enum diff_side side = 0; side < DIFF_SIDES; side++)
         summarise_steps(diff, side, steps[side]);
-    diff->per_step = diff->steady_steps[BEFORE] && diff->steady_steps[AFTER];
+    diff->per_step = !whole_runs && diff->steady_steps[BEFORE] && diff->steady_steps[AFTER];
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
         profiles[side] = profile_run(runs[side], diff->per_step ? steps[side] : NULL);
         diff->measures[MEASURE_ELAPSED][side] = elapsed_ns(&profiles[side]);
@@ -261,7 +269,7 @@ struct diff *diff_runs(struct run *const runs[DIFF_SIDES],
     diff->headline = diff->per_step ? MEASURE_STEP : have_gpu_times ? MEASURE_GPU : MEASURE_ELAPSED;
     diff->doubts = g_ptr_array_new_with_free_func(g_free);
     doubt_hardware(diff, profiles);
-    doubt_method(diff, runs, steps);
+    doubt_method(diff, runs, steps, whole_runs);
     for (enum diff_side side = 0; side < DIFF_SIDES; side++)
         profile_clear(&profiles[side]);
     return diff;

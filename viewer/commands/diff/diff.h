@@ -50,9 +50,9 @@ struct diff {
     GPtrArray *doubts;         /* char *: why the comparison may mislead */
 };
 
-/* The steps must have been measured. */
+/* The steps must have been measured. `whole_runs` compares totals even if both have steps. */
 struct diff *diff_runs(struct run *const runs[DIFF_SIDES],
-                       const struct steps *const steps[DIFF_SIDES]);
+                       const struct steps *const steps[DIFF_SIDES], bool whole_runs);
 void diff_free(struct diff *diff);
 typedef struct diff Diff;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diff, diff_free)

@@ -62,7 +62,9 @@ static bool write_flame(struct job *job, const struct comparison *comparison, GE
 
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
         flames[side] = flame_of_run(runs[side], input_attribution(&job->inputs[side]), &options);
-        scales[side] = comparison->diff->per_step ? 1.0 / comparison->steps[side]->count : 1;
+        size_t steps = given_steady() ? (size_t)comparison->diff->steady_steps[side]
+                                      : comparison->steps[side]->count;
+        scales[side] = comparison->diff->per_step ? 1.0 / steps : 1;
     }
 
     g_autoptr(Flame) both =
@@ -160,7 +162,7 @@ static bool write_diff(struct job *job, GError **error)
         comparison.runs[side] = job->inputs[side].run;
         comparison.steps[side] = input_measured_steps(&job->inputs[side]);
     }
-    comparison.diff = diff_runs(comparison.runs, comparison.steps);
+    comparison.diff = diff_runs(comparison.runs, comparison.steps, given_whole_run());
     job->status = status_of(comparison.diff, &given_threshold);
 
     bool done = !flame_path || write_flame(job, &comparison, error);
@@ -193,8 +195,8 @@ static const struct command diff_command = {
         },
     .group = GROUP_ANALYSE,
     .order = 50,
-    .options = {&diff_options, &step_options, &user_code_options, &document_options,
-                &output_options, &filter_options},
+    .options = {&diff_options, &verdict_options, &step_options, &user_code_options,
+                &document_options, &output_options, &filter_options},
     .columns = diff_columns,
     .check = check_diff,
     .write = write_diff,

@@ -35,13 +35,13 @@ static bool has_profiler_steps(const struct run *run)
     return false;
 }
 
-bool export_find_steps(struct run *run, const char *pattern, struct steps **steps, GError **error)
+const struct steps *export_steps(struct input *input)
 {
-    if (!has_profiler_steps(run))
-        return (*steps = steps_find(run, pattern, error)) != NULL;
-    if (pattern)
-        run_warn(run, "--step is not used, since the run has PyTorch's own steps");
-    return true;
+    if (!has_profiler_steps(input->run))
+        return input_steps(input);
+    if (given_step())
+        run_warn(input->run, "--step is not used, since the run has PyTorch's own steps");
+    return NULL;
 }
 
 static bool write_file(struct export_job job, const struct export_format *format,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/attribution/attribution.h"
-#include "analysis/steps/steps.h"
+#include "cli/input.h"
 #include "commands/export/sink.h"
 
 #define CHROME_STEP_PREFIX "ProfilerStep#"
@@ -42,9 +42,8 @@ extern const struct export_format *const export_format_of_directories;
 /* NULL if the extension does not tell. */
 const struct export_format *export_format_for(const char *path);
 
-/* The steps that a format with `marks_steps` should add, by the pattern of --step or NULL. Leaves
- * `*steps` alone if the run came with PyTorch's own. */
-bool export_find_steps(struct run *run, const char *pattern, struct steps **steps, GError **error);
+/* The steps that a format with `marks_steps` should add: NULL if the run has PyTorch's own. */
+const struct steps *export_steps(struct input *input);
 
 /* Writes the whole run, gzipped if the file's name says so. The caller sets the job's run,
  * attribution and steps, and commits the file. */

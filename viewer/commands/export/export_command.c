@@ -5,7 +5,7 @@
 #include "base/progress.h"
 #include "cli/driver.h"
 
-static char *format_name, *step_pattern;
+static char *format_name;
 static const struct export_format *chosen;
 
 static const struct option_set format_options = {
@@ -14,9 +14,6 @@ static const struct option_set format_options = {
             {"format", 0, 0, G_OPTION_ARG_FILENAME, (void *)&format_name,
              "perfetto, chrome, pprof or sqlite; by default, what the output's name says",
              "FORMAT"},
-            {"step", 0, 0, G_OPTION_ARG_STRING, (void *)&step_pattern,
-             "For chrome, what one iteration is: an NVTX range, a CUDA call or py:FUNCTION",
-             "PATTERN"},
             {0},
         },
 };
@@ -55,7 +52,7 @@ static const struct export_format *choose_format(const char *path, GError **erro
 /* What is wrong with writing this format to this file, or without one to a directory; or NULL. */
 static const char *find_mismatch(const struct export_format *format, const struct outfile *file)
 {
-    if (step_pattern && !format->marks_steps)
+    if (given_step() && !given_steady() && !format->marks_steps)
         return "has no use for --step: leave it out";
     if (!file)
         return format == export_format_of_directories ? NULL
@@ -95,15 +92,13 @@ static bool check_export(struct job *job, GError **error)
 static bool write_export(struct job *job, GError **error)
 {
     struct export_job whole = {.run = job->run, .attribution = input_attribution(job->input)};
-    g_autoptr(Steps) steps = NULL;
 
-    if (chosen->marks_steps && !export_find_steps(job->run, step_pattern, &steps, error))
-        return false;
+    if (chosen->marks_steps)
+        whole.steps = export_steps(job->input);
     if (!job->run->filtered)
         warn_of_windows(job->run);
     if (job->out && isatty(fileno(job->out->stream)))
         progress_silence();
-    whole.steps = steps;
     return job->out ? export_to_file(whole, chosen, job->out, error)
                     : export_to_directory(whole, given_output(), job->paths, error);
 }
@@ -127,7 +122,8 @@ static const struct command export_command = {
         },
     .group = GROUP_CONVERT,
     .order = 20,
-    .options = {&format_options, &output_options, &user_code_options, &filter_options},
+    .options = {&format_options, &step_options, &output_options, &user_code_options,
+                &filter_options},
     .check = check_export,
     .write = write_export,
 };

@@ -135,7 +135,8 @@ static const struct command flame_command = {
         },
     .group = GROUP_ANALYSE,
     .order = 20,
-    .options = {&flame_option_set, &user_code_options, &output_options, &filter_options},
+    .options = {&flame_option_set, &step_options, &user_code_options, &output_options,
+                &filter_options},
     .check = check_flame,
     .write = write_flame,
 };

@@ -37,7 +37,7 @@ static void append_option(GString *command, const char *name, const char *value)
 static void append_given(GString *command, const struct option_set *set)
 {
     for (const GOptionEntry *entry = option_set_entries(set); entry->long_name; entry++) {
-        if (g_strv_contains((const char *[]){"from", "to", NULL}, entry->long_name))
+        if (g_strv_contains((const char *[]){"from", "to", "steady", NULL}, entry->long_name))
             continue;
         if (entry->arg == G_OPTION_ARG_NONE && *(gboolean *)entry->arg_data)
             append_option(command, entry->long_name, NULL);
@@ -104,7 +104,8 @@ static const struct command html_command = {
         },
     .group = GROUP_ANALYSE,
     .order = 25,
-    .options = {&output_options, &html_options, &user_code_options, &step_options, &filter_options},
+    .options = {&output_options, &html_options, &user_code_options, &verdict_options, &step_options,
+                &filter_options},
     .check = check_html,
     .write = write_html,
 };

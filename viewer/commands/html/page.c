@@ -1,5 +1,6 @@
 #include "commands/html/page.h"
 
+#include "cli/steps_text.h"
 #include "commands/advise/advise_print.h"
 #include "commands/html/document.h"
 #include "commands/html/sections.h"
@@ -29,10 +30,12 @@ static void write_advice(struct page *page, const struct advice *advice)
 static bool write_data(struct page *page, const struct page_options *options, GError **error)
 {
     struct json *json = page->document.json;
-    struct summary *summary = summarise_and_advise(page->run, page->attribution);
+    struct summary *summary =
+        summarise_and_advise(page->run, page->attribution, input_judged_periods(page->input));
 
     json_begin_object(json, NULL);
     write_facts(page, options);
+    steps_text_write_overview(&page->document, page->input);
     summary_write_overview(&page->document, page->run, summary);
 
     /* Tables go first, so that theirs are not the names left out of a full page. */

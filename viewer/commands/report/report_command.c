@@ -170,7 +170,8 @@ static const struct command report_command = {
         },
     .group = GROUP_ANALYSE,
     .order = 20,
-    .options = {&document_options, &output_options, &options_of_reports, &filter_options},
+    .options = {&document_options, &output_options, &step_options, &options_of_reports,
+                &filter_options},
     .check = check_report,
     .write = write_report,
 };

@@ -322,7 +322,8 @@ static void explain_missing_gpu_times(struct run *run, const struct summary *sum
                       "recorded no GPU work; profile again with CUDA activity on");
 }
 
-struct summary *summarise_and_advise(struct run *run, struct attribution *attribution)
+struct summary *summarise_and_advise(struct run *run, struct attribution *attribution,
+                                     const GPtrArray *judged)
 {
     static const struct tally_type sums = {.size = sizeof(struct summary_sums)};
     struct summary *summary = g_new0(struct summary, 1);
@@ -339,7 +340,7 @@ struct summary *summarise_and_advise(struct run *run, struct attribution *attrib
         summing.tallies[list] = tally_new(&sums, TALLY_CAP, run->workers);
     g_mutex_init(&summing.lock);
     summary->advice =
-        advise(run, &(struct advice_request){attribution, events, sum_batch, &summing});
+        advise(run, &(struct advice_request){attribution, events, sum_batch, &summing, judged});
     g_mutex_clear(&summing.lock);
 
     for (enum summary_list list = 0; list < SUMMARY_LISTS; list++) {

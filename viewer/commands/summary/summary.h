@@ -61,7 +61,8 @@ struct summary {
 };
 
 /* Finds the sums, the advice and the line behind each kernel in one reading. The lines belong to
- * the attribution. */
-struct summary *summarise_and_advise(struct run *run, struct attribution *attribution);
+ * the attribution. Only the advice keeps to the `judged` periods. */
+struct summary *summarise_and_advise(struct run *run, struct attribution *attribution,
+                                     const GPtrArray *judged);
 
 void summary_free(struct summary *summary);

@@ -1,13 +1,16 @@
 #include "commands/summary/summary_print.h"
 
 #include "cli/driver.h"
+#include "cli/steps_text.h"
 #include "commands/advise/advise_print.h"
 
 static bool write_summary(struct job *job, GError **error G_GNUC_UNUSED)
 {
-    struct summary *summary = summarise_and_advise(job->run, input_attribution(job->input));
+    struct summary *summary = summarise_and_advise(job->run, input_attribution(job->input),
+                                                   input_judged_periods(job->input));
 
     advice_write_verdict(&job->document, summary->advice);
+    steps_text_write_overview(&job->document, job->input);
     summary_write_overview(&job->document, job->run, summary);
     summary_write_lists(&job->document, summary);
     advice_write_top_findings(&job->document, summary->advice);
@@ -20,7 +23,8 @@ static const struct command summary_command = {
     .summary = "Show on one screen where the time went",
     .usage = "[OPTION...] [RUN]",
     .description =
-        "Opens with a verdict, and ends with the top three findings of `advise`. In between it "
+        "Opens with a verdict on the steps after warm-up and their time, and ends with the top "
+        "three findings of `advise`. In between it "
         "shows what ran and for how long, how busy each GPU was, the top kernels with the lines "
         "that launch them, and the top copies, CUDA "
         "calls and NVTX ranges. JSON and CSV have every row, with exact nanoseconds and whole "
@@ -36,7 +40,8 @@ static const struct command summary_command = {
         },
     .group = GROUP_ANALYSE,
     .order = 10,
-    .options = {&document_options, &user_code_options, &output_options, &filter_options},
+    .options = {&verdict_options, &step_options, &document_options, &user_code_options,
+                &output_options, &filter_options},
     .columns = summary_sort_columns,
     .write = write_summary,
 };

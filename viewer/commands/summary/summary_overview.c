@@ -4,7 +4,6 @@
 #include "commands/summary/summary_print.h"
 
 enum {
-    LABEL_WIDTH = 8,
     DEVICES_SHOWN = 8
 };
 
@@ -95,8 +94,7 @@ static void write_json(struct json *json, const struct run *run, const struct su
 
 static void print_line(FILE *stream, const char *label, const char *text)
 {
-    fprintf(stream, "%s%-*s%s", ink(stream, INK_BOLD), LABEL_WIDTH, label, ink(stream, INK_PLAIN));
-    terminal_print_wrapped(stream, text, LABEL_WIDTH, terminal_width(stream));
+    terminal_print_labelled(stream, 0, label, INK_BOLD, text);
 }
 
 static void describe_processes(const struct run *run, GString *text)
@@ -177,7 +175,7 @@ static void print_devices(FILE *stream, const struct run *run, const struct summ
         if (summary->by_device[i].count && used++ < DEVICES_SHOWN)
             print_device(stream, run, run_device(run, i), &summary->by_device[i], used == 1);
     if (used > DEVICES_SHOWN)
-        fprintf(stream, "%*s… and %zu more\n", LABEL_WIDTH, "", used - DEVICES_SHOWN);
+        fprintf(stream, "%*s… and %zu more\n", TERMINAL_LABEL_WIDTH, "", used - DEVICES_SHOWN);
     if (!used)
         print_line(stream, "GPU", run->has_gpu_rows ? "no work selected" : "no GPU times");
 }

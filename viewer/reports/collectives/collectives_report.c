@@ -100,7 +100,6 @@ static const struct report collectives_report = {
     .group = REPORTS_DIAGNOSIS,
     .order = 50,
     .columns = {columns},
-    .options = {&step_options},
     .write = write_report,
 };
 REGISTER_REPORT(collectives_report);

@@ -81,7 +81,7 @@ static GArray *list_rows(struct tally *tally)
     return rows;
 }
 
-struct gaps *gaps_find(struct run *run)
+struct gaps *gaps_find(struct run *run, const GPtrArray *periods)
 {
     static const struct tally_type sums = {.size = sizeof(struct gap_sum)};
     struct gaps *gaps = g_new0(struct gaps, 1);
@@ -90,7 +90,8 @@ struct gaps *gaps_find(struct run *run)
     for (enum gap_list list = 0; list < GAP_LISTS; list++)
         finder.tallies[list] = tally_new(&sums, TALLY_CAP, 1);
     gaps->breakdown =
-        sweep_run(run, &(struct sweep_observer){&finder, HOST_DETAIL_ALL, .starved = gpu_starved});
+        sweep_run(run, &(struct sweep_observer){&finder, HOST_DETAIL_ALL, .starved = gpu_starved,
+                                                .periods = periods});
     for (enum gap_list list = 0; list < GAP_LISTS; list++) {
         gaps->lists[list] = list_rows(finder.tallies[list]);
         tally_free(finder.tallies[list]);

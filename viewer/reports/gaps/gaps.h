@@ -26,7 +26,8 @@ struct gaps {
     GArray *lists[GAP_LISTS]; /* struct gap_row, the longest first */
 };
 
-struct gaps *gaps_find(struct run *run);
+/* `periods` are as a sweep takes them. */
+struct gaps *gaps_find(struct run *run, const GPtrArray *periods);
 void gaps_free(struct gaps *gaps);
 typedef struct gaps Gaps;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Gaps, gaps_free)

@@ -101,13 +101,15 @@ static void print_lists(struct document *document, const struct gaps *gaps,
 
 static bool write_gaps(const struct report_request *request, GError **error G_GNUC_UNUSED)
 {
-    g_autoptr(Gaps) gaps = gaps_find(request->run);
+    const GPtrArray *periods = input_judged_periods(request->input);
+    g_autoptr(Gaps) gaps = gaps_find(request->run, periods);
     struct attribution *attribution = input_attribution(request->input);
     struct document *document = request->document;
     const struct gpu_time *time = &gaps->breakdown->total;
     int64_t starved_ns = time->idle_by_cause[IDLE_STARVED];
 
     if (document->format == FORMAT_JSON) {
+        json_text(document->json, "judged", periods ? "steady" : "whole-run");
         json_int(document->json, "span_ns", time->span_ns);
         json_int(document->json, "idle_ns", time->idle_ns);
         json_int(document->json, "starved_ns", starved_ns);
@@ -117,10 +119,11 @@ static bool write_gaps(const struct report_request *request, GError **error G_GN
                  breakdown_why_empty(request->run, gaps->breakdown));
     else
         document_remark(document,
-                        "Of %s of GPU time, %s was idle, and %s (%s) spent waiting for the "
+                        "Of %s of GPU time%s, %s was idle, and %s (%s) spent waiting for the "
                         "host to launch work.",
-                        human_duration(time->span_ns).text, human_duration(time->idle_ns).text,
-                        human_duration(starved_ns).text,
+                        human_duration(time->span_ns).text,
+                        periods ? " in the steps after warm-up" : "",
+                        human_duration(time->idle_ns).text, human_duration(starved_ns).text,
                         human_percent(percent_of(starved_ns, time->span_ns)).text);
     if (document->format == FORMAT_TABLE)
         print_lists(document, gaps, attribution);
@@ -136,7 +139,7 @@ static const struct report gaps_report = {
     .group = REPORTS_DIAGNOSIS,
     .order = 2,
     .columns = {range_columns, activity_columns, launch_columns},
-    .options = {&user_code_options},
+    .options = {&verdict_options, &user_code_options},
     .write = write_gaps,
 };
 REGISTER_REPORT(gaps_report);

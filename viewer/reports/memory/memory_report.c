@@ -337,7 +337,7 @@ static const struct report memory = {
     .group = REPORTS_DIAGNOSIS,
     .order = 55,
     .columns = {share_columns, usage_columns, series_columns},
-    .options = {&options, &step_options, &user_code_options},
+    .options = {&options, &user_code_options},
     .write = write_memory,
 };
 REGISTER_REPORT(memory);

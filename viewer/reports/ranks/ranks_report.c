@@ -124,7 +124,6 @@ static const struct report ranks_report = {
     .group = REPORTS_DIAGNOSIS,
     .order = 60,
     .columns = {rank_columns, kernel_columns},
-    .options = {&step_options},
     .write = write_report,
 };
 REGISTER_REPORT(ranks_report);

@@ -107,7 +107,7 @@ FIRES = {
     "tiny pageable read": ("blocking-copy", 49, each_step(read_back(memory=PAGEABLE), think(MS))),
     "synchronise": ("sync-loop", 49, each_step(wait(), think(100 * US))),
     "slow dispatch": ("launch-bound", 199, loop(in_order(TINY, think(20 * US)), 200)),
-    "launches back to back": ("launch-bound", 199, loop(TINY, 200)),
+    "launches back to back": ("launch-bound", 198, loop(TINY, 200)),  # one is warm-up
     "slow host": ("starvation", 49, loop(in_order(kernel("work", MS), think(5 * MS)))),
     "out of memory": ("failed-calls", 50, each_step(call("cudaMalloc", result=2))),
 }

@@ -70,7 +70,8 @@ def test_the_way_to_leave_out_start_up_works(tmp_path):
     for _ in range(50):
         program.kernel()
     path = program.write(tmp_path)
-    (doubt,) = verdict(path)["doubts"]
+    assert verdict(path)["bound"] == "gpu-bound"
+    (doubt,) = verdict(path, "--whole-run")["doubts"]
     assert verdict(path, *doubt.rstrip(".").split()[-2:])["bound"] == "gpu-bound"
 
 

@@ -70,9 +70,10 @@ def test_a_difference_below_the_floor_is_noise(tmp_path):
     gate(old, new, "--noise-floor", "10us", status=3)
 
 
-def test_without_steps_totals_are_compared(tmp_path):
+def test_whole_runs_are_compared_by_their_totals(tmp_path):
     old, new = write(tmp_path / "a", name="work"), write(tmp_path / "b", steps=7, name="work")
-    assert "GPU time rose by 16.7%" in gate(old, new, status=3).stderr
+    assert "GPU time rose by 16.7%" in gate(old, new, "--whole-run", status=3).stderr
+    gate(old, new, status=0)
     gate(old, new, "--step", "work", status=0)
 
 
@@ -81,7 +82,8 @@ def test_without_steps_totals_are_compared(tmp_path):
     [
         ({"gpu": "H100"}, "the GPUs differ"),
         ({"ending": None}, "AFTER is incomplete"),
-        ({"name": "work"}, "AFTER has no whole steps"),
+        ({"name": "work", "steps": 2}, "AFTER has no whole steps"),
+        ({"name": "work"}, "iterations of a loop after"),
         ({"name": "epoch {}"}, "'epoch {n}' after"),
         ({"steps": 0}, "only BEFORE has GPU times"),
     ],

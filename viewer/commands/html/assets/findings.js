@@ -66,7 +66,7 @@ function findingItem(finding) {
     return element("li", {}, element("details", {}, summary, body));
 }
 
-function showFindings({ advice: { verdict, findings, hidden_finding_count: hidden } }) {
+function showFindings({ advice: { verdict, findings, hidden_finding_count: hidden }, steps }) {
     const title =
         verdict.bound === "unknown"
             ? "No verdict"
@@ -75,6 +75,8 @@ function showFindings({ advice: { verdict, findings, hidden_finding_count: hidde
         byId("verdict"),
         element("p", {}, element("strong", {}, title), verdict.evidence),
         verdict.doubts.map((doubt) => element("p", { class: "doubt" }, doubt)),
+        steps.count && element("p", { class: "muted" }, steps.description),
+        steps.startup && element("p", { class: "muted" }, steps.startup),
     );
     fill(byId("finding-list"), findings.map(findingItem));
     fill(

@@ -34,7 +34,9 @@ class Timeline {
         this.listenToSearch();
         this.layOut();
         this.pick(null);
-        this.view.showAll();
+        if (report.judged === "steady")
+            this.view.show(report.steps.steady_start_ns, report.steps.steady_end_ns);
+        else this.view.showAll();
     }
 
     // A range that reaches far outside --from and --to must not stretch the view.
