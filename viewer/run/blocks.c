@@ -24,6 +24,20 @@ void *read_stored_rows(struct run *run, const struct trace_file *file,
     return NULL;
 }
 
+size_t keep_known_rows(struct run *run, const struct process *process, enum table table, void *rows,
+                       size_t count)
+{
+    size_t kept = schema_keep_known_rows(table, rows, count);
+
+    if (kept < count)
+        warning_add(run,
+                    &(struct warning){.is_loss = true,
+                                      .subject = warning_subject(run, process),
+                                      .text = "events of a kind that this cutrace does not know "
+                                              "are left out; upgrade cutrace to see them"});
+    return kept;
+}
+
 static unsigned event_set_of(enum table table)
 {
     _Static_assert(POLL_EVENTS == 1 << (TABLE_POLL - TABLE_CALL), "a bit per table, in order");
@@ -120,12 +134,12 @@ struct plan plan_query(struct run *run, const struct query *query)
 
 /* Returns how many are untimed. */
 static int64_t adapt_gpu_rows(const struct run *run, const struct run_block *block,
-                              struct gpu_row *rows)
+                              struct gpu_row *rows, size_t count)
 {
     const struct process *process = block->process;
     int64_t number = -1, index = devices_index(run, process, number), untimed = 0;
 
-    for (struct gpu_row *row = rows; row < rows + block->rows; row++) {
+    for (struct gpu_row *row = rows; row < rows + count; row++) {
         row->start += process->shift;
         if (row->launch_call)
             row->launch_start += process->shift;
@@ -142,14 +156,15 @@ static int64_t adapt_gpu_rows(const struct run *run, const struct run_block *blo
     return untimed;
 }
 
-static void adapt_host_rows(const struct run *run, const struct run_block *block, int64_t *rows)
+static void adapt_host_rows(const struct run *run, const struct run_block *block, int64_t *rows,
+                            size_t count)
 {
     size_t width = schema_of(block->table)->columns;
     struct memory_row *memory = (struct memory_row *)rows;
 
-    for (size_t i = 0; i < block->rows; i++)
+    for (size_t i = 0; i < count; i++)
         rows[i * width] += block->process->shift;
-    for (size_t i = 0; block->table == TABLE_MEMORY && i < block->rows; i++)
+    for (size_t i = 0; block->table == TABLE_MEMORY && i < count; i++)
         memory[i].device =
             memory[i].device < 0 ? -1 : devices_index(run, block->process, memory[i].device);
 }
@@ -166,27 +181,30 @@ static void report_untimed(struct run *run, const struct process *process, int64
                 });
 }
 
-static bool read_block(struct run *run, struct run_block *block, void *rows)
+/* Returns how many rows there are. */
+static size_t read_block(struct run *run, struct run_block *block, void *rows)
 {
     if (!block->file) {
         memcpy(rows, &g_array_index(block->process->open_ranges, struct range_row, block->index),
                block->rows * sizeof(struct range_row));
-        return true;
+        return block->rows;
     }
     if (!trace_read_block(block->file, file_block(block->file, block->index), thread_decoder(),
                           rows)) {
         warning_add_damage(run, block->file);
-        return false;
-    }
-    if (block->table != TABLE_GPU) {
-        adapt_host_rows(run, block, rows);
-        return true;
+        return 0;
     }
 
-    int64_t untimed = adapt_gpu_rows(run, block, rows);
+    size_t count = keep_known_rows(run, block->process, block->table, rows, block->rows);
+    if (block->table != TABLE_GPU) {
+        adapt_host_rows(run, block, rows, count);
+        return count;
+    }
+
+    int64_t untimed = adapt_gpu_rows(run, block, rows, count);
     if (untimed && g_atomic_int_compare_and_exchange(&block->was_read, 0, 1))
         report_untimed(run, block->process, untimed);
-    return true;
+    return count;
 }
 
 size_t plan_read(const struct plan *plan, struct run_block *block, void *rows)
@@ -194,15 +212,13 @@ size_t plan_read(const struct plan *plan, struct run_block *block, void *rows)
     const struct run *run = plan->run;
     bool is_context = event_set_of(block->table) & plan->context;
     struct interval period = is_context ? plan->context_period : filter_period(run->filter);
-    size_t size = row_size(block->table), kept = 0;
+    size_t size = row_size(block->table), count = read_block(plan->run, block, rows), kept = 0;
 
-    if (!read_block(plan->run, block, rows))
-        return 0;
     if (block->first >= period.first && block->last < period.last &&
         (is_context || !filter_looks_at_rows(run->filter)))
-        return block->rows;
+        return count;
 
-    for (size_t i = 0; i < block->rows; i++) {
+    for (size_t i = 0; i < count; i++) {
         const void *row = (char *)rows + i * size;
         if (is_context ? event_overlaps(row, period)
                        : run_selects(run, block->process, block->table, row))

@@ -35,7 +35,8 @@ static void load_open_rows(struct run *run, struct process *process, const struc
     }
 
     g_autofree char *rows = read_stored_rows(run, file, block);
-    for (size_t i = 0; rows && i < block->rows; i++) {
+    size_t count = rows ? keep_known_rows(run, process, block->table, rows, block->rows) : 0;
+    for (size_t i = 0; i < count; i++) {
         struct event *event = (struct event *)(rows + i * size);
         event->start += process->shift;
         event->duration = MAX(event->duration, process->checkpoint.start - event->start);
@@ -81,6 +82,7 @@ static void load_last_snapshot(struct run *run, struct process *process)
 static enum process_state final_state(struct run *run, struct process *process)
 {
     const struct trace_file *file = process->files->pdata[process->files->len - 1];
+    bool is_running = file->live;
     struct end_row end;
 
     if (file->whole && read_last_row(run, file, file->blocks->len - 1, &end)) {
@@ -97,12 +99,15 @@ static enum process_state final_state(struct run *run, struct process *process)
                      "returned is here, but the last GPU work may not be");
             return PROCESS_ABRUPT;
         }
-        add_loss(run, file->path,
-                 "continues in another file, which is missing; name the run's directory");
-        return PROCESS_CUT;
+        is_running |= run->is_growing && end.ending == ENDING_CONTINUED;
+        if (!is_running)
+            add_loss(run, file->path,
+                     end.ending == ENDING_CONTINUED
+                         ? "continues in another file, which is missing; name the run's directory"
+                         : "ends in a way that this cutrace does not know; upgrade cutrace");
     }
-    if (file->live) {
-        add_loss(run, process->label, "still running; this is what has been written so far");
+    if (is_running) {
+        add_loss(run, process->label, STILL_RUNNING);
         return PROCESS_RUNNING;
     }
     return PROCESS_CUT;

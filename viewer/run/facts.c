@@ -78,7 +78,10 @@ static void take_note(struct loader *loader, const struct note_row *note)
         warning.is_loss = note->kind == NOTE_LOSS;
         break;
     default:
-        return;
+        warning.is_loss = true; /* it may be one */
+        warning.text = "the trace has a note from a later cutrace";
+        warning.detail = *text ? text : "upgrade cutrace to read it";
+        break;
     }
     warning_add(run, &warning);
 }
@@ -135,6 +138,9 @@ static void load_file(struct loader *loader, struct trace_file *file)
         damage += trace_load_definitions(file, i, thread_decoder(), loader->run->catalog);
     if (damage)
         warning_add_damage(loader->run, file);
+    if (file->has_unknown_tables)
+        run_warn(loader->run,
+                 "the trace holds data that this cutrace cannot show; upgrade cutrace to see it");
 
     for (guint i = 0; i < file->blocks->len; i++) {
         const struct trace_block *block = file_block(file, i);

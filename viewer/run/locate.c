@@ -1,4 +1,5 @@
 /* From what the user named to open trace files. */
+#include <fcntl.h>
 #include <glib/gstdio.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -152,13 +153,25 @@ static bool add_file(struct locator *locator, const char *path, GError **error)
     return (is_foreign_trace(path) ? add_foreign : add_own)(locator, path, error);
 }
 
+/* Its collector has yet to write the first block. */
+static bool is_being_begun(const char *path, const GError *failure)
+{
+    bool is_short = g_error_matches(failure, TRACE_ERROR, TRACE_ERROR_EMPTY) ||
+                    g_error_matches(failure, TRACE_ERROR, TRACE_ERROR_DAMAGED);
+    int fd = is_short ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    bool is_live = fd >= 0 && trace_is_being_written(fd);
+
+    if (fd >= 0)
+        close(fd);
+    return is_live;
+}
+
 /* One bad file must not hide the other ranks, so it is an error only if there is no good one. */
 static bool add_listed(struct locator *locator, char **paths, GError **error)
 {
     g_autoptr(GError) first_failure = NULL;
     bool any = false;
 
-    trace_await_collectors(paths);
     for (; *paths; paths++) {
         g_autoptr(GError) failure = NULL;
         if (add_file(locator, *paths, &failure)) {
@@ -170,17 +183,37 @@ static bool add_listed(struct locator *locator, char **paths, GError **error)
             return false;
         }
         /* A flight recorder may delete a file at any time; the segment numbers will show it. */
-        if (!g_error_matches(failure, G_FILE_ERROR, G_FILE_ERROR_NOENT) ||
-            g_file_test(*paths, G_FILE_TEST_IS_SYMLINK))
+        bool was_deleted = g_error_matches(failure, G_FILE_ERROR, G_FILE_ERROR_NOENT) &&
+                           !g_file_test(*paths, G_FILE_TEST_IS_SYMLINK);
+        if (is_being_begun(*paths, failure)) {
+            locator->run->is_growing = true;
+            warning_add(locator->run, &(struct warning){.is_loss = true, .text = STILL_RUNNING});
+        } else if (!was_deleted) {
             warning_add(locator->run, &(struct warning){.is_loss = true,
                                                         .text = "a file was left out",
                                                         .detail = failure->message});
+        }
         if (!first_failure)
             first_failure = g_steal_pointer(&failure);
     }
     if (!any)
         g_propagate_error(error, g_steal_pointer(&first_failure));
     return any;
+}
+
+/* A collector may go on in a new file at any time: while we wait for it, or while we open. */
+static bool add_own_listed(struct locator *locator, const char *directory, char **first_seen,
+                           GError **error)
+{
+    trace_await_collectors(first_seen);
+
+    g_auto(GStrv) before = list_directory(directory, is_trace_name, NULL);
+    bool done = add_listed(locator, before[0] ? before : first_seen, error);
+    g_auto(GStrv) after = list_directory(directory, is_trace_name, NULL);
+
+    locator->run->is_growing |=
+        !g_strv_equal((const char *const *)before, (const char *const *)after);
+    return done;
 }
 
 /* A directory's own traces or, if it has none, other profilers'. */
@@ -201,7 +234,8 @@ static bool add_directory(struct locator *locator, const char *directory, GError
         return false;
     }
     if (traces[0])
-        return add_listed(locator, traces, error);
+        return is_trace_name(traces[0]) ? add_own_listed(locator, directory, traces, error)
+                                        : add_listed(locator, traces, error);
 
     g_autofree char *inner = newest_under(directory);
     if (inner)

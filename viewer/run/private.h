@@ -71,6 +71,8 @@ void auxiliary_mark(struct run *run);
 /* facts.c: loads a process's definitions and facts. */
 void facts_load(struct run *run, struct process *process);
 
+#define STILL_RUNNING "still running; this is what has been written so far"
+
 /* ending.c: how a process's trace ends, and what is missing from it. */
 void ending_load(struct run *run, struct process *process, int64_t unrecorded_launches,
                  const char *cause);
@@ -101,6 +103,10 @@ struct run_block {
 /* The rows of a block, for g_free(); NULL, with a warning, if it is damaged. */
 void *read_stored_rows(struct run *run, const struct trace_file *file,
                        const struct trace_block *block);
+
+/* schema_keep_known_rows(), with a warning. Every event passes through it. */
+size_t keep_known_rows(struct run *run, const struct process *process, enum table table, void *rows,
+                       size_t count);
 
 /* The calling thread's. */
 struct decoder *thread_decoder(void);

@@ -4,7 +4,8 @@
  *   - ids are those of run->catalog, which no longer changes, so any thread may read it;
  *   - times are nanoseconds since the run's origin, and lie between 0 and TRACE_MAX_TIME;
  *   - the `device` of a GPU or memory row is an index into run->devices (-1 stays the host).
- * Thread and stream numbers remain the process's own. Enumerations may hold unknown values. */
+ * Thread and stream numbers remain the process's own. Events have only known flags, GPU kinds and
+ * range styles; other enumerations may hold unknown values. */
 #pragma once
 
 #include "run/names.h"
@@ -79,6 +80,7 @@ struct run {
     unsigned workers;         /* how many threads run_scan() uses */
 
     /* For run/ alone. */
+    bool is_growing; /* a collector began a file while the others were being opened */
     GArray *blocks;
     GHashTable *symbols;
     size_t symbol_rows; /* in all of them */

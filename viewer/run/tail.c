@@ -124,6 +124,7 @@ static bool list_new_blocks(struct followed *followed, int fd)
             return false;
         if (offset + header.packed_size > (uint64_t)status.st_size)
             break;
+        file->has_unknown_tables |= !schema_of(header.table);
         if (schema_of(header.table))
             append_block(file,
                          (struct trace_block){offset, header.first_time, header.last_time, 0,

@@ -56,8 +56,10 @@ static void list_block(struct trace_file *file, const struct block_header *heade
                                         .first_block = file->blocks->len};
         g_array_append_val(file->segments, segment);
     }
-    if (!schema_of(header->table))
+    if (!schema_of(header->table)) {
+        file->has_unknown_tables = true;
         return;
+    }
 
     struct trace_block block = {
         .offset = offset,

@@ -38,7 +38,8 @@ struct trace_file {
     GArray *segments; /* struct trace_segment */
     bool whole;       /* ends with an end block and nothing else */
     bool live;        /* still being written */
-    uint64_t damage;  /* places where blocks are unreadable or missing, a cut tail aside */
+    bool has_unknown_tables;
+    uint64_t damage; /* places where blocks are unreadable or missing, a cut tail aside */
 };
 
 /* Whether these first bytes of a file are a trace's. */
@@ -60,7 +61,7 @@ size_t trace_load_definitions(struct trace_file *file, size_t index, struct deco
 
 /* Decodes a block, other than a definition's, into room for `block->rows` rows. False if it is
  * damaged. In event rows every duration is at least 0, and every time lies within the block's.
- * Enumerations and flags come as they are stored, and may hold values that are not known here. */
+ * Enumerations and flags come as they are stored: see schema_keep_known_rows(). */
 bool trace_read_block(const struct trace_file *file, const struct trace_block *block,
                       struct decoder *decoder, void *rows);
 

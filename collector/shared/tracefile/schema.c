@@ -1,18 +1,23 @@
 #include "schema.h"
 
+#include <string.h>
+
 #define COLUMN(row, field) (offsetof(struct row##_row, field) / sizeof(int64_t))
 #define ROW(row) .name = #row, .columns = sizeof(struct row##_row) / sizeof(int64_t)
 
 /* clang-format off */
 #define REF(row, field, table) {COLUMN(row, field), TABLE_##table}
+#define KINDS(row, field, last) .known.kind_column = COLUMN(row, field), .known.last_kind = (last)
+#define FLAGS(row, last) .known.flags_column = COLUMN(row, flags), .known.last_flag = (last)
 
 #define CALL_SCHEMA {ROW(call), .lane = COLUMN(call, thread), .references = {                      \
     REF(call, name, STRING), REF(call, site, SITE), REF(call, kernel, STRING),                     \
-    REF(call, shape, SHAPE)}}
+    REF(call, shape, SHAPE)}, FLAGS(call, CALL_CAPTURED)}
 
 #define RANGE_SCHEMA {ROW(range), .lane = COLUMN(range, thread), .references = {                   \
     REF(range, name, STRING), REF(range, domain, STRING), REF(range, outer, SCOPE),                \
-    REF(range, inputs, INPUTS), REF(range, pattern, STRING)}}
+    REF(range, inputs, INPUTS), REF(range, pattern, STRING)},                                      \
+    KINDS(range, style, RANGE_OVERHEAD), FLAGS(range, RANGE_IS_BACKWARD)}
 
 static const struct schema schemas[TABLES_END] = {
     [TABLE_STRING] = {.name = "string"},
@@ -49,9 +54,11 @@ static const struct schema schemas[TABLES_END] = {
     [TABLE_CALL] = CALL_SCHEMA,
     [TABLE_GPU] = {ROW(gpu), .lane = COLUMN(gpu, stream), .references = {
         REF(gpu, name, STRING), REF(gpu, shape, SHAPE), REF(gpu, launch_call, STRING),
-        REF(gpu, site, SITE), REF(gpu, capture_site, SITE), REF(gpu, collective, COLLECTIVE)}},
+        REF(gpu, site, SITE), REF(gpu, capture_site, SITE), REF(gpu, collective, COLLECTIVE)},
+        KINDS(gpu, kind, GPU_MEMSET), FLAGS(gpu, GPU_UNTIMED)},
     [TABLE_RANGE] = RANGE_SCHEMA,
-    [TABLE_MEMORY] = {ROW(memory), .references = {REF(memory, site, SITE)}},
+    [TABLE_MEMORY] = {ROW(memory), .references = {REF(memory, site, SITE)},
+        FLAGS(memory, MEMORY_HAS_TOTALS)},
     [TABLE_POLL] = {ROW(poll), .references = {REF(poll, name, STRING)}},
     [TABLE_WINDOW] = {ROW(window)},
     [TABLE_OPEN_CALL] = CALL_SCHEMA,
@@ -69,4 +76,23 @@ _Static_assert(sizeof(struct gpu_row) <= SCHEMA_MAX_COLUMNS * sizeof(int64_t) &&
 const struct schema *schema_of(unsigned table)
 {
     return table < TABLES_END && schemas[table].name ? &schemas[table] : NULL;
+}
+
+size_t schema_keep_known_rows(enum table table, void *rows, size_t count)
+{
+    const struct known_values known = schemas[table].known;
+    uint64_t unknown_flags = known.flags_column ? ~(2 * (uint64_t)known.last_flag - 1) : 0;
+    size_t width = schemas[table].columns, kept = 0;
+    uint64_t *cells = rows;
+
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t *row = cells + i * width;
+        if (row[known.flags_column] & unknown_flags ||
+            (known.kind_column && row[known.kind_column] - 1 >= known.last_kind))
+            continue;
+        if (kept != i)
+            memcpy(cells + kept * width, row, width * sizeof *row);
+        kept++;
+    }
+    return kept;
 }

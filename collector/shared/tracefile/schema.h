@@ -396,15 +396,25 @@ struct reference {
     uint8_t table;
 };
 
+/* What this version knows of a table's kinds and flags. A column of 0 means that there is none. */
+struct known_values {
+    uint8_t kind_column, last_kind; /* kinds count from 1 */
+    uint8_t flags_column, last_flag;
+};
+
 struct schema {
     const char *name;
     uint8_t columns;
     uint8_t lane; /* the column that rows are grouped by in a block, or 0 */
     struct reference references[SCHEMA_MAX_REFERENCES + 1]; /* ends with TABLE_NONE */
+    struct known_values known;
 };
 
 /* NULL for a table that this version does not know. */
 const struct schema *schema_of(unsigned table);
+
+/* Removes the rows that have a kind or a flag from a later version, and returns how many remain. */
+size_t schema_keep_known_rows(enum table table, void *rows, size_t count);
 
 static inline bool table_is_definition(unsigned table)
 {

@@ -377,7 +377,7 @@ def test_each_of_many_overlapping_ranges_gets_all_that_was_launched_in_it(tmp_pa
     extents = [max(k[1] + k[2] for k in ks) - min(k[1] for k in ks) for ks in inside if ks]
     assert (projected["count"], projected["total_ns"]) == (len(extents), sum(extents))
     assert projected["gpu_op_count"] == sum(map(len, inside))
-    kernels = by_name(rows("nvtx_kern_sum", path))
+    kernels = {row["name"]: row for row in rows("nvtx_kern_sum", path)}
     assert kernels.keys() == {"k0", "k1", "k2"}
     for name, row in kernels.items():
         times = [k[2] for ks in inside for k in ks if k[3] == name]

@@ -169,6 +169,15 @@ def test_a_live_trace_says_that_it_is_still_running(tmp_path):
         assert "still running" in only_warning(path)
 
 
+@pytest.mark.parametrize("next_is_begun", [False, True])
+def test_a_trace_that_is_moving_to_its_next_file_is_still_running(tmp_path, next_is_begun):
+    path = one_kernel().write(tmp_path, ending=tf.CONTINUED)
+    with (tmp_path / "next.cutrace" if next_is_begun else path).open("ab") as file:
+        fcntl.fcntl(file, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", fcntl.F_WRLCK, 0, 0, 2, 0))
+        assert "still running" in only_warning(tmp_path)
+    assert "which is missing" in only_warning(path)
+
+
 @pytest.mark.parametrize(
     ("kind", "count", "warning", "complete"),
     [

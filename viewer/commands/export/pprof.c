@@ -92,7 +92,7 @@ static void count_row(struct pprof_profile *profile, const struct batch *batch, 
     } else if (batch->table == TABLE_POLL) {
         values_of(profile, batch, 0, batch->poll[i].name, NULL)[CALL_COUNT] +=
             poll_call_count(&batch->poll[i]);
-    } else if (gpu_kind_is_known(&batch->gpu[i])) {
+    } else {
         const struct gpu_row *work = &batch->gpu[i];
         int64_t *values = values_of(profile, batch, work->capture_site << 32 | work->site,
                                     work->name << 32 | work->launch_call,

@@ -1,6 +1,5 @@
 #include "commands/export/walk.h"
 
-#include "base/range_style.h"
 #include "base/stats.h"
 #include "tracefile/live_allocations.h"
 #include "tracefile/range_name.h"
@@ -67,7 +66,7 @@ static bool take_memory(struct walk *walk, const struct item *item)
     return run_selects(walk->run, item->process, item->table, memory);
 }
 
-static bool take_gpu_work(struct walk *walk)
+static void take_gpu_work(struct walk *walk)
 {
     struct gpu_row *work = &walk->work;
 
@@ -81,7 +80,6 @@ static bool take_gpu_work(struct walk *walk)
     /* A recorded call stands for the calls inside it too, and they have ids of their own. */
     if (walk->gave_launch && walk->item.process->row.source == SOURCE_RECORDED)
         work->correlation = call->correlation;
-    return gpu_kind_is_known(work);
 }
 
 /* Every row of the host has its thread in the same column. */
@@ -106,12 +104,12 @@ static bool take(struct walk *walk, const struct item *item)
 {
     walk->item = *item;
     walk->met_thread = false;
-    if (item->table == TABLE_GPU)
-        return take_gpu_work(walk);
-    if ((item->table == TABLE_MEMORY && !take_memory(walk, item)) ||
-        (item->table == TABLE_RANGE && !range_style_word(item->range->style)))
+    if (item->table == TABLE_MEMORY && !take_memory(walk, item))
         return false;
-    follow_thread(walk, item);
+    if (item->table == TABLE_GPU)
+        take_gpu_work(walk);
+    else
+        follow_thread(walk, item);
     return true;
 }
 

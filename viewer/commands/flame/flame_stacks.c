@@ -47,8 +47,6 @@ static void add_row(struct weighing *weighing, unsigned worker, enum table table
     int64_t count = 1, time = work->duration;
 
     if (table == TABLE_GPU) {
-        if (!gpu_kind_is_known(work))
-            return;
         key.site = work->site;
         key.capture_site = work->capture_site;
         key.call = work->launch_call;

@@ -29,8 +29,6 @@ static void read_events(struct page *page, struct timeline *timeline,
     for (const struct item *item; (item = cursor_next(cursor));) {
         const struct gpu_row *work = item->table == TABLE_GPU ? item->gpu : NULL;
 
-        if (work && (work->kind < GPU_KERNEL || work->kind > GPU_MEMSET))
-            continue;
         timeline_add(timeline, item);
         if (work && gpu_is_timed(work))
             utilisation_add(utilisation, work,

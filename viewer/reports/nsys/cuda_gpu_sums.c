@@ -50,7 +50,7 @@ static void sum_batch(const struct batch *batch, void *data)
     const struct gpu_pass *pass = data;
 
     for (const struct gpu_row *work = batch->gpu; work < batch->gpu + batch->count; work++) {
-        if (!gpu_kind_is_known(work) || !(pass->variant.kinds & 1U << work->kind))
+        if (!(pass->variant.kinds & 1U << work->kind))
             continue;
 
         struct tally_key key = *TALLY_KEY(kernel_naming_name(pass->naming, work),
