@@ -11,11 +11,10 @@ static const char *const overloads[] = {
     "_grad_input", "_output_mask", "_dtype_layout", "_memory_format", "_start_step", "_out_mode",
     "_using_ints", "_padding_idx", "_tensor_lr",    "_no_stats",      "_dim_max",    "_dim_min",
     "_correction", "_decimals",    "_device",       "_dim",           "_dimname",    "_dims",
-    "_dtype",      "_float",       "_generator",    "_input",         "_int",        "_intlist",
-    "_low",        "_m",           "_msg",          "_names",         "_other",      "_out",
-    "_output",     "_padding",     "_scalar",       "_self",          "_src",        "_stable",
-    "_start",      "_two",         "_unary",        "_value",         "_values",     "_vec",
-    NULL};
+    "_dtype",      "_float",       "_generator",    "_input",         "_int",        "_low",
+    "_m",          "_msg",         "_names",        "_other",         "_out",        "_output",
+    "_padding",    "_scalar",      "_self",         "_src",           "_stable",     "_start",
+    "_two",        "_unary",       "_value",        "_values",        "_vec",        NULL};
 
 /* Operators whose own names only look as if they ended in an overload. */
 static const char *const whole_names[] = {"*_along_dim",      "*_assert_scalar", "*_backward_input",
