@@ -1,25 +1,33 @@
 #include "allocations.h"
 
-#include "facts.h"
 #include "tracefile/wide_hash.h"
 
 enum {
     MAX_LIVE = 1 << 18
 };
 
-struct allocation {
-    struct memory_row row;
+struct tracked_allocation {
+    uint64_t address;
+    int64_t start, bytes;
+    int32_t thread;
+    int32_t device; /* whose context owns it, even if it is the host's memory */
+    uint32_t site;
+    uint8_t kind, flags;
     bool is_written;
 };
 
 struct allocations {
+    struct tables *tables;
+    struct facts *facts;
     GHashTable *live; /* by address */
 };
 
-struct allocations *allocations_new(void)
+struct allocations *allocations_new(struct tables *tables, struct facts *facts)
 {
     struct allocations *allocations = g_new(struct allocations, 1);
 
+    allocations->tables = tables;
+    allocations->facts = facts;
     allocations->live = g_hash_table_new_full(wide_hash_at, g_int64_equal, NULL, g_free);
     return allocations;
 }
@@ -30,137 +38,152 @@ void allocations_free(struct allocations *allocations)
     g_free(allocations);
 }
 
-/* Written even outside a window, or the trace would show the memory as held for ever. */
-static void write_release(struct collector *collector, const struct allocation *allocation,
-                          const struct call_row *call)
+static struct memory_row row_of(const struct tracked_allocation *allocation)
 {
-    struct memory_row row = allocation->row;
+    return (struct memory_row){
+        .start = allocation->start,
+        .thread = allocation->thread,
+        .device = allocation->kind == MEMORY_PINNED ? -1 : allocation->device,
+        .kind = allocation->kind,
+        .flags = allocation->flags,
+        .address = (int64_t)allocation->address,
+        .bytes = allocation->bytes,
+        .site = allocation->site,
+    };
+}
+
+/* Written even outside a window, or the trace would show the memory as held for ever. */
+static void write_release(struct allocations *allocations,
+                          const struct tracked_allocation *allocation, const struct call_row *call)
+{
+    struct memory_row row = row_of(allocation);
 
     row.start = call->start + call->duration;
     row.thread = call->thread;
     row.bytes = -row.bytes;
     row.site = call->site;
     if (allocation->is_written)
-        collector_write(collector, TABLE_MEMORY, &row);
+        tables_add(allocations->tables, TABLE_MEMORY, &row);
 }
 
 /* An unmapping may cover several mappings, and says so by its size. */
-static void release(struct collector *collector, uint64_t address, const struct call_row *call)
+static void release(struct allocations *allocations, uint64_t address, const struct call_row *call)
 {
-    const struct allocation *allocation;
+    const struct tracked_allocation *allocation;
     uint64_t released = 0;
 
     do {
         uint64_t at = address + released;
-        allocation = g_hash_table_lookup(collector->allocations->live, &at);
+        allocation = g_hash_table_lookup(allocations->live, &at);
         if (allocation) {
-            released += allocation->row.bytes;
-            write_release(collector, allocation, call);
-            g_hash_table_remove(collector->allocations->live, &at);
+            released += allocation->bytes;
+            write_release(allocations, allocation, call);
+            g_hash_table_remove(allocations->live, &at);
         }
     } while (allocation && released < (uint64_t)call->bytes);
 }
 
-static void allocate(struct collector *collector, const struct call_record *record,
+static void allocate(struct allocations *allocations, const struct call_record *record,
                      const struct call_row *call)
 {
-    if (g_hash_table_size(collector->allocations->live) >= MAX_LIVE) {
-        facts_note(collector, NOTE_LOSS,
+    if (g_hash_table_size(allocations->live) >= MAX_LIVE) {
+        facts_note(allocations->facts, NOTE_LOSS,
                    "Over 262,144 allocations were live at once. The rest are recorded as calls, "
                    "but missing from the memory report.");
         return;
     }
 
-    struct allocation *allocation = g_new(struct allocation, 1);
-    allocation->row = (struct memory_row){
+    struct tracked_allocation *allocation = g_new(struct tracked_allocation, 1);
+    *allocation = (struct tracked_allocation){
         .start = call->start + call->duration,
-        .thread = call->thread,
-        .device = record->memory_kind == MEMORY_PINNED ? -1 : record->memory.device,
+        .thread = (int32_t)call->thread,
+        .device = record->memory.device,
         .kind = record->memory_kind,
         .flags = record->marks & MARK_POOLED ? MEMORY_POOLED : 0,
-        .address = (int64_t)record->memory.address,
+        .address = record->memory.address,
         .bytes = call->bytes,
         .site = call->site,
     };
     /* Another thread's free can return after this call was given the same address. */
-    release(collector, record->memory.address,
-            &(struct call_row){.start = allocation->row.start, .thread = call->thread});
+    release(allocations, record->memory.address,
+            &(struct call_row){.start = allocation->start, .thread = call->thread});
     allocation->is_written = !(record->marks & MARK_OUTSIDE);
+
+    struct memory_row row = row_of(allocation);
     if (allocation->is_written)
-        collector_write(collector, TABLE_MEMORY, &allocation->row);
-    g_hash_table_replace(collector->allocations->live, &allocation->row.address, allocation);
+        tables_add(allocations->tables, TABLE_MEMORY, &row);
+    g_hash_table_replace(allocations->live, &allocation->address, allocation);
 }
 
 /* The address was given out again before this free returned. */
-static bool was_allocated_during(struct collector *collector, uint64_t address,
+static bool was_allocated_during(struct allocations *allocations, uint64_t address,
                                  const struct call_row *call)
 {
-    const struct allocation *allocation =
-        g_hash_table_lookup(collector->allocations->live, &address);
-    return allocation && allocation->row.start > call->start;
+    const struct tracked_allocation *allocation = g_hash_table_lookup(allocations->live, &address);
+    return allocation && allocation->start > call->start;
 }
 
-static void reset_device(struct collector *collector, int device, const struct call_row *call)
+static void reset_device(struct allocations *allocations, int device, const struct call_row *call)
 {
-    struct allocation *allocation;
+    struct tracked_allocation *allocation;
     GHashTableIter each;
 
-    g_hash_table_iter_init(&each, collector->allocations->live);
+    g_hash_table_iter_init(&each, allocations->live);
     while (g_hash_table_iter_next(&each, NULL, (void **)&allocation)) {
-        if (allocation->row.device == device) {
-            write_release(collector, allocation, call);
+        if (allocation->device == device) {
+            write_release(allocations, allocation, call);
             g_hash_table_iter_remove(&each);
         }
     }
 }
 
-void allocations_follow(struct collector *collector, const struct call_record *record,
+void allocations_follow(struct allocations *allocations, const struct call_record *record,
                         const struct call_row *call)
 {
     uint64_t address = record->memory.address;
 
     if (record->effect == EFFECT_ALLOCATE && address && call->bytes)
-        allocate(collector, record, call);
-    else if (record->effect == EFFECT_FREE && !was_allocated_during(collector, address, call))
-        release(collector, address, call);
+        allocate(allocations, record, call);
+    else if (record->effect == EFFECT_FREE && !was_allocated_during(allocations, address, call))
+        release(allocations, address, call);
     else if (record->effect == EFFECT_RESET)
-        reset_device(collector, record->memory.device, call);
+        reset_device(allocations, record->memory.device, call);
 }
 
-static void write_live(struct collector *collector, bool those_written, int64_t time)
+static void write_live(struct allocations *allocations, bool those_written, int64_t time)
 {
-    struct allocation *allocation;
+    struct tracked_allocation *allocation;
     GHashTableIter each;
 
-    g_hash_table_iter_init(&each, collector->allocations->live);
+    g_hash_table_iter_init(&each, allocations->live);
     while (g_hash_table_iter_next(&each, NULL, (void **)&allocation)) {
         if (allocation->is_written != those_written)
             continue;
 
-        struct memory_row row = allocation->row;
+        struct memory_row row = row_of(allocation);
         row.start = MAX(time, row.start);
         row.flags |= MEMORY_RESTATED;
-        collector_write(collector, TABLE_MEMORY, &row);
+        tables_add(allocations->tables, TABLE_MEMORY, &row);
         allocation->is_written = true;
     }
 }
 
-void allocations_reveal(struct collector *collector, int64_t time)
+void allocations_reveal(struct allocations *allocations, int64_t time)
 {
-    write_live(collector, false, time);
+    write_live(allocations, false, time);
 }
 
-void allocations_restate(struct collector *collector)
+void allocations_restate(struct allocations *allocations, int64_t time)
 {
-    write_live(collector, true, collector->drained_until);
+    write_live(allocations, true, time);
 }
 
-void allocations_move(struct collector *collector, struct catalog_copier *copier)
+void allocations_move(struct allocations *allocations, struct catalog_copier *copier)
 {
-    struct allocation *allocation;
+    struct tracked_allocation *allocation;
     GHashTableIter each;
 
-    g_hash_table_iter_init(&each, collector->allocations->live);
+    g_hash_table_iter_init(&each, allocations->live);
     while (g_hash_table_iter_next(&each, NULL, (void **)&allocation))
-        catalog_copy_references(copier, TABLE_MEMORY, &allocation->row);
+        allocation->site = catalog_copy(copier, TABLE_SITE, allocation->site);
 }

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -65,6 +66,11 @@ static bool has_build_id(Dwfl_Module *module, const char *expected)
     for (int i = 0, size = dwfl_module_build_id(module, &bytes, &unused); i < size; i++)
         g_string_append_printf(actual, "%02x", bytes[i]);
     return !*expected || strcmp(actual->str, expected) == 0;
+}
+
+int binary_open_file(const char *path)
+{
+    return g_file_test(path, G_FILE_TEST_IS_REGULAR) ? open(path, O_RDONLY | O_NONBLOCK) : -1;
 }
 
 struct binary *binary_open(const char *path, int fd, const char *build_id, char **debug_path)

@@ -12,6 +12,9 @@ struct place {
     int line;
 };
 
+/* A descriptor, or -1 if that is no regular file. */
+int binary_open_file(const char *path);
+
 /* Takes `fd`. NULL if it is no ELF file, or not the build that was loaded. Separate debug files are
  * sought by build id and by debug link, in `*debug_path` as libdw reads it. */
 struct binary *binary_open(const char *path, int fd, const char *build_id, char **debug_path);

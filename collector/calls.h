@@ -1,11 +1,16 @@
-/* Turns call records into rows, and passes on their effects. */
+/* Turns call records into rows. */
 #pragma once
 
-#include "lanes.h"
+#include "ranges.h"
+#include "tick_clock.h"
 
-void calls_add(struct collector *collector, struct lane_reader *lane,
-               const struct call_record *record, int64_t end);
-void calls_write_open(struct collector *collector);
+struct call_reader {
+    struct tables *tables;
+    struct lane_table *lanes;
+    struct ranges *ranges;
+    const struct tick_clock *clock;
+};
 
-/* Where the lane's thread is now, given its stack. */
-site_id site_of(struct collector *collector, struct lane_reader *lane, const struct origin *origin);
+struct call_row calls_row(const struct call_reader *calls, struct lane_reader *lane,
+                          const struct call_record *record, int64_t end);
+void calls_write_open(const struct call_reader *calls, int64_t now);

@@ -1,24 +1,25 @@
 #include "collector.h"
 
-#include "allocations.h"
-#include "calls.h"
-#include "facts.h"
-#include "lanes.h"
 #include "output.h"
-#include "ranges.h"
-#include "symbols.h"
-#include "tick_clock.h"
-#include "windows.h"
-#include "work.h"
 
 enum {
     COMPRESSION_LEVEL = 1,
-    CATALOG_TABLE_BYTES = 64 << 20,
-    CATALOG_SLACK_BYTES = 12 << 20, /* how much it may grow before what is dead is dropped */
+    CATALOG_LIVE_BYTES = 20 << 20, /* how much of it is kept when what is dead is dropped */
+    CATALOG_SLACK_BYTES = 8 << 20, /* how much it may grow before that */
+    IDLE_BYTES_PER_SECOND = 2048,
 };
 
 #define CHECKPOINT_PERIOD (250 * MILLISECONDS)
 #define IDLE_CHECKPOINT_PERIOD (5 * SECONDS)
+
+struct collector {
+    struct channel *channel;
+    struct parts parts;
+    struct output *output;
+    size_t catalog_limit;
+    int64_t last_checkpoint, idle_period;
+    enum ending ending; /* set once the program has run its exit handlers */
+};
 
 #define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
 
@@ -35,170 +36,245 @@ static void bound_process_info(struct process_info *copy)
     options->paused = *(const unsigned char *)&options->paused;
 }
 
-static void copy_process_info(struct collector *collector, size_t channel_bytes)
+static void copy_process_info(struct process_info *copy, const struct channel *channel,
+                              size_t channel_bytes)
 {
-    struct process_info *copy = &collector->process;
     struct options *options = &copy->options;
 
-    *copy = collector->channel->process;
+    *copy = channel->process;
     copy->lane_capacity = MIN(copy->lane_capacity, CHANNEL_MAX_LANES);
     while (copy->lane_capacity && channel_size(copy->lane_capacity) > channel_bytes)
         copy->lane_capacity--;
     bound_process_info(copy);
     TERMINATE(copy->command);
+    TERMINATE(options->cupti);
     TERMINATE(options->output);
     TERMINATE(options->run_id);
     TERMINATE(options->debug_dirs);
     TERMINATE(options->step);
     TERMINATE(options->capture_range);
-    collector->options = options;
 }
 
 static void begin_segment(struct collector *collector)
 {
-    writer_begin_segment(collector->writer, output_descriptor(collector->output),
-                         collector->catalog);
-    facts_restate(collector);
-    lanes_restate(collector);
-    symbols_restate(collector);
-    allocations_restate(collector);
+    struct parts *parts = &collector->parts;
+
+    g_strlcpy(collector->channel->path, output_path(collector->output),
+              sizeof collector->channel->path);
+    writer_begin_segment(parts->tables.writer, output_descriptor(collector->output),
+                         parts->tables.catalog);
+    facts_restate(parts->facts);
+    lanes_restate(parts->lanes);
+    symbols_restate(parts->symbols);
+    allocations_restate(parts->allocations, parts->drained_until);
+}
+
+static void make_parts(struct collector *collector)
+{
+    struct channel *channel = collector->channel;
+    struct parts *parts = &collector->parts;
+    const struct process_info *process = &parts->process;
+    struct tables *tables = &parts->tables;
+
+    tables->catalog = catalog_new(SIZE_MAX);
+    parts->facts = facts_new(tables, channel, process);
+    parts->symbols = symbols_new(tables, parts->facts, process->options.debug_dirs);
+    parts->lanes = lanes_new(tables, parts->facts, channel, process);
+    parts->allocations = allocations_new(tables, parts->facts);
+    begin_segment(collector); /* the windows write their first row at once */
+    parts->windows = windows_new(tables, parts->facts, channel, process, parts->now);
+    parts->ranges = ranges_new(tables, parts->facts, parts->lanes, parts->windows);
+    parts->work = work_new(tables, parts->facts, parts->lanes, parts->windows, process->start);
+    parts->clock = tick_clock_new(channel->ticks_are_tsc);
+    parts->calls = (struct call_reader){tables, parts->lanes, parts->ranges, parts->clock};
 }
 
 struct collector *collector_new(struct channel *channel, size_t channel_bytes, GError **error)
 {
     struct collector *collector = g_new0(struct collector, 1);
+    struct parts *parts = &collector->parts;
 
     collector->channel = channel;
-    copy_process_info(collector, channel_bytes);
-    collector->clock = tick_clock_new(channel->ticks_are_tsc);
-    collector->now = clock_ns(CLOCK_MONOTONIC);
-    collector->catalog = catalog_new(CATALOG_TABLE_BYTES);
-    collector->writer = writer_new(COMPRESSION_LEVEL);
-    collector->lanes = lanes_new();
-    collector->ranges = ranges_new();
-    collector->work = work_new();
-    collector->allocations = allocations_new();
-    collector->facts = facts_new();
-    collector->symbols = symbols_new(collector->options->debug_dirs);
-    collector->output = output_open(collector, error);
+    collector->catalog_limit = CATALOG_SLACK_BYTES;
+    copy_process_info(&parts->process, channel, channel_bytes);
+    parts->now = clock_ns(CLOCK_MONOTONIC);
+    parts->tables.writer = writer_new(COMPRESSION_LEVEL);
+    collector->output = output_open(&parts->process, parts->tables.writer, parts->now, error);
     if (!collector->output) {
-        collector_free(collector);
+        writer_free(parts->tables.writer);
+        g_free(collector);
         return NULL;
     }
-    begin_segment(collector);
-    windows_begin(collector);
+    make_parts(collector);
     return collector;
 }
 
 void collector_free(struct collector *collector)
 {
-    symbols_free(collector->symbols);
+    struct parts *parts = &collector->parts;
+
+    work_free(parts->work);
+    ranges_free(parts->ranges);
+    allocations_free(parts->allocations);
+    windows_free(parts->windows);
+    lanes_free(parts->lanes);
+    symbols_free(parts->symbols);
+    facts_free(parts->facts);
+    tick_clock_free(parts->clock);
     output_close(collector->output);
-    facts_free(collector->facts);
-    windows_free(collector->windows);
-    allocations_free(collector->allocations);
-    work_free(collector->work);
-    ranges_free(collector->ranges);
-    lanes_free(collector->lanes);
-    writer_free(collector->writer);
-    catalog_free(collector->catalog);
-    tick_clock_free(collector->clock);
+    writer_free(parts->tables.writer);
+    catalog_free(parts->tables.catalog);
     g_free(collector);
 }
 
-void collector_checkpoint(struct collector *collector, enum ending ending)
+/* What is in progress must come directly before its checkpoint, however much of it there is. */
+static void write_in_progress(struct parts *parts, enum ending ending)
 {
-    struct checkpoint_row checkpoint = {.start = collector->now};
-    bool is_final = ending == ENDING_EXIT || ending == ENDING_ABRUPT;
+    struct checkpoint_row checkpoint = {.start = parts->now};
 
-    if (is_final) {
-        work_finish(collector);
-        windows_explain_if_never_opened(collector);
-    }
-    lanes_write_polls(collector);
-    windows_write(collector);
-    facts_write_changes(collector);
-    symbols_write_new(collector);
-    /* What is in progress must come directly before its checkpoint, however much of it there is. */
-    writer_flush(collector->writer);
-
-    calls_write_open(collector);
-    ranges_write_open(collector);
-    work_describe_awaited(collector, &checkpoint);
-    writer_add(collector->writer, TABLE_CHECKPOINT, &checkpoint);
+    calls_write_open(&parts->calls, parts->now);
+    ranges_write_open(parts->ranges, parts->now);
+    work_describe_awaited(parts->work, &checkpoint);
+    tables_add(&parts->tables, TABLE_CHECKPOINT, &checkpoint);
     if (ending)
-        writer_add(collector->writer, TABLE_END, &(struct end_row){collector->now, ending});
-    writer_flush(collector->writer);
-
-    collector->has_news = false;
-    collector->last_checkpoint = collector->now;
+        tables_add(&parts->tables, TABLE_END, &(struct end_row){parts->now, ending});
+    writer_flush(parts->tables.writer);
 }
 
-/* Keeps only the definitions that something still refers to. A segment must begin next. */
-static void compact_catalog(struct collector *collector)
+static void write_checkpoint(struct collector *collector, enum ending ending)
 {
-    struct catalog *fresh = catalog_new(CATALOG_TABLE_BYTES);
-    struct catalog_copier *copier = catalog_copier_new(collector->catalog, fresh);
+    struct parts *parts = &collector->parts;
 
-    lanes_move(collector, copier);
-    ranges_move(collector, copier);
-    work_move(collector, copier);
-    allocations_move(collector, copier);
+    if (ending == ENDING_EXIT || ending == ENDING_ABRUPT) {
+        work_finish(parts->work, ending);
+        windows_explain_if_never_opened(parts->windows);
+    }
+    lanes_write_polls(parts->lanes, parts->now);
+    windows_write(parts->windows, parts->drained_until);
+    facts_write_changes(parts->facts);
+    symbols_write_new(parts->symbols);
+    writer_flush(parts->tables.writer);
+
+    uint64_t before = writer_bytes_written(parts->tables.writer);
+    write_in_progress(parts, ending);
+
+    int64_t bytes = (int64_t)(writer_bytes_written(parts->tables.writer) - before);
+    collector->idle_period = MAX(IDLE_CHECKPOINT_PERIOD, bytes / IDLE_BYTES_PER_SECOND * SECONDS);
+    collector->last_checkpoint = parts->now;
+    parts->tables.has_changed = false;
+    output_check_not_deleted(collector->output);
+}
+
+/* Keeps only the definitions that something still refers to, as far as there is room: those that
+ * later events need come first. False if some did not fit. A segment must begin next. */
+static bool compact_catalog(struct collector *collector)
+{
+    struct parts *parts = &collector->parts;
+    struct catalog *fresh = catalog_new(SIZE_MAX);
+    struct catalog_copier *copier = catalog_copier_new(parts->tables.catalog, fresh);
+
+    catalog_copier_set_limit(copier, CATALOG_LIVE_BYTES);
+    lanes_move(parts->lanes, copier);
+    ranges_move(parts->ranges, copier);
+    allocations_move(parts->allocations, copier);
+    work_move(parts->work, copier);
+
+    bool all_fitted = !catalog_copier_refused(copier);
+    work_move_launches(parts->work, copier);
     catalog_copier_free(copier);
-    catalog_free(collector->catalog);
-    collector->catalog = fresh;
-    collector->live_catalog_bytes = catalog_bytes(fresh);
+    catalog_free(parts->tables.catalog);
+    parts->tables.catalog = fresh;
+    collector->catalog_limit = catalog_bytes(fresh) + CATALOG_SLACK_BYTES;
+    return all_fitted;
 }
 
 static void renew_segment_if_due(struct collector *collector)
 {
-    size_t slack = MAX(CATALOG_SLACK_BYTES, collector->live_catalog_bytes / 4);
-    bool is_bloated = catalog_bytes(collector->catalog) > collector->live_catalog_bytes + slack;
-    bool needs_file = output_needs_new_file(collector);
+    struct parts *parts = &collector->parts;
+    bool is_bloated = catalog_bytes(parts->tables.catalog) >= collector->catalog_limit;
+    bool needs_file = output_needs_new_file(collector->output, parts->now);
 
-    if (!is_bloated && !needs_file && !writer_segment_is_full(collector->writer))
+    if (!is_bloated && !needs_file && !writer_segment_is_full(parts->tables.writer))
         return;
-    collector_checkpoint(collector, needs_file ? ENDING_CONTINUED : 0);
+    write_checkpoint(collector, needs_file ? ENDING_CONTINUED : 0);
     if (needs_file)
-        output_next_file(collector);
-    if (is_bloated)
-        compact_catalog(collector);
+        output_next_file(collector->output, parts->now);
+
+    bool lost_names = is_bloated && !compact_catalog(collector);
     begin_segment(collector);
-    collector_checkpoint(collector, 0);
-    output_mark_restated(collector);
+    if (lost_names)
+        facts_note_too_many_names(parts->facts);
+    write_checkpoint(collector, collector->ending);
+    writer_mark_restated(parts->tables.writer);
+    output_mark_restated(collector->output);
 }
 
 static bool checkpoint_is_due(struct collector *collector)
 {
-    int64_t age = collector->now - collector->last_checkpoint;
+    struct parts *parts = &collector->parts;
+    int64_t age = parts->now - collector->last_checkpoint;
 
-    return age >= IDLE_CHECKPOINT_PERIOD ||
-           (age >= CHECKPOINT_PERIOD && (collector->has_news || lanes_have_stirred(collector) ||
-                                         facts_have_changed(collector)));
+    return age >= collector->idle_period ||
+           (age >= CHECKPOINT_PERIOD &&
+            (parts->tables.has_changed || lanes_have_been_active(parts->lanes) ||
+             facts_have_changed(parts->facts)));
 }
 
 enum pass_result collector_pass(struct collector *collector)
 {
-    work_note_calls_in_progress(collector);
+    struct parts *parts = &collector->parts;
 
-    uint64_t ticks = tick_clock_mark(collector->clock, &collector->now);
-    enum pass_result result = lanes_drain(collector, ticks);
+    work_note_calls_in_progress(parts->work);
+
+    uint64_t ticks = tick_clock_mark(parts->clock, &parts->now);
+    lanes_notice_new(parts->lanes);
+
+    enum pass_result result = merge_lanes(parts, ticks, collector->catalog_limit);
     if (result != PASS_BEHIND) {
-        collector->drained_until = collector->now;
-        work_settle(collector);
+        parts->drained_until = parts->now;
+        collector->channel->awaited_launches = work_settle(parts->work);
     }
 
-    bool window_changed = windows_poll(collector);
-    symbols_write_new(collector);
+    enum window_change change = windows_poll(parts->windows, parts->now);
+    if (change == WINDOW_OPENED)
+        parts_open_window(parts, parts->now);
+    symbols_write_new(parts->symbols);
     renew_segment_if_due(collector);
-    if (window_changed || checkpoint_is_due(collector))
-        collector_checkpoint(collector, collector->ending);
+    if (change || checkpoint_is_due(collector))
+        write_checkpoint(collector, collector->ending);
     /* A window that ends at the last checkpoint looks open, so one more must follow. */
-    collector->has_news |= window_changed;
+    parts->tables.has_changed |= change != WINDOW_UNCHANGED;
     return result;
+}
+
+bool collector_awaits_symbols(const struct collector *collector)
+{
+    return !symbols_are_idle(collector->parts.symbols);
+}
+
+char *collector_finish(struct collector *collector, enum ending ending)
+{
+    write_checkpoint(collector, collector->ending = ending);
+    output_check_written(collector->output);
+
+    g_autofree char *moved = output_find_if_moved(collector->output);
+    if (moved)
+        return g_strdup_printf("the trace was moved to %s while it was written", moved);
+
+    char *missing = facts_describe_missing(collector->parts.facts);
+    if (!missing && work_lost_times(collector->parts.work))
+        return g_strdup(
+            "the trace lacks the times of some GPU work, as when it is still running at "
+            "exit; synchronise first to time it");
+    return missing;
 }
 
 const char *collector_failure(struct collector *collector)
 {
-    return output_failure(collector);
+    return output_failure(collector->output);
+}
+
+void collector_mark_program_ended(struct collector *collector)
+{
+    output_mark_program_ended(collector->output);
 }

@@ -2,14 +2,6 @@
 
 #include <string.h>
 
-#include "calls.h"
-#include "facts.h"
-#include "ranges.h"
-#include "symbols.h"
-#include "tick_clock.h"
-#include "windows.h"
-#include "work.h"
-
 enum {
     MAX_RECORD_BYTES = RECORD_MAX_TEXT + 256
 };
@@ -53,14 +45,14 @@ static const uint32_t minimum_sizes[RECORD_KINDS] = {
     [RECORD_STEP] = sizeof(struct step_record),
 };
 
-static void define_frame(struct collector *collector, struct lane_reader *lane, uint16_t slot,
+static void define_frame(struct parts *parts, struct lane_reader *lane, uint16_t slot,
                          const struct frame_row *frame)
 {
     if (slot < FRAME_SLOTS)
-        lane->frames[slot] = catalog_intern(collector->catalog, TABLE_FRAME, frame);
+        lane->frames[slot] = tables_intern(&parts->tables, TABLE_FRAME, frame);
 }
 
-static void define_native_frame(struct collector *collector, struct lane_reader *lane,
+static void define_native_frame(struct parts *parts, struct lane_reader *lane,
                                 const struct native_frame_record *record)
 {
     char build_id[2 * sizeof record->build_id + 1] = "";
@@ -68,30 +60,30 @@ static void define_native_frame(struct collector *collector, struct lane_reader 
     for (size_t i = 0; i < MIN(record->build_id_size, sizeof record->build_id); i++)
         g_snprintf(build_id + 2 * i, 3, "%02x", record->build_id[i]);
 
-    struct module_row module = {collector_string(collector, record->path),
-                                collector_string(collector, build_id)};
+    struct module_row module = {tables_string(&parts->tables, record->path),
+                                tables_string(&parts->tables, build_id)};
     struct frame_row frame = {.kind = FRAME_NATIVE,
-                              .module = catalog_intern(collector->catalog, TABLE_MODULE, &module),
+                              .module = tables_intern(&parts->tables, TABLE_MODULE, &module),
                               .offset = (int64_t)record->offset};
-    symbols_open_module(collector->symbols, record->path,
-                        catalog_text(collector->catalog, module.path), build_id);
-    define_frame(collector, lane, record->header.slot, &frame);
+    symbols_open_module(parts->symbols, record->path,
+                        catalog_text(parts->tables.catalog, module.path), build_id);
+    define_frame(parts, lane, record->header.slot, &frame);
 }
 
-static void define_python_frame(struct collector *collector, struct lane_reader *lane,
+static void define_python_frame(struct parts *parts, struct lane_reader *lane,
                                 const struct python_frame_record *record)
 {
     const char *function = record->names, *file = function + strlen(function) + 1;
     struct frame_row frame = {.kind = FRAME_PYTHON,
-                              .function = collector_string(collector, function),
-                              .file = collector_string(collector, file),
+                              .function = tables_string(&parts->tables, function),
+                              .file = tables_string(&parts->tables, file),
                               .line = record->line};
 
-    windows_saw(collector, SEEN_FUNCTION, frame.function);
-    define_frame(collector, lane, record->header.slot, &frame);
+    windows_saw(parts->windows, SEEN_FUNCTION, frame.function);
+    define_frame(parts, lane, record->header.slot, &frame);
 }
 
-static void define_stack(struct collector *collector, struct lane_reader *lane,
+static void define_stack(struct parts *parts, struct lane_reader *lane,
                          const struct stack_record *record)
 {
     size_t room = (record->header.size - offsetof(struct stack_record, frames)) / sizeof(uint16_t);
@@ -101,77 +93,125 @@ static void define_stack(struct collector *collector, struct lane_reader *lane,
         uint16_t slot = record->frames[i];
         row.frame = slot && slot < FRAME_SLOTS
                         ? lane->frames[slot]
-                        : catalog_intern(collector->catalog, TABLE_FRAME,
-                                         &(struct frame_row){.kind = FRAME_CUT});
-        row.caller = catalog_intern(collector->catalog, TABLE_STACK, &row);
+                        : tables_intern(&parts->tables, TABLE_FRAME,
+                                        &(struct frame_row){.kind = FRAME_CUT});
+        row.caller = tables_intern(&parts->tables, TABLE_STACK, &row);
     }
     if (record->header.slot && record->header.slot < STACK_SLOTS)
         lane->stacks[record->header.slot] = row.caller;
 }
 
-static void dispatch(struct collector *collector, struct lane_reader *lane,
-                     const union any_record *record)
+static void end_thread(struct parts *parts, struct lane_reader *lane, int64_t time)
 {
-    int64_t time = tick_clock_ns(collector->clock, record->header.time);
+    ranges_abandon(parts->ranges, lane, time);
+    lane_end_thread(parts->lanes, lane, parts->now);
+}
 
-    collector->drained_until = MAX(collector->drained_until, time);
+static void begin_thread(struct parts *parts, struct lane_reader *lane,
+                         const struct thread_record *record)
+{
+    if (lane->thread)
+        end_thread(parts, lane, parts->now);
+    lane_begin_thread(parts->lanes, lane, record->thread, record->name);
+}
+
+static void add_call(struct parts *parts, struct lane_reader *lane,
+                     const struct call_record *record, int64_t end)
+{
+    struct call_row row = calls_row(&parts->calls, lane, record, end);
+    bool is_inside = !(record->marks & MARK_OUTSIDE);
+
+    if (is_inside && row.correlation)
+        work_add_launch(parts->work, &row, record->marks & MARK_AWAITED);
+    if (record->marks & MARK_ALIAS)
+        return;
+    windows_saw(parts->windows, SEEN_CALL, row.name);
+    if (record->effect >= EFFECT_ALLOCATE && row.result == 0)
+        allocations_follow(parts->allocations, record, &row);
+    if (is_inside && parts->process.options.trace & TRACE_CALLS)
+        tables_add(&parts->tables, TABLE_CALL, &row);
+}
+
+static void add_graph_node(struct parts *parts, const struct lane_reader *lane,
+                           const struct graph_node_record *record)
+{
+    work_add_graph_node(parts->work, record,
+                        record->original ? 0 : ranges_site(parts->ranges, lane, &record->origin));
+}
+
+void parts_open_window(struct parts *parts, int64_t time)
+{
+    allocations_reveal(parts->allocations, time);
+}
+
+static void set_hold(struct parts *parts, const struct hold_record *record, int64_t time)
+{
+    if (windows_set_hold(parts->windows, record->hold, record->held, time) == WINDOW_OPENED)
+        parts_open_window(parts, time);
+}
+
+static void dispatch(struct parts *parts, struct lane_reader *lane, const union any_record *record)
+{
+    int64_t time = tick_clock_ns(parts->clock, record->header.time);
+
+    parts->drained_until = MAX(parts->drained_until, time);
 
     switch ((enum record_kind)record->header.kind) {
     case RECORD_TEXT:
-        return lane_set_text(lane, record->header.slot, record->text.text);
+        return lane_set_text(parts->lanes, lane, record->header.slot, record->text.text);
     case RECORD_NATIVE_FRAME:
-        return define_native_frame(collector, lane, &record->native_frame);
+        return define_native_frame(parts, lane, &record->native_frame);
     case RECORD_PYTHON_FRAME:
-        return define_python_frame(collector, lane, &record->python_frame);
+        return define_python_frame(parts, lane, &record->python_frame);
     case RECORD_STACK:
-        return define_stack(collector, lane, &record->stack);
+        return define_stack(parts, lane, &record->stack);
     case RECORD_THREAD_BEGIN:
-        return lane_begin_thread(collector, lane, record->thread.thread, record->thread.name);
+        return begin_thread(parts, lane, &record->thread);
     case RECORD_THREAD_NAME:
-        return lanes_name_thread(collector, record->thread.thread, record->thread.name);
+        return lanes_name_thread(parts->lanes, record->thread.thread, record->thread.name);
     case RECORD_THREAD_END:
-        return lane_end_thread(collector, lane, time);
+        return end_thread(parts, lane, time);
     case RECORD_CALL:
-        return calls_add(collector, lane, &record->call, time);
+        return add_call(parts, lane, &record->call, time);
     case RECORD_RANGE_PUSH:
-        return ranges_push(collector, lane, &record->range, time);
+        return ranges_push(parts->ranges, lane, &record->range, time);
     case RECORD_RANGE_POP:
-        return ranges_pop(collector, lane, record->range.key, time);
+        return ranges_pop(parts->ranges, lane, record->range.key, time);
     case RECORD_RANGE_START:
-        return ranges_start(collector, lane, &record->range, time);
+        return ranges_start(parts->ranges, lane, &record->range, time);
     case RECORD_RANGE_END:
-        return ranges_end(collector, lane, record->range.key, time);
+        return ranges_end(parts->ranges, lane, record->range.key, time);
     case RECORD_MARK:
-        return ranges_mark(collector, lane, &record->range, time);
+        return ranges_mark(parts->ranges, lane, &record->range, time);
     case RECORD_GPU:
-        return work_add(collector, lane, &record->gpu, time);
+        return work_add(parts->work, lane, &record->gpu, time);
     case RECORD_GRAPH_NODE:
-        return work_add_graph_node(collector, lane, &record->graph_node);
+        return add_graph_node(parts, lane, &record->graph_node);
     case RECORD_DEVICE:
-        return facts_add_device(collector, &record->device);
+        return facts_add_device(parts->facts, &record->device);
     case RECORD_NOTE:
-        return facts_add_report(collector, record->note.kind, record->note.text);
+        return facts_add_report(parts->facts, record->note.kind, record->note.text);
     case RECORD_HOLD:
-        return windows_set_hold(collector, record->hold.hold, record->hold.held, time);
+        return set_hold(parts, &record->hold, time);
     case RECORD_STEP:
-        return ranges_step(collector, lane, record->step.number, time);
+        return ranges_step(parts->ranges, lane, record->step.number, time);
     case RECORD_PADDING:
     case RECORD_KINDS:
         return;
     }
 }
 
-void decode_record(struct collector *collector, struct lane_reader *lane,
-                   const struct record *header, const struct record *record)
+void decode_record(struct parts *parts, struct lane_reader *lane, const struct record *header,
+                   const struct record *record)
 {
     static union any_record copy;
 
     if (header->size < minimum_sizes[header->kind] || header->size > MAX_RECORD_BYTES) {
-        facts_note_corruption(collector);
+        facts_note_corruption(parts->facts);
         return;
     }
     memcpy(&copy, record, header->size);
     copy.header = *header;
     copy.bytes[header->size] = copy.bytes[header->size + 1] = '\0';
-    dispatch(collector, lane, &copy);
+    dispatch(parts, lane, &copy);
 }

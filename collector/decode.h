@@ -1,8 +1,32 @@
-/* The one place where the program's bytes become the collector's values. */
+/* The one place where the program's bytes become the collector's values, and go to their part. */
 #pragma once
 
-#include "lanes.h"
+#include "allocations.h"
+#include "calls.h"
+#include "symbols.h"
+#include "work.h"
+
+/* Each may use only those above it. */
+struct parts {
+    struct process_info process; /* a private copy, with every text terminated */
+    struct tables tables;
+    struct tick_clock *clock;
+    struct facts *facts;
+    struct symbols *symbols;
+    struct lane_table *lanes;
+    struct allocations *allocations;
+    struct windows *windows;
+    struct ranges *ranges;
+    struct gpu_work *work;
+    struct call_reader calls;
+
+    int64_t now;           /* when the current pass over the lanes began */
+    int64_t drained_until; /* all records before this have been handled */
+};
 
 /* `header` is a checked copy of the start of `record`, which may still change under us. */
-void decode_record(struct collector *collector, struct lane_reader *lane,
-                   const struct record *header, const struct record *record);
+void decode_record(struct parts *parts, struct lane_reader *lane, const struct record *header,
+                   const struct record *record);
+
+/* Tells the parts that have followed something while no window was open. */
+void parts_open_window(struct parts *parts, int64_t time);

@@ -1,9 +1,10 @@
 #include "facts.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum {
-    MAX_NOTES = 64,
+    MAX_NOTES = 128, /* of which warnings may take half, so that they hide no loss */
     MAX_DEVICES = 256
 };
 
@@ -13,6 +14,10 @@ struct note {
 };
 
 struct facts {
+    struct tables *tables;
+    const struct channel *channel;
+    const struct process_info *process;
+
     char *id, *clock, *python_version;
     int64_t wall_offset;
     int32_t driver_version, cupti_version;
@@ -21,6 +26,10 @@ struct facts {
     struct note notes[MAX_NOTES];
     size_t note_count;
     struct device_record *devices[MAX_DEVICES];
+
+    uint64_t counted[NOTE_UNRECORDED_LAUNCHES + 1]; /* by kind, over the whole trace */
+    const char *causes[NOTE_UNRECORDED_LAUNCHES + 1];
+    char *no_gpu_times; /* why, if there should have been some */
 };
 
 /* Processes share the monotonic clock if they share a boot and a time namespace. */
@@ -33,10 +42,14 @@ static char *identify_clock(void)
     return g_strconcat(g_strchomp(boot), space, NULL);
 }
 
-struct facts *facts_new(void)
+struct facts *facts_new(struct tables *tables, const struct channel *channel,
+                        const struct process_info *process)
 {
     struct facts *facts = g_new0(struct facts, 1);
 
+    facts->tables = tables;
+    facts->channel = channel;
+    facts->process = process;
     facts->id = g_uuid_string_random();
     facts->clock = identify_clock();
     facts->wall_offset = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
@@ -49,43 +62,43 @@ void facts_free(struct facts *facts)
         g_free(facts->notes[i].text);
     for (size_t i = 0; i < MAX_DEVICES; i++)
         g_free(facts->devices[i]);
+    g_free(facts->no_gpu_times);
     g_free(facts->id);
     g_free(facts->clock);
     g_free(facts->python_version);
     g_free(facts);
 }
 
-int64_t facts_wall_offset(const struct collector *collector)
+int64_t facts_wall_offset(const struct facts *facts)
 {
-    return collector->facts->wall_offset;
+    return facts->wall_offset;
 }
 
-static void write_process(struct collector *collector)
+static void write_process(struct facts *facts)
 {
-    const struct process_info *process = &collector->process;
-    const struct facts *facts = collector->facts;
+    const struct process_info *process = facts->process;
     struct process_row row = {
-        .id = collector_string(collector, facts->id),
-        .run = collector_string(collector, collector->options->run_id),
-        .command = collector_string(collector, process->command),
-        .host = collector_string(collector, g_get_host_name()),
-        .clock = collector_string(collector, facts->clock),
+        .id = tables_string(facts->tables, facts->id),
+        .run = tables_string(facts->tables, facts->process->options.run_id),
+        .command = tables_string(facts->tables, process->command),
+        .host = tables_string(facts->tables, g_get_host_name()),
+        .clock = tables_string(facts->tables, facts->clock),
         .pid = process->pid,
         .rank = process->rank.rank,
         .world_size = process->rank.world_size,
         .start = process->start,
         .wall_offset = facts->wall_offset,
         .source = SOURCE_RECORDED,
-        .writer = collector_string(collector, "cutrace " CUTRACE_VERSION),
+        .writer = tables_string(facts->tables, "cutrace " CUTRACE_VERSION),
         .driver_version = facts->driver_version,
         .cupti_version = facts->cupti_version,
-        .python_version = collector_string(collector, facts->python_version),
+        .python_version = tables_string(facts->tables, facts->python_version),
     };
 
-    collector_write(collector, TABLE_PROCESS, &row);
+    tables_add(facts->tables, TABLE_PROCESS, &row);
 }
 
-static void write_device(struct collector *collector, const struct device_record *device)
+static void write_device(struct facts *facts, const struct device_record *device)
 {
     g_autoptr(GString) uuid = g_string_new("GPU");
 
@@ -96,125 +109,158 @@ static void write_device(struct collector *collector, const struct device_record
 
     struct device_row row = {
         .device = device->device,
-        .name = collector_string(collector, device->name),
-        .uuid = collector_string(collector, uuid->str),
+        .name = tables_string(facts->tables, device->name),
+        .uuid = tables_string(facts->tables, uuid->str),
         .multiprocessors = device->multiprocessors,
         .compute_major = device->compute_major,
         .compute_minor = device->compute_minor,
         .memory_bytes = (int64_t)(device->memory_bytes & INT64_MAX),
     };
-    collector_write(collector, TABLE_DEVICE, &row);
+    tables_add(facts->tables, TABLE_DEVICE, &row);
 }
 
-void facts_add_device(struct collector *collector, const struct device_record *device)
+void facts_add_device(struct facts *facts, const struct device_record *device)
 {
     if (device->device >= MAX_DEVICES)
         return;
-    g_free(collector->facts->devices[device->device]);
-    collector->facts->devices[device->device] = g_memdup2(device, device->header.size + 1);
-    write_device(collector, device);
+    g_free(facts->devices[device->device]);
+    facts->devices[device->device] = g_memdup2(device, device->header.size + 1);
+    write_device(facts, device);
 }
 
-void facts_count(struct collector *collector, enum note_kind kind, uint64_t count,
-                 const char *cause)
+static void write_note(struct facts *facts, enum note_kind kind, uint64_t count, const char *cause)
 {
-    collector_write(
-        collector, TABLE_NOTE,
-        &(struct note_row){kind, (int64_t)(count & INT64_MAX), collector_string(collector, cause)});
+    tables_add(facts->tables, TABLE_NOTE,
+               &(struct note_row){kind, (int64_t)(count & INT64_MAX),
+                                  tables_string(facts->tables, cause)});
 }
 
-void facts_note(struct collector *collector, enum note_kind kind, const char *text)
+void facts_count(struct facts *facts, enum note_kind kind, uint64_t count, const char *cause)
 {
-    struct facts *facts = collector->facts;
+    facts->counted[kind] += count;
+    facts->causes[kind] = cause;
+    write_note(facts, kind, count, cause);
+}
 
+void facts_note(struct facts *facts, enum note_kind kind, const char *text)
+{
     for (size_t i = 0; i < facts->note_count; i++)
         if (strcmp(facts->notes[i].text, text) == 0)
             return;
-    if (facts->note_count < MAX_NOTES) {
+    if (facts->note_count < (kind == NOTE_WARNING ? MAX_NOTES / 2 : MAX_NOTES)) {
         facts->notes[facts->note_count++] = (struct note){kind, g_strdup(text)};
-        facts_count(collector, kind, 0, text);
+        write_note(facts, kind, 0, text);
     }
 }
 
-void facts_note_corruption(struct collector *collector)
+void facts_note_corruption(struct facts *facts)
 {
-    facts_note(collector, NOTE_LOSS,
+    facts_note(facts, NOTE_LOSS,
                "The program overwrote cutrace's shared memory, so some events are missing. Look "
                "for a stray write with AddressSanitizer or Valgrind.");
 }
 
-void facts_add_report(struct collector *collector, enum report_kind kind, const char *text)
+void facts_note_too_many_names(struct facts *facts)
+{
+    facts_note(
+        facts, NOTE_LOSS,
+        "Too many distinct names and stacks were in use at once, so some events lack theirs. "
+        "Leave ids out of range names, or record with --stacks none.");
+}
+
+static bool asked_for_gpu_times(const struct options *options)
+{
+    return options->trace & TRACE_GPU && strcmp(options->cupti, CUPTI_OFF) != 0;
+}
+
+void facts_add_report(struct facts *facts, enum report_kind kind, const char *text)
 {
     if (kind == REPORT_PYTHON_VERSION) {
-        g_free(collector->facts->python_version);
-        collector->facts->python_version = g_strndup(text, 32);
-        write_process(collector);
+        g_free(facts->python_version);
+        facts->python_version = g_strndup(text, 32);
+        write_process(facts);
+    } else if (kind == REPORT_NO_GPU_TIMES || kind == REPORT_NO_GPU) {
+        if (kind != REPORT_NO_GPU && asked_for_gpu_times(&facts->process->options) &&
+            !facts->no_gpu_times)
+            facts->no_gpu_times = g_strdup(text);
+        facts_note(facts, NOTE_NO_GPU_TIMES, text);
     } else {
-        facts_note(collector,
-                   kind == REPORT_LOSS           ? NOTE_LOSS
-                   : kind == REPORT_NO_GPU_TIMES ? NOTE_NO_GPU_TIMES
-                                                 : NOTE_WARNING,
-                   text);
+        facts_note(facts, kind == REPORT_LOSS ? NOTE_LOSS : NOTE_WARNING, text);
     }
 }
 
-void facts_count_dropped_event(struct collector *collector)
+void facts_count_dropped_event(struct facts *facts)
 {
-    collector->facts->dropped_here++;
+    facts->dropped_here++;
 }
 
-static bool versions_have_changed(const struct collector *collector)
+static bool versions_have_changed(const struct facts *facts)
 {
-    return collector->facts->driver_version != collector->channel->driver_version ||
-           collector->facts->cupti_version != collector->channel->cupti_version;
+    return facts->driver_version != facts->channel->driver_version ||
+           facts->cupti_version != facts->channel->cupti_version;
 }
 
-bool facts_have_changed(const struct collector *collector)
+bool facts_have_changed(const struct facts *facts)
 {
-    const struct facts *facts = collector->facts;
-
-    return versions_have_changed(collector) || facts->dropped_here ||
-           facts->dropped_events != collector->channel->dropped_events ||
-           facts->dropped_gpu_records != collector->channel->dropped_gpu_records;
+    return versions_have_changed(facts) || facts->dropped_here ||
+           facts->dropped_events != facts->channel->dropped_events ||
+           facts->dropped_gpu_records != facts->channel->dropped_gpu_records;
 }
 
-static void write_increase(struct collector *collector, enum note_kind kind, uint64_t *written,
+static void write_increase(struct facts *facts, enum note_kind kind, uint64_t *written,
                            uint64_t total, const char *cause)
 {
     if (total > *written)
-        facts_count(collector, kind, total - *written, cause);
+        facts_count(facts, kind, total - *written, cause);
     *written = total;
 }
 
-void facts_write_changes(struct collector *collector)
+void facts_write_changes(struct facts *facts)
 {
-    struct facts *facts = collector->facts;
-    const struct channel *channel = collector->channel;
+    const struct channel *channel = facts->channel;
 
-    if (versions_have_changed(collector)) {
+    if (versions_have_changed(facts)) {
         facts->driver_version = channel->driver_version;
         facts->cupti_version = channel->cupti_version;
-        write_process(collector);
+        write_process(facts);
     }
     write_increase(
-        collector, NOTE_DROPPED_EVENTS, &facts->dropped_events, channel->dropped_events,
+        facts, NOTE_DROPPED_EVENTS, &facts->dropped_events, channel->dropped_events,
         "the collector fell behind, or there were over 4,096 threads or 1,024 nested ranges");
-    write_increase(collector, NOTE_DROPPED_GPU_RECORDS, &facts->dropped_gpu_records,
+    write_increase(facts, NOTE_DROPPED_GPU_RECORDS, &facts->dropped_gpu_records,
                    channel->dropped_gpu_records, "CUPTI or the collector fell behind");
     if (facts->dropped_here)
-        facts_count(collector, NOTE_DROPPED_EVENTS, facts->dropped_here,
+        facts_count(facts, NOTE_DROPPED_EVENTS, facts->dropped_here,
                     "over 65,536 start/end ranges were open at once");
     facts->dropped_here = 0;
 }
 
-void facts_restate(struct collector *collector)
+void facts_restate(struct facts *facts)
 {
-    const struct facts *facts = collector->facts;
-
-    write_process(collector);
+    write_process(facts);
     for (size_t i = 0; i < MAX_DEVICES; i++)
         if (facts->devices[i])
-            write_device(collector, facts->devices[i]);
+            write_device(facts, facts->devices[i]);
     for (size_t i = 0; i < facts->note_count; i++)
-        facts_count(collector, facts->notes[i].kind, 0, facts->notes[i].text);
+        write_note(facts, facts->notes[i].kind, 0, facts->notes[i].text);
+}
+
+char *facts_describe_missing(const struct facts *facts)
+{
+    static const char *const lacking[] = {
+        [NOTE_DROPPED_EVENTS] = "events that could not be recorded",
+        [NOTE_DROPPED_GPU_RECORDS] = "GPU records that were dropped",
+        [NOTE_UNRECORDED_LAUNCHES] = "launches' GPU records",
+    };
+
+    if (facts->no_gpu_times)
+        return g_strdup_printf("the trace lacks GPU times: %s", facts->no_gpu_times);
+    for (size_t kind = 0; kind < G_N_ELEMENTS(lacking); kind++)
+        if (facts->counted[kind])
+            return g_strdup_printf("the trace lacks %" PRIu64 " %s: %s", facts->counted[kind],
+                                   lacking[kind], facts->causes[kind]);
+    for (size_t i = 0; i < facts->note_count; i++)
+        if (facts->notes[i].kind == NOTE_LOSS)
+            return g_strdup_printf("the trace is incomplete: %s", facts->notes[i].text);
+    return NULL;
 }

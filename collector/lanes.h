@@ -1,17 +1,11 @@
-/* The collector's side of the lanes: their slots, their threads, and the merge of their records. */
+/* The collector's side of the lanes: their slots and their threads. */
 #pragma once
 
-#include "collector.h"
-
-/* Texts enter the catalog only when used, and a range's only once its counters are off. */
-struct text_slot {
-    char *text;
-    string_id id;
-    struct range_row *as_range;
-};
+#include "text_pool.h"
 
 struct lane_reader {
     struct lane *lane;
+    unsigned index; /* below CHANNEL_MAX_LANES */
     struct ring_reader ring;
     uint64_t overdue;         /* records up to here were seen on an earlier pass */
     const struct record *due; /* the next record, in the ring */
@@ -21,42 +15,52 @@ struct lane_reader {
     bool thread_is_written;
     /* The lane that has this thread's ranges: another one, if this serves a signal handler. */
     struct lane_reader *primary;
-    GArray *open_ranges; /* see ranges.c */
     uint64_t polls_written[POLLS];
 
-    struct text_slot texts[TEXT_SLOTS];
+    struct pooled_text *texts[TEXT_SLOTS];
     uint32_t frames[FRAME_SLOTS];
     uint32_t stacks[STACK_SLOTS];
 };
 
-struct lanes *lanes_new(void);
-void lanes_free(struct lanes *lanes);
+struct lane_table *lanes_new(struct tables *tables, struct facts *facts, struct channel *channel,
+                             const struct process_info *process);
+void lanes_free(struct lane_table *lanes);
+
+void lanes_notice_new(struct lane_table *lanes);
 
 /* Of struct lane_reader. */
-GPtrArray *lanes_all(const struct collector *collector);
-struct lane_reader *lane_of_thread(const struct collector *collector, int32_t thread);
-
-/* Handles the records up to `ticks` in the order of their times, which is the order of cause and
- * effect between threads: what preceded such a record was committed before we began to look. */
-enum pass_result lanes_drain(struct collector *collector, uint64_t ticks);
+GPtrArray *lanes_all(const struct lane_table *lanes);
+struct lane_reader *lane_of_thread(const struct lane_table *lanes, int32_t thread);
 
 /* Whether a call has begun or ended, or polls were made, since this was last asked. */
-bool lanes_have_stirred(struct collector *collector);
+bool lanes_have_been_active(struct lane_table *lanes);
 
-void lanes_write_polls(struct collector *collector);
-void lanes_restate(struct collector *collector);
-void lanes_move(struct collector *collector, struct catalog_copier *copier);
+void lanes_write_polls(struct lane_table *lanes, int64_t now);
+void lanes_restate(struct lane_table *lanes);
+void lanes_move(struct lane_table *lanes, struct catalog_copier *copier);
 
-void lane_begin_thread(struct collector *collector, struct lane_reader *lane, int32_t thread,
+void lane_begin_thread(struct lane_table *lanes, struct lane_reader *lane, int32_t thread,
                        const char *name);
-void lane_end_thread(struct collector *collector, struct lane_reader *lane, int64_t time);
-void lanes_name_thread(struct collector *collector, int32_t thread, const char *name);
+void lane_end_thread(struct lane_table *lanes, struct lane_reader *lane, int64_t now);
+void lanes_name_thread(struct lane_table *lanes, int32_t thread, const char *name);
 
 /* The lane's thread, for a row; its name goes into the segment too. */
-int64_t lane_thread(struct collector *collector, struct lane_reader *lane);
+int64_t lane_thread(struct lane_table *lanes, struct lane_reader *lane);
 
-void lane_set_text(struct lane_reader *lane, uint16_t slot, const char *text);
-string_id lane_text(struct collector *collector, struct lane_reader *lane, uint16_t slot);
+void lane_set_text(struct lane_table *lanes, struct lane_reader *lane, uint16_t slot,
+                   const char *text);
+string_id lane_text(struct lane_table *lanes, const struct lane_reader *lane, uint16_t slot);
+
+/* NULL if the slot is empty. */
+static inline struct pooled_text *lane_pooled_text(const struct lane_reader *lane, uint16_t slot)
+{
+    return lane->texts[slot < TEXT_SLOTS ? slot : 0];
+}
+
+static inline stack_id lane_stack(const struct lane_reader *lane, uint16_t slot)
+{
+    return slot < STACK_SLOTS ? lane->stacks[slot] : 0;
+}
 
 /* A copy of the call in progress, if there is one. */
 bool lane_open_call(const struct lane_reader *lane, struct call_record *call);

@@ -1,6 +1,7 @@
 /* cutrace-collector: started by libtrace.so, with the channel on CHANNEL_FD. */
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -10,16 +11,15 @@
 #include <unistd.h>
 
 #include "collector.h"
-#include "output.h"
-#include "symbols.h"
-#include "tick_clock.h"
+#include "options/record_socket.h"
 
-#define SHORTEST_NAP (MILLISECONDS / 2)
-#define LONGEST_NAP (16 * MILLISECONDS)
+#define SHORTEST_SLEEP (MILLISECONDS / 2)
+#define LONGEST_SLEEP (16 * MILLISECONDS)
 #define WAIT_AT_EXIT (3 * SECONDS) /* while the program waits for us */
 #define WAIT_AFTER_EXIT (20 * SECONDS)
 
-struct watch {
+struct program_watch {
+    struct channel *channel;
     struct collector *collector;
     _Atomic bool program_ended;
 };
@@ -27,13 +27,11 @@ struct watch {
 /* A terminal or scheduler signals the whole job. We end when the program does. */
 static void detach_from_the_job(void)
 {
-    static const int ignored[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGPIPE,
-                                  SIGALRM, SIGTSTP, SIGTTIN, SIGTTOU, SIGXFSZ, SIGXCPU};
     struct rlimit files;
     sigset_t none;
 
-    for (size_t i = 0; i < G_N_ELEMENTS(ignored); i++)
-        signal(ignored[i], SIG_IGN);
+    for (int number = 1; number < NSIG; number++) /* a real fault cannot be ignored */
+        signal(number, SIG_IGN);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
@@ -62,26 +60,27 @@ static bool reopen_channel(void)
 
 static void *watch_program(void *argument)
 {
-    struct watch *watch = argument;
+    struct program_watch *watch = argument;
 
     while (flock(CHANNEL_FD, LOCK_EX) != 0 && errno == EINTR)
         ;
-    output_mark_program_ended(watch->collector->output);
+    collector_mark_program_ended(watch->collector);
     watch->program_ended = true;
-    futex_post(&watch->collector->channel->doorbell, 1);
+    futex_post(&watch->channel->doorbell, 1);
     return NULL;
 }
 
 static int fail(struct channel *channel, const char *cause)
 {
     g_strlcpy(channel->failure, cause, sizeof channel->failure);
+    record_socket_send(g_getenv(RECORD_SOCKET_VARIABLE), cause);
     channel->holds |= HOLD_FAILED;
     futex_post(&channel->state, COLLECTOR_FAILED);
     futex_wake(&channel->exit_saved);
     return 1;
 }
 
-static void nap(struct channel *channel, int64_t ns)
+static void await_doorbell(struct channel *channel, int64_t ns)
 {
     futex_wait(&channel->doorbell, 0, ns);
     channel->doorbell = 0;
@@ -89,49 +88,61 @@ static void nap(struct channel *channel, int64_t ns)
 
 /* Drains all that was sent before now, and gives the symbolizer a while to catch up. Threads that
  * still run can keep us behind for ever, so while there may be some, the deadline ends that too. */
-static void catch_up(struct collector *collector, bool program_has_ended)
+static void catch_up(struct collector *collector, struct channel *channel, bool program_has_ended)
 {
     int64_t deadline =
         clock_ns(CLOCK_MONOTONIC) + (program_has_ended ? WAIT_AFTER_EXIT : WAIT_AT_EXIT);
 
-    for (int caught_up = 0; !collector_failure(collector); collector->channel->heartbeat++) {
+    for (int caught_up = 0; !collector_failure(collector); channel->heartbeat++) {
         caught_up += collector_pass(collector) != PASS_BEHIND;
 
-        bool is_drained = caught_up >= 2, is_late = collector->now > deadline;
-        if (is_drained ? is_late || symbols_are_idle(collector->symbols)
+        bool is_drained = caught_up >= 2, is_late = clock_ns(CLOCK_MONOTONIC) > deadline;
+        if (is_drained ? is_late || !collector_awaits_symbols(collector)
                        : is_late && !program_has_ended)
             return;
         if (is_drained)
-            nap(collector->channel, SHORTEST_NAP);
+            await_doorbell(channel, SHORTEST_SLEEP);
     }
 }
 
-static void collect(struct collector *collector, const struct watch *watch)
+/* Returns whether the trace could be written. */
+static bool finish(struct collector *collector, struct channel *channel, bool program_has_ended)
 {
-    struct channel *channel = collector->channel;
-    int64_t nap_ns = SHORTEST_NAP;
+    catch_up(collector, channel, program_has_ended);
+
+    g_autofree char *missing =
+        collector_finish(collector, channel->exiting ? ENDING_EXIT : ENDING_ABRUPT);
+    if (collector_failure(collector))
+        return false;
+    if (missing && program_has_ended)
+        record_socket_send(g_getenv(RECORD_SOCKET_VARIABLE), missing);
+    else if (missing)
+        g_strlcpy(channel->missing, missing, sizeof channel->missing);
+    return true;
+}
+
+static void collect(const struct program_watch *watch)
+{
+    struct collector *collector = watch->collector;
+    struct channel *channel = watch->channel;
+    int64_t sleep_ns = SHORTEST_SLEEP;
 
     while (!watch->program_ended && !collector_failure(collector)) {
-        if (channel->exiting && !collector->ending) {
-            catch_up(collector, false);
-            collector_checkpoint(collector, collector->ending = ENDING_EXIT);
-            if (!collector_failure(collector))
-                futex_post(&channel->exit_saved, true);
-        }
+        if (channel->exiting && !channel->exit_saved && finish(collector, channel, false))
+            futex_post(&channel->exit_saved, true);
 
         enum pass_result result = collector_pass(collector);
         channel->heartbeat++;
-        nap_ns = result == PASS_IDLE ? MIN(2 * nap_ns, LONGEST_NAP) : SHORTEST_NAP;
+        sleep_ns = result == PASS_IDLE ? MIN(2 * sleep_ns, LONGEST_SLEEP) : SHORTEST_SLEEP;
         if (result != PASS_BEHIND && !watch->program_ended)
-            nap(channel, nap_ns);
+            await_doorbell(channel, sleep_ns);
     }
-    catch_up(collector, true);
-    collector_checkpoint(collector, channel->exiting ? ENDING_EXIT : ENDING_ABRUPT);
+    finish(collector, channel, true);
 }
 
 int main(void)
 {
-    static struct watch watch;
+    static struct program_watch watch;
     g_autoptr(GError) error = NULL;
     bool reopened = reopen_channel();
     size_t size;
@@ -145,8 +156,11 @@ int main(void)
     if (!reopened || chdir("/") != 0)
         return fail(channel, "the collector needs /proc to tell when the program ends; mount it");
     detach_from_the_job();
+    /* Otherwise the threshold rises as large tables are freed, and they then fragment the heap. */
+    mallopt(M_MMAP_THRESHOLD, 256 << 10);
     channel->ticks_are_tsc = tsc_is_trusted();
 
+    watch.channel = channel;
     watch.collector = collector_new(channel, size, &error);
     if (!watch.collector || !g_thread_try_new("watch", watch_program, &watch, &error))
         return fail(channel, error->message);
@@ -154,7 +168,7 @@ int main(void)
         return fail(channel, collector_failure(watch.collector));
     futex_post(&channel->state, COLLECTOR_READY);
 
-    collect(watch.collector, &watch);
+    collect(&watch);
     /* Nothing is freed: the symbolizer may be deep in a file that we no longer want to wait for. */
     const char *failure = collector_failure(watch.collector);
     _exit(failure ? fail(channel, failure) : 0);

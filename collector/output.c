@@ -1,6 +1,7 @@
 #include "output.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tracefile/liveness.h"
@@ -9,6 +10,8 @@ enum {
     PARTS = 8
 };
 
+#define ELSEWHERE "; record elsewhere with --output or CUTRACE_OUTPUT"
+
 struct finished_file {
     char *path;
     uint64_t bytes;
@@ -16,7 +19,10 @@ struct finished_file {
 };
 
 struct output {
+    const struct process_info *process;
+    const struct writer *writer;
     char *stem, *path, *failure;
+    int late_error;
     GMutex lock; /* over these two */
     int fd;
     bool program_ended;
@@ -47,13 +53,13 @@ static bool keeps_only_the_last(const struct options *options)
     return options->keep_last.bytes || options->keep_last.ns;
 }
 
-static bool create_file(struct collector *collector, struct output *output, GError **error)
+static bool create_file(struct output *output, int64_t now, GError **error)
 {
-    g_autofree char *stem = keeps_only_the_last(collector->options)
+    g_autofree char *stem = keeps_only_the_last(&output->process->options)
                                 ? g_strdup_printf("%s.part%06u", output->stem, output->number++)
                                 : g_strdup(output->stem);
     char *path;
-    int fd = trace_create(collector->options->output, stem, &path, error);
+    int fd = trace_create(output->process->options.output, stem, &path, error);
 
     if (fd < 0)
         return false;
@@ -68,27 +74,28 @@ static bool create_file(struct collector *collector, struct output *output, GErr
 
     g_free(output->path);
     output->path = path;
-    output->begun = collector->now;
-    output->bytes_before = writer_bytes_written(collector->writer);
-    g_strlcpy(collector->channel->path, path, sizeof collector->channel->path);
+    output->begun = now;
+    output->bytes_before = writer_bytes_written(output->writer);
     return true;
 }
 
-struct output *output_open(struct collector *collector, GError **error)
+struct output *output_open(const struct process_info *process, const struct writer *writer,
+                           int64_t now, GError **error)
 {
-    const char *directory = collector->options->output;
+    const char *directory = process->options.output;
     struct output *output = g_new0(struct output, 1);
     g_autoptr(GError) cause = NULL;
 
+    output->process = process;
+    output->writer = writer;
     output->fd = -1;
-    output->stem = name_stem(&collector->process);
+    output->stem = name_stem(process);
     if (g_mkdir_with_parents(directory, 0700) != 0)
         g_set_error(&cause, G_FILE_ERROR, g_file_error_from_errno(errno), "cannot create %s: %s",
                     directory, g_strerror(errno));
-    else if (create_file(collector, output, &cause))
+    else if (create_file(output, now, &cause))
         return output;
-    g_set_error(error, cause->domain, cause->code,
-                "%s; record elsewhere with --output or CUTRACE_OUTPUT", cause->message);
+    g_set_error(error, cause->domain, cause->code, "%s" ELSEWHERE, cause->message);
     output_close(output);
     return NULL;
 }
@@ -117,62 +124,63 @@ int output_descriptor(const struct output *output)
     return output->fd;
 }
 
-static uint64_t file_bytes(const struct collector *collector)
+const char *output_path(const struct output *output)
 {
-    return writer_bytes_written(collector->writer) - collector->output->bytes_before;
+    return output->path;
 }
 
-void output_mark_restated(struct collector *collector)
+static uint64_t file_bytes(const struct output *output)
 {
-    if (!collector->output->restated_bytes)
-        collector->output->restated_bytes = file_bytes(collector);
+    return writer_bytes_written(output->writer) - output->bytes_before;
 }
 
-bool output_needs_new_file(const struct collector *collector)
+void output_mark_restated(struct output *output)
 {
-    const struct retention *keep = &collector->options->keep_last;
-    const struct output *output = collector->output;
+    if (!output->restated_bytes)
+        output->restated_bytes = file_bytes(output);
+}
 
-    if (writer_file_is_full(collector->writer))
+bool output_needs_new_file(const struct output *output, int64_t now)
+{
+    const struct retention *keep = &output->process->options.keep_last;
+    if (writer_file_is_full(output->writer))
         return true;
     if (keep->ns)
-        return collector->now - output->begun >= keep->ns / PARTS;
+        return now - output->begun >= keep->ns / PARTS;
     /* A file of little but restatement would be followed by another like it, for ever. */
     return keep->bytes &&
-           file_bytes(collector) >= MAX((uint64_t)keep->bytes / PARTS, 2 * output->restated_bytes);
+           file_bytes(output) >= MAX((uint64_t)keep->bytes / PARTS, 2 * output->restated_bytes);
 }
 
 /* Room is left for the new file, and for the blocks by which it may overshoot. */
-static bool oldest_is_surplus(const struct collector *collector)
+static bool oldest_is_surplus(struct output *output, int64_t now)
 {
-    const struct retention *keep = &collector->options->keep_last;
-    struct output *output = collector->output;
+    const struct retention *keep = &output->process->options.keep_last;
     const struct finished_file *oldest = g_queue_peek_head(&output->finished);
 
-    if (!keeps_only_the_last(collector->options) || output->finished.length <= 1)
+    if (!keeps_only_the_last(&output->process->options) || output->finished.length <= 1)
         return false;
-    return keep->ns ? collector->now - oldest->ended > keep->ns
+    return keep->ns ? now - oldest->ended > keep->ns
                     : output->finished_bytes > (uint64_t)keep->bytes / PARTS * (PARTS - 3);
 }
 
-void output_next_file(struct collector *collector)
+void output_next_file(struct output *output, int64_t now)
 {
-    struct output *output = collector->output;
     struct finished_file *file = g_new(struct finished_file, 1);
     g_autoptr(GError) error = NULL;
 
-    *file = (struct finished_file){g_strdup(output->path), file_bytes(collector), collector->now};
+    *file = (struct finished_file){g_strdup(output->path), file_bytes(output), now};
     g_queue_push_tail(&output->finished, file);
     output->finished_bytes += file->bytes;
     output->restated_bytes = 0;
-    while (oldest_is_surplus(collector)) {
+    while (oldest_is_surplus(output, now)) {
         file = g_queue_pop_head(&output->finished);
         unlink(file->path);
         output->finished_bytes -= file->bytes;
         finished_file_free(file);
     }
-    if (!create_file(collector, output, &error) && !output->failure)
-        output->failure = g_strdup(error->message);
+    if (!output_failure(output) && !create_file(output, now, &error))
+        output->failure = g_strdup_printf("%s" ELSEWHERE, error->message);
 }
 
 void output_mark_program_ended(struct output *output)
@@ -183,10 +191,40 @@ void output_mark_program_ended(struct output *output)
     g_mutex_unlock(&output->lock);
 }
 
-const char *output_failure(struct collector *collector)
+/* Making the directory again could get in the way of whatever removed it. */
+void output_check_not_deleted(struct output *output)
 {
-    struct output *output = collector->output;
-    int error = writer_error(collector->writer);
+    struct stat status;
+
+    if (!output->failure && fstat(output->fd, &status) == 0 && status.st_nlink == 0)
+        output->failure = g_strdup_printf("%s was deleted, with all that it held; record into a "
+                                          "directory that the job leaves alone",
+                                          output->path);
+}
+
+char *output_find_if_moved(const struct output *output)
+{
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", output->fd);
+    struct stat ours, there;
+
+    if (fstat(output->fd, &ours) != 0 ||
+        (stat(output->path, &there) == 0 && there.st_ino == ours.st_ino))
+        return NULL;
+    return g_file_read_link(link, NULL);
+}
+
+/* NFS may report a full disk or quota only when a descriptor is closed. */
+void output_check_written(struct output *output)
+{
+    int copy = dup(output->fd);
+
+    if (copy >= 0 && close(copy) != 0 && errno != EINTR)
+        output->late_error = errno;
+}
+
+const char *output_failure(struct output *output)
+{
+    int error = output->late_error ? output->late_error : writer_error(output->writer);
 
     if (error && !output->failure)
         output->failure = g_strdup_printf("cannot write %s: %s. What it holds is readable; %s, or "

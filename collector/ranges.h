@@ -3,31 +3,28 @@
 #pragma once
 
 #include "lanes.h"
+#include "windows.h"
 
-struct ranges *ranges_new(void);
+struct ranges *ranges_new(struct tables *tables, struct facts *facts, struct lane_table *lanes,
+                          struct windows *windows);
 void ranges_free(struct ranges *ranges);
-GArray *ranges_new_stack(void);
 
-void ranges_push(struct collector *collector, struct lane_reader *lane,
-                 const struct range_record *record, int64_t time);
-void ranges_pop(struct collector *collector, struct lane_reader *lane, uint64_t domain,
-                int64_t time);
-void ranges_start(struct collector *collector, struct lane_reader *lane,
-                  const struct range_record *record, int64_t time);
-void ranges_end(struct collector *collector, struct lane_reader *lane, uint64_t id, int64_t time);
-void ranges_mark(struct collector *collector, struct lane_reader *lane,
-                 const struct range_record *record, int64_t time);
-void ranges_step(struct collector *collector, struct lane_reader *lane, int64_t number,
+void ranges_push(struct ranges *ranges, struct lane_reader *lane, const struct range_record *record,
                  int64_t time);
+void ranges_pop(struct ranges *ranges, struct lane_reader *lane, uint64_t domain, int64_t time);
+void ranges_start(struct ranges *ranges, struct lane_reader *lane,
+                  const struct range_record *record, int64_t time);
+void ranges_end(struct ranges *ranges, struct lane_reader *lane, uint64_t id, int64_t time);
+void ranges_mark(struct ranges *ranges, struct lane_reader *lane, const struct range_record *record,
+                 int64_t time);
+void ranges_step(struct ranges *ranges, struct lane_reader *lane, int64_t number, int64_t time);
 
 /* The thread has ended with these still pushed. */
-void ranges_abandon(struct collector *collector, struct lane_reader *lane, int64_t time);
+void ranges_abandon(struct ranges *ranges, struct lane_reader *lane, int64_t time);
 
-scope_id ranges_scope(const struct lane_reader *lane);
+/* Where the lane's thread is now, given its stack. */
+site_id ranges_site(struct ranges *ranges, const struct lane_reader *lane,
+                    const struct origin *origin);
 
-/* Fills in the scope and the forward operator of a site whose stack is set. */
-void ranges_locate(struct collector *collector, const struct lane_reader *lane,
-                   struct site_row *site);
-
-void ranges_write_open(struct collector *collector);
-void ranges_move(struct collector *collector, struct catalog_copier *copier);
+void ranges_write_open(struct ranges *ranges, int64_t now);
+void ranges_move(struct ranges *ranges, struct catalog_copier *copier);

@@ -1,39 +1,23 @@
 #include "symbols.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include "binary.h"
-#include "tracefile/wide_hash.h"
-
-struct module {
-    char *name, *path, *build_id;
-    GHashTable *frames; /* struct frame, by offset */
-    int fd;             /* these two are the symbolizer's once a frame has been asked about */
-    struct binary *binary;
-};
-
-struct frame {
-    int64_t offset;
-    struct module *module;
-    enum symbol_source source; /* of `places`; 0 while there are none */
-    GArray *places;
-    uint64_t written_in; /* a segment's count */
-};
+#include "modules.h"
 
 /* Goes to the symbolizer and back. */
 struct question {
-    struct frame *frame;
+    struct module_frame *frame;
     enum symbol_source source;
     GArray *places;
 };
 
 struct symbols {
+    struct tables *tables;
+    struct facts *facts;
     char *debug_path;
-    GHashTable *modules; /* by build id and name */
+    struct module_cache *modules;
     uint64_t segment;
     size_t frames_seen; /* of the segment's */
     size_t unanswered;
+    bool is_backed_up; /* a frame waits for its module to be opened */
 
     GThread *thread;
     GAsyncQueue *questions, *answers;
@@ -48,7 +32,7 @@ static void answer(struct symbols *symbols, struct question *question)
 
     if (module->fd >= 0)
         module->binary =
-            binary_open(module->path, module->fd, module->build_id, &symbols->debug_path);
+            binary_open(module->name, module->fd, module->build_id, &symbols->debug_path);
     module->fd = -1;
     if (module->binary)
         question->places = question->source == SYMBOL_ELF ? binary_symbol(module->binary, address)
@@ -67,39 +51,21 @@ static void *symbolize(void *argument)
     return NULL;
 }
 
-static void frame_free(void *data)
-{
-    g_clear_pointer(&((struct frame *)data)->places, g_array_unref);
-    g_free(data);
-}
-
 static void question_free(void *data)
 {
     g_clear_pointer(&((struct question *)data)->places, g_array_unref);
     g_free(data);
 }
 
-static void module_free(void *data)
-{
-    struct module *module = data;
-
-    if (module->fd >= 0)
-        close(module->fd);
-    binary_close(module->binary);
-    g_hash_table_unref(module->frames);
-    g_free(module->name);
-    g_free(module->path);
-    g_free(module->build_id);
-    g_free(module);
-}
-
-struct symbols *symbols_new(const char *debug_dirs)
+struct symbols *symbols_new(struct tables *tables, struct facts *facts, const char *debug_dirs)
 {
     struct symbols *symbols = g_new0(struct symbols, 1);
 
+    symbols->tables = tables;
+    symbols->facts = facts;
     symbols->debug_path =
         g_strdup_printf(":.debug:%s%s/usr/lib/debug", debug_dirs, *debug_dirs ? ":" : "");
-    symbols->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, module_free);
+    symbols->modules = module_cache_new();
     symbols->questions = g_async_queue_new_full(question_free);
     symbols->answers = g_async_queue_new_full(question_free);
     /* Without it, frames stay as module and offset. */
@@ -115,117 +81,110 @@ void symbols_free(struct symbols *symbols)
     }
     g_async_queue_unref(symbols->questions);
     g_async_queue_unref(symbols->answers);
-    g_hash_table_unref(symbols->modules);
+    module_cache_free(symbols->modules);
     g_free(symbols->debug_path);
     g_free(symbols);
-}
-
-static char *module_key(const char *name, const char *build_id)
-{
-    return g_strconcat(build_id, " ", name, NULL);
 }
 
 void symbols_open_module(struct symbols *symbols, const char *path, const char *name,
                          const char *build_id)
 {
-    g_autofree char *key = module_key(name, build_id);
-
-    if (*path != '/' || g_hash_table_contains(symbols->modules, key))
-        return;
-
-    struct module *module = g_new(struct module, 1);
-    *module = (struct module){
-        .name = g_strdup(name),
-        .path = g_strdup(path),
-        .build_id = g_strdup(build_id),
-        .frames = g_hash_table_new_full(wide_hash_at, g_int64_equal, NULL, frame_free),
-        .fd = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? open(path, O_RDONLY | O_NONBLOCK) : -1,
-    };
-    g_hash_table_insert(symbols->modules, g_steal_pointer(&key), module);
+    if (*path == '/')
+        module_cache_open(symbols->modules, module_cache_get(symbols->modules, name, build_id),
+                          path);
 }
 
-static void ask(struct symbols *symbols, struct frame *frame, enum symbol_source source)
+static void ask(struct symbols *symbols, struct module_frame *frame, enum symbol_source source)
 {
     struct question *question = g_new(struct question, 1);
 
     *question = (struct question){frame, source, NULL};
     symbols->unanswered++;
+    frame->module->unanswered++;
     if (source == SYMBOL_ELF)
         g_async_queue_push_front(symbols->questions, question);
     else
         g_async_queue_push(symbols->questions, question);
 }
 
-static void write_frame(struct collector *collector, struct frame *frame)
+static void write_frame(struct symbols *symbols, struct module_frame *frame)
 {
-    struct module_row module = {collector_string(collector, frame->module->name),
-                                collector_string(collector, frame->module->build_id)};
+    struct module_row module = {tables_string(symbols->tables, frame->module->name),
+                                tables_string(symbols->tables, frame->module->build_id)};
     struct frame_row row = {.kind = FRAME_NATIVE,
-                            .module = catalog_intern(collector->catalog, TABLE_MODULE, &module),
+                            .module = tables_intern(symbols->tables, TABLE_MODULE, &module),
                             .offset = frame->offset};
-    frame_id id = catalog_intern(collector->catalog, TABLE_FRAME, &row);
+    frame_id id = tables_intern(symbols->tables, TABLE_FRAME, &row);
 
     for (guint depth = 0; depth < frame->places->len; depth++) {
         const struct place *place = &g_array_index(frame->places, struct place, depth);
         struct symbol_row symbol = {id,
                                     frame->source,
                                     depth,
-                                    collector_string(collector, place->function),
-                                    collector_string(collector, place->file),
+                                    tables_string(symbols->tables, place->function),
+                                    tables_string(symbols->tables, place->file),
                                     place->line};
-        collector_write(collector, TABLE_SYMBOL, &symbol);
+        tables_add(symbols->tables, TABLE_SYMBOL, &symbol);
     }
-    frame->written_in = collector->symbols->segment;
+    frame->written_in = symbols->segment;
 }
 
-static void name_frame(struct collector *collector, const struct catalog *definitions,
+/* False if it must be tried again once the symbolizer has answered. */
+static bool name_frame(struct symbols *symbols, const struct catalog *definitions,
                        const struct frame_row *row)
 {
-    struct symbols *symbols = collector->symbols;
     const struct module_row *module_row = catalog_module(definitions, row->module);
-    g_autofree char *key = module_key(catalog_text(definitions, module_row->path),
-                                      catalog_text(definitions, module_row->build_id));
-    struct module *module = g_hash_table_lookup(symbols->modules, key);
-    struct frame *frame = module ? g_hash_table_lookup(module->frames, &row->offset) : NULL;
+    const char *name = catalog_text(definitions, module_row->path);
 
-    if (frame && frame->places && frame->written_in != symbols->segment) {
-        write_frame(collector, frame);
-    } else if (module && !frame && symbols->thread) {
-        frame = g_new(struct frame, 1);
-        *frame = (struct frame){.offset = row->offset, .module = module};
-        g_hash_table_insert(module->frames, &frame->offset, frame);
-        ask(symbols, frame, SYMBOL_ELF);
-        ask(symbols, frame, SYMBOL_DWARF);
+    if (*name != '/' || !symbols->thread)
+        return true;
+
+    struct module *module =
+        module_cache_get(symbols->modules, name, catalog_text(definitions, module_row->build_id));
+    struct module_frame *frame = g_hash_table_lookup(module->frames, &row->offset);
+    if (frame) {
+        if (frame->places && frame->written_in != symbols->segment)
+            write_frame(symbols, frame);
+        return true;
     }
+    /* By now the path may be another file's, which only a build id would show. */
+    if (*module->build_id && !module_cache_open(symbols->modules, module, name))
+        return false;
+    frame = module_add_frame(module, row->offset);
+    ask(symbols, frame, SYMBOL_ELF);
+    ask(symbols, frame, SYMBOL_DWARF);
+    return true;
 }
 
-static void take_answer(struct collector *collector, struct question *question)
+static void take_answer(struct symbols *symbols, struct question *question)
 {
-    struct frame *frame = question->frame;
+    struct module_frame *frame = question->frame;
 
-    collector->symbols->unanswered--;
+    symbols->unanswered--;
+    frame->module->unanswered--;
     if (question->places) {
         g_clear_pointer(&frame->places, g_array_unref);
         frame->places = g_steal_pointer(&question->places);
         frame->source = question->source;
-        write_frame(collector, frame);
+        write_frame(symbols, frame);
     }
     question_free(question);
 }
 
-void symbols_write_new(struct collector *collector)
+void symbols_write_new(struct symbols *symbols)
 {
-    struct symbols *symbols = collector->symbols;
-    const struct catalog *definitions = writer_definitions(collector->writer);
+    const struct catalog *definitions = writer_definitions(symbols->tables->writer);
     struct question *question;
 
-    while (symbols->frames_seen < catalog_size(definitions, TABLE_FRAME)) {
-        struct frame_row row = *catalog_frame(definitions, (frame_id)symbols->frames_seen++);
-        if (row.kind == FRAME_NATIVE)
-            name_frame(collector, definitions, &row);
-    }
     while (symbols->unanswered && (question = g_async_queue_try_pop(symbols->answers)))
-        take_answer(collector, question);
+        take_answer(symbols, question);
+    symbols->is_backed_up = false;
+    while (!symbols->is_backed_up &&
+           symbols->frames_seen < catalog_size(definitions, TABLE_FRAME)) {
+        struct frame_row row = *catalog_frame(definitions, (frame_id)symbols->frames_seen);
+        symbols->is_backed_up = row.kind == FRAME_NATIVE && !name_frame(symbols, definitions, &row);
+        symbols->frames_seen += !symbols->is_backed_up;
+    }
 }
 
 bool symbols_are_idle(const struct symbols *symbols)
@@ -233,8 +192,12 @@ bool symbols_are_idle(const struct symbols *symbols)
     return !symbols->unanswered;
 }
 
-void symbols_restate(struct collector *collector)
+void symbols_restate(struct symbols *symbols)
 {
-    collector->symbols->segment++;
-    collector->symbols->frames_seen = 0;
+    if (symbols->is_backed_up)
+        facts_note(symbols->facts, NOTE_WARNING,
+                   "Libraries were loaded faster than they could be read, so some frames are shown "
+                   "as module and offset.");
+    symbols->segment++;
+    symbols->frames_seen = 0;
 }

@@ -1,10 +1,7 @@
 #include "work.h"
 
-#include "calls.h"
-#include "facts.h"
 #include "tracefile/join.h"
 #include "tracefile/wide_hash.h"
-#include "windows.h"
 
 enum {
     MAX_HELD = 1 << 15,
@@ -13,7 +10,14 @@ enum {
 
 #define CLOCK_TOLERANCE (60 * SECONDS)
 
-struct work {
+struct gpu_work {
+    struct tables *tables;
+    struct facts *facts;
+    struct lane_table *lanes;
+    struct windows *windows;
+    int64_t process_start;
+    bool any_untimed;
+
     struct join *join;
     uint64_t unrecorded_noted;
 
@@ -26,10 +30,16 @@ struct work {
     GHashTable *nodes, *older_nodes;
 };
 
-struct work *work_new(void)
+struct gpu_work *work_new(struct tables *tables, struct facts *facts, struct lane_table *lanes,
+                          struct windows *windows, int64_t process_start)
 {
-    struct work *work = g_new0(struct work, 1);
+    struct gpu_work *work = g_new0(struct gpu_work, 1);
 
+    work->tables = tables;
+    work->facts = facts;
+    work->lanes = lanes;
+    work->windows = windows;
+    work->process_start = process_start;
     work->join = join_new();
     work->held = g_array_new(FALSE, FALSE, sizeof(struct gpu_row));
     work->calls_in_progress = g_hash_table_new(NULL, NULL);
@@ -38,7 +48,7 @@ struct work *work_new(void)
     return work;
 }
 
-void work_free(struct work *work)
+void work_free(struct gpu_work *work)
 {
     join_free(work->join);
     g_array_unref(work->held);
@@ -48,13 +58,13 @@ void work_free(struct work *work)
     g_free(work);
 }
 
-void work_add_launch(struct collector *collector, const struct call_row *call, bool awaited)
+void work_add_launch(struct gpu_work *work, const struct call_row *call, bool awaited)
 {
-    join_add_launch(collector->work->join, call, awaited);
-    windows_saw_launch(collector, call->correlation, call->start);
+    join_add_launch(work->join, call, awaited);
+    windows_saw_launch(work->windows, call->correlation, call->start);
 }
 
-static void remember_node(struct work *work, uint64_t node, site_id site)
+static void remember_node(struct gpu_work *work, uint64_t node, site_id site)
 {
     if (g_hash_table_size(work->nodes) >= NODES_PER_GENERATION) {
         g_hash_table_unref(work->older_nodes);
@@ -64,7 +74,7 @@ static void remember_node(struct work *work, uint64_t node, site_id site)
     g_hash_table_insert(work->nodes, GSIZE_TO_POINTER(node), GSIZE_TO_POINTER(site));
 }
 
-static site_id site_of_node(struct work *work, uint64_t node)
+static site_id site_of_node(struct gpu_work *work, uint64_t node)
 {
     void *site = NULL;
 
@@ -74,15 +84,14 @@ static site_id site_of_node(struct work *work, uint64_t node)
     return (site_id)site;
 }
 
-void work_add_graph_node(struct collector *collector, struct lane_reader *lane,
-                         const struct graph_node_record *record)
+void work_add_graph_node(struct gpu_work *work, const struct graph_node_record *record,
+                         site_id site)
 {
-    remember_node(collector->work, record->node,
-                  record->original ? site_of_node(collector->work, record->original)
-                                   : site_of(collector, lane, &record->origin));
+    remember_node(work, record->node,
+                  record->original ? site_of_node(work, record->original) : site);
 }
 
-static shape_id shape_of(struct collector *collector, const struct gpu_record *record)
+static shape_id shape_of(struct gpu_work *work, const struct gpu_record *record)
 {
     struct shape_row shape = {0};
 
@@ -103,24 +112,24 @@ static shape_id shape_of(struct collector *collector, const struct gpu_record *r
         shape.target_device = record->memory.target_device;
         shape.fill_value = record->memory.fill_value;
     }
-    return catalog_intern(collector->catalog, TABLE_SHAPE, &shape);
+    return tables_intern(work->tables, TABLE_SHAPE, &shape);
 }
 
 /* Zeros mean that CUPTI lost the times; reversed or far-off ones are no better. */
-static void set_times(struct collector *collector, struct gpu_row *row, uint64_t start,
-                      uint64_t end, int64_t delivered)
+static void set_times(struct gpu_work *work, struct gpu_row *row, uint64_t start, uint64_t end,
+                      int64_t delivered)
 {
     const uint64_t only_the_wall_clock = UINT64_C(1000000000) * SECONDS;
     uint64_t duration = end - start;
     bool is_timed = start && end >= start && end < TRACE_MAX_TIME;
 
     if (is_timed && start > only_the_wall_clock) {
-        start -= facts_wall_offset(collector);
-        facts_note(collector, NOTE_WARNING,
+        start -= facts_wall_offset(work->facts);
+        facts_note(work->facts, NOTE_WARNING,
                    "CUPTI gave GPU times on the wall clock. They were converted, but are off by "
                    "any step that clock took during the run.");
     }
-    if (is_timed && (int64_t)start > collector->process.start - CLOCK_TOLERANCE &&
+    if (is_timed && (int64_t)start > work->process_start - CLOCK_TOLERANCE &&
         (int64_t)(start + duration) < delivered + CLOCK_TOLERANCE) {
         row->start = (int64_t)start;
         row->duration = (int64_t)duration;
@@ -130,30 +139,42 @@ static void set_times(struct collector *collector, struct gpu_row *row, uint64_t
     }
 }
 
-static bool write_if_matched(struct collector *collector, struct gpu_row *row)
+static void write_row(struct gpu_work *work, const struct gpu_row *row)
 {
-    if (!join_match(collector->work->join, row))
+    work->any_untimed |= row->flags & GPU_UNTIMED;
+    tables_add(work->tables, TABLE_GPU, row);
+}
+
+bool work_lost_times(const struct gpu_work *work)
+{
+    return work->any_untimed;
+}
+
+static bool write_if_matched(struct gpu_work *work, struct gpu_row *row)
+{
+    if (!join_match(work->join, row))
         return false;
     if (row->flags & GPU_UNTIMED)
         row->start = row->launch_start + row->launch_duration;
     else if (G_UNLIKELY(row->start < row->launch_start))
-        facts_note(collector, NOTE_WARNING,
+        facts_note(work->facts, NOTE_WARNING,
                    "Some GPU work appears to start before its launch, since CUPTI aligns the GPU's "
                    "clock only roughly. Durations are not affected.");
-    collector_write(collector, TABLE_GPU, row);
+    if (G_UNLIKELY(!row->site) && join_forgot_site(work->join, row))
+        facts_note_too_many_names(work->facts);
+    write_row(work, row);
     return true;
 }
 
-static void write_unmatched(struct collector *collector, const struct gpu_row *row)
+static void write_unmatched(struct gpu_work *work, const struct gpu_row *row)
 {
-    if (windows_may_have_launched(collector, row->correlation))
-        collector_write(collector, TABLE_GPU, row);
+    if (windows_may_have_launched(work->windows, row->correlation))
+        write_row(work, row);
 }
 
-void work_add(struct collector *collector, struct lane_reader *lane,
-              const struct gpu_record *record, int64_t delivered)
+void work_add(struct gpu_work *work, struct lane_reader *lane, const struct gpu_record *record,
+              int64_t delivered)
 {
-    struct work *work = collector->work;
     bool is_kernel = record->kind == WORK_KERNEL;
     struct gpu_row row = {
         .device = record->device,
@@ -162,8 +183,8 @@ void work_add(struct collector *collector, struct lane_reader *lane,
         .kind = is_kernel                   ? GPU_KERNEL
                 : record->kind == WORK_COPY ? GPU_MEMCPY
                                             : GPU_MEMSET,
-        .name = lane_text(collector, lane, record->name),
-        .shape = shape_of(collector, record),
+        .name = lane_text(work->lanes, lane, record->name),
+        .shape = shape_of(work, record),
         .bytes = is_kernel ? 0 : (int64_t)(record->memory.bytes & INT64_MAX),
         .correlation = record->correlation,
         .graph = record->graph,
@@ -171,19 +192,18 @@ void work_add(struct collector *collector, struct lane_reader *lane,
         .capture_site = site_of_node(work, record->graph_node),
     };
 
-    set_times(collector, &row, record->start, record->end, delivered);
-    if (write_if_matched(collector, &row))
+    set_times(work, &row, record->start, record->end, delivered);
+    if (write_if_matched(work, &row))
         return;
     if (work->held->len < MAX_HELD)
         g_array_append_val(work->held, row);
     else
-        write_unmatched(collector, &row);
+        write_unmatched(work, &row);
 }
 
-void work_note_calls_in_progress(struct collector *collector)
+void work_note_calls_in_progress(struct gpu_work *work)
 {
-    struct work *work = collector->work;
-    GPtrArray *lanes = lanes_all(collector);
+    GPtrArray *lanes = lanes_all(work->lanes);
     struct call_record call;
 
     work->held_earlier = work->held->len;
@@ -193,32 +213,31 @@ void work_note_calls_in_progress(struct collector *collector)
             g_hash_table_add(work->calls_in_progress, GUINT_TO_POINTER(call.correlation));
 }
 
-void work_settle(struct collector *collector)
+uint64_t work_settle(struct gpu_work *work)
 {
-    struct work *work = collector->work;
     struct gpu_row *rows = (struct gpu_row *)work->held->data;
     guint kept = 0;
 
     for (guint i = 0; i < work->held->len; i++) {
-        if (write_if_matched(collector, &rows[i]))
+        if (write_if_matched(work, &rows[i]))
             continue;
         if (i >= work->held_earlier ||
             g_hash_table_contains(work->calls_in_progress, GUINT_TO_POINTER(rows[i].correlation)))
             rows[kept++] = rows[i];
         else
-            write_unmatched(collector, &rows[i]);
+            write_unmatched(work, &rows[i]);
     }
     g_array_set_size(work->held, kept);
     work->held_earlier = 0;
-    collector->channel->awaited_launches = join_awaited_count(work->join);
+    return join_awaited_count(work->join);
 }
 
-void work_describe_awaited(struct collector *collector, struct checkpoint_row *checkpoint)
+void work_describe_awaited(struct gpu_work *work, struct checkpoint_row *checkpoint)
 {
     struct call_row oldest;
 
-    checkpoint->awaited_launches = (int64_t)join_awaited_count(collector->work->join);
-    if (!join_oldest_awaited(collector->work->join, &oldest))
+    checkpoint->awaited_launches = (int64_t)join_awaited_count(work->join);
+    if (!join_oldest_awaited(work->join, &oldest))
         return;
     checkpoint->awaited_start = oldest.start;
     checkpoint->awaited_thread = oldest.thread;
@@ -227,19 +246,16 @@ void work_describe_awaited(struct collector *collector, struct checkpoint_row *c
     checkpoint->awaited_site = oldest.site;
 }
 
-void work_finish(struct collector *collector)
+void work_finish(struct gpu_work *work, enum ending ending)
 {
-    struct work *work = collector->work;
-
     g_hash_table_remove_all(work->calls_in_progress);
     work->held_earlier = work->held->len;
-    work_settle(collector);
 
-    uint64_t unrecorded = join_awaited_count(work->join);
+    uint64_t unrecorded = work_settle(work);
     if (unrecorded <= work->unrecorded_noted)
         return;
-    facts_count(collector, NOTE_UNRECORDED_LAUNCHES, unrecorded - work->unrecorded_noted,
-                collector->channel->exiting
+    facts_count(work->facts, NOTE_UNRECORDED_LAUNCHES, unrecorded - work->unrecorded_noted,
+                ending == ENDING_EXIT
                     ? "CUPTI dropped them, they were launched as the program exited, or another "
                       "profiler in it, such as torch.profiler, took their records"
                     : "they were still inside CUPTI when the program ended");
@@ -257,13 +273,15 @@ static void move_nodes(GHashTable *nodes, struct catalog_copier *copier)
             &each, GSIZE_TO_POINTER(catalog_copy(copier, TABLE_SITE, (site_id)site)));
 }
 
-void work_move(struct collector *collector, struct catalog_copier *copier)
+void work_move(struct gpu_work *work, struct catalog_copier *copier)
 {
-    struct work *work = collector->work;
-
-    join_move(work->join, copier);
     for (guint i = 0; i < work->held->len; i++)
         catalog_copy_references(copier, TABLE_GPU, &g_array_index(work->held, struct gpu_row, i));
     move_nodes(work->nodes, copier);
     move_nodes(work->older_nodes, copier);
+}
+
+void work_move_launches(struct gpu_work *work, struct catalog_copier *copier)
+{
+    join_move(work->join, copier);
 }

@@ -9,7 +9,6 @@
 
 #include "collector.h"
 #include "fuzz.h"
-#include "output.h"
 
 enum step {
     SEND,             /* a kind, a slot, a time from now, and the rest of the record as a field */
@@ -51,13 +50,11 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
 }
 
 /* An input must not choose files of this machine to open. */
-void __real_symbols_open_module(struct symbols *, const char *, const char *, const char *);
-void __wrap_symbols_open_module(struct symbols *symbols, const char *path, const char *name,
-                                const char *build_id);
-void __wrap_symbols_open_module(struct symbols *symbols, const char *path, const char *name,
-                                const char *build_id)
+int __wrap_binary_open_file(const char *path);
+int __wrap_binary_open_file(const char *path)
 {
-    __real_symbols_open_module(symbols, *path == '/' ? "/" : "", name, build_id);
+    (void)path;
+    return -1;
 }
 
 static void copy_field(void *area, size_t size, size_t offset, struct tape field)
@@ -153,7 +150,7 @@ static void take_step(struct program *program, enum step step, unsigned index, s
         return drain(program, (int64_t)(tape_varint(tape) & UINT32_MAX) * 1000);
     case EXIT:
         program->channel->exiting = true;
-        return collector_checkpoint(program->collector, program->collector->ending = ENDING_EXIT);
+        return g_free(collector_finish(program->collector, ENDING_EXIT));
     default:
         return repeat(writer, last, tape_varint(tape) % MAX_REPEATS);
     }
@@ -163,7 +160,7 @@ static void finish(struct program *program)
 {
     drain(program, MILLISECONDS);
     drain(program, MILLISECONDS);
-    collector_checkpoint(program->collector, ENDING_ABRUPT);
+    g_free(collector_finish(program->collector, ENDING_ABRUPT));
     g_assert_null(collector_failure(program->collector));
     collector_free(program->collector);
 

@@ -85,6 +85,7 @@ struct channel {
     _Atomic uint64_t awaited_launches;
     char path[PATH_MAX];    /* of the trace, once ready */
     char failure[PATH_MAX]; /* why it failed, and what to do */
+    char missing[1024];     /* what the trace lacks, if anything, once `exit_saved` */
 };
 
 static inline size_t channel_align(size_t size)

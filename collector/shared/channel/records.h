@@ -190,6 +190,7 @@ enum report_kind {
     REPORT_LOSS,
     REPORT_NO_GPU_TIMES,
     REPORT_PYTHON_VERSION, /* not a note, but a fact for the process row */
+    REPORT_NO_GPU,         /* there are no GPU times, but none are missing: nothing ran */
     REPORT_KINDS,
 };
 

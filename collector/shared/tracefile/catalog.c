@@ -16,7 +16,7 @@ struct intern_table {
 struct catalog {
     struct intern_table tables[DEFINITIONS_END];
     GStringChunk *text;
-    size_t table_bytes;
+    size_t table_bytes, bytes;
     bool overflowed;
 };
 
@@ -75,8 +75,8 @@ static void table_grow(struct intern_table *interned)
         index_insert(interned, id);
 }
 
-static uint32_t table_add(struct intern_table *interned, const void *entry, uint32_t hash,
-                          uint16_t depth)
+static uint32_t table_add(struct catalog *catalog, struct intern_table *interned, const void *entry,
+                          uint32_t hash, uint16_t depth)
 {
     if (interned->size == interned->capacity)
         table_grow(interned);
@@ -86,6 +86,7 @@ static uint32_t table_add(struct intern_table *interned, const void *entry, uint
     interned->hashes[id] = hash;
     interned->depths[id] = depth;
     interned->bytes += interned->entry_size + INDEX_BYTES_PER_ENTRY;
+    catalog->bytes += interned->entry_size + INDEX_BYTES_PER_ENTRY;
     if (id)
         index_insert(interned, id);
     return id;
@@ -102,7 +103,7 @@ struct catalog *catalog_new(size_t table_bytes)
     for (enum table table = TABLE_STRING; table < DEFINITIONS_END; table++) {
         struct intern_table *interned = &catalog->tables[table];
         interned->entry_size = table == TABLE_STRING ? sizeof empty : row_size(table);
-        table_add(interned, table == TABLE_STRING ? (const void *)&empty : zeros, 0, 0);
+        table_add(catalog, interned, table == TABLE_STRING ? (const void *)&empty : zeros, 0, 0);
     }
     return catalog;
 }
@@ -137,7 +138,8 @@ static string_id intern_valid_text(struct catalog *catalog, const char *text, si
 
     const char *copy = g_string_chunk_insert_len(catalog->text, text, (gssize)length);
     interned->bytes += length + 1;
-    return table_add(interned, &copy, hash, 0);
+    catalog->bytes += length + 1;
+    return table_add(catalog, interned, &copy, hash, 0);
 }
 
 string_id catalog_string(struct catalog *catalog, const char *text, gssize length)
@@ -185,7 +187,7 @@ int64_t catalog_intern(struct catalog *catalog, enum table table, const void *ro
 
     unsigned depth = depth_of(interned, table, row);
     if (interned->bytes <= catalog->table_bytes && depth <= TRACE_MAX_DEPTH)
-        return table_add(interned, row, hash, depth);
+        return table_add(catalog, interned, row, hash, depth);
 
     catalog->overflowed = true;
     return table == TABLE_STACK || table == TABLE_SCOPE ? *(const int64_t *)row : 0;
@@ -209,11 +211,7 @@ size_t catalog_size(const struct catalog *catalog, enum table table)
 
 size_t catalog_bytes(const struct catalog *catalog)
 {
-    size_t bytes = 0;
-
-    for (enum table table = TABLE_STRING; table < DEFINITIONS_END; table++)
-        bytes += catalog->tables[table].bytes;
-    return bytes;
+    return catalog->bytes;
 }
 
 bool catalog_overflowed(const struct catalog *catalog)
@@ -224,6 +222,8 @@ bool catalog_overflowed(const struct catalog *catalog)
 struct catalog_copier {
     const struct catalog *from;
     struct catalog *to;
+    size_t limit;
+    bool refused;
     GArray *copies[DEFINITIONS_END]; /* of uint32_t, by id in `from`; 0 until copied */
 };
 
@@ -233,6 +233,7 @@ struct catalog_copier *catalog_copier_new(const struct catalog *from, struct cat
 
     copier->from = from;
     copier->to = to;
+    copier->limit = SIZE_MAX;
     for (enum table table = TABLE_STRING; table < DEFINITIONS_END; table++)
         copier->copies[table] = g_array_new(FALSE, TRUE, sizeof(uint32_t));
     return copier;
@@ -247,6 +248,24 @@ void catalog_copier_free(struct catalog_copier *copier)
     g_free(copier);
 }
 
+size_t catalog_copier_set_limit(struct catalog_copier *copier, size_t bytes)
+{
+    size_t previous = copier->limit;
+
+    copier->limit = bytes;
+    return previous;
+}
+
+bool catalog_copier_refused(const struct catalog_copier *copier)
+{
+    return copier->refused;
+}
+
+size_t catalog_copier_bytes(const struct catalog_copier *copier)
+{
+    return copier->to->bytes;
+}
+
 /* Recurses no deeper than TRACE_MAX_DEPTH allows a chain to be. */
 __attribute__((noinline)) static int64_t copy_afresh(struct catalog_copier *copier,
                                                      enum table table, int64_t id)
@@ -254,11 +273,18 @@ __attribute__((noinline)) static int64_t copy_afresh(struct catalog_copier *copi
     GArray *copies = copier->copies[table];
     int64_t copy, row[SCHEMA_MAX_COLUMNS];
 
+    if (copier->to->bytes > copier->limit) {
+        copier->refused = true;
+        return 0;
+    }
     if (table == TABLE_STRING) {
         copy = catalog_string(copier->to, catalog_text(copier->from, id), -1);
     } else {
         memcpy(row, catalog_row(copier->from, table, id), row_size(table));
+
+        size_t limit = catalog_copier_set_limit(copier, SIZE_MAX); /* a chain is copied whole */
         catalog_copy_references(copier, table, row);
+        copier->limit = limit;
         copy = catalog_intern(copier->to, table, row);
     }
     if (id >= copies->len)

@@ -63,6 +63,12 @@ struct catalog_copier;
 struct catalog_copier *catalog_copier_new(const struct catalog *from, struct catalog *to);
 void catalog_copier_free(struct catalog_copier *copier);
 
+/* While `to` holds more than `bytes`, what has not been copied yet is refused, and becomes 0.
+ * Returns the previous limit; at first there is none. */
+size_t catalog_copier_set_limit(struct catalog_copier *copier, size_t bytes);
+bool catalog_copier_refused(const struct catalog_copier *copier);
+size_t catalog_copier_bytes(const struct catalog_copier *copier); /* in `to` */
+
 /* The id in `to` of what is `id` in `from`. */
 int64_t catalog_copy(struct catalog_copier *copier, enum table table, int64_t id);
 

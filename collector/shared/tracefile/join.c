@@ -1,11 +1,17 @@
 #include "join.h"
 
+enum {
+    /* Of definitions, past the copier's limit. Even a copy, which is not awaited, may give a
+     * record. */
+    SPARE_BYTES = 4 << 20
+};
+
 struct launch {
     int64_t start, duration;
     uint32_t correlation;
     int32_t thread;
     uint32_t name, kernel, site; /* `name` is 0 in an unused entry */
-    bool awaited;
+    bool awaited, forgot_site;
 };
 
 struct join {
@@ -14,6 +20,7 @@ struct join {
     /* No awaited launch lies outside these ids. They wrap, as CUPTI's do. */
     uint32_t oldest, newest;
     bool any_awaited;
+    uint32_t latest; /* the id that was added last */
 };
 
 struct join *join_new(void)
@@ -60,6 +67,7 @@ void join_add_launch(struct join *join, const struct call_row *call, bool awaite
         .site = call->site,
         .awaited = awaited,
     };
+    join->latest = call->correlation;
     if (awaited)
         note_awaited(join, call->correlation);
 }
@@ -105,14 +113,35 @@ bool join_oldest_awaited(struct join *join, struct call_row *call)
     return false;
 }
 
-void join_move(struct join *join, struct catalog_copier *copier)
+bool join_forgot_site(const struct join *join, const struct gpu_row *work)
 {
-    for (struct launch *launch = join->launches; launch < join->launches + JOIN_CAPACITY;
-         launch++) {
-        if (!launch->name)
+    return entry_for(join, work->correlation)->forgot_site;
+}
+
+/* Newest first. */
+static void move_launches(struct join *join, struct catalog_copier *copier, bool awaited,
+                          size_t limit)
+{
+    for (uint32_t age = 0; age < JOIN_CAPACITY; age++) {
+        struct launch *launch = entry_for(join, join->latest - age);
+        if (!launch->name || launch->awaited != awaited)
             continue;
+
+        bool had_site = launch->site;
+        catalog_copier_set_limit(copier, SIZE_MAX); /* calls have few names */
         launch->name = catalog_copy(copier, TABLE_STRING, launch->name);
+        catalog_copier_set_limit(copier, limit);
         launch->kernel = catalog_copy(copier, TABLE_STRING, launch->kernel);
         launch->site = catalog_copy(copier, TABLE_SITE, launch->site);
+        launch->forgot_site |= had_site && !launch->site;
     }
+}
+
+void join_move(struct join *join, struct catalog_copier *copier)
+{
+    size_t limit = catalog_copier_set_limit(copier, SIZE_MAX);
+
+    move_launches(join, copier, true, MAX(limit, catalog_copier_bytes(copier) + SPARE_BYTES));
+    move_launches(join, copier, false, catalog_copier_bytes(copier) + SPARE_BYTES);
+    catalog_copier_set_limit(copier, limit);
 }

@@ -27,5 +27,9 @@ uint64_t join_awaited_count(const struct join *join);
 /* The oldest of those still remembered, with its times, thread, name, kernel and site. */
 bool join_oldest_awaited(struct join *join, struct call_row *call);
 
-/* Moves the ids that it holds to another catalog. */
+/* Moves the ids that it holds to another catalog. Old launches whose sites would take much room,
+ * and awaited ones well past the copier's limit, keep only their call, thread and times. */
 void join_move(struct join *join, struct catalog_copier *copier);
+
+/* Whether that happened to the launch of `work`, which has been matched. */
+bool join_forgot_site(const struct join *join, const struct gpu_row *work);

@@ -34,7 +34,7 @@ struct writer {
 
     uint32_t segments_begun;
     uint32_t sequence;
-    size_t segment_rows;
+    size_t segment_rows, restated_bytes;
     struct catalog *definitions; /* the segment's own: its ids are those in the file */
     struct catalog_copier *copier;
     size_t defined[DEFINITIONS_END]; /* the first id that is not written yet */
@@ -256,17 +256,22 @@ void writer_begin_segment(struct writer *writer, int fd, const struct catalog *c
     writer->fd = fd;
     writer->segments_begun++;
     writer->sequence = 0;
-    writer->segment_rows = 0;
+    writer->segment_rows = writer->restated_bytes = 0;
     writer->definitions = catalog_new(SIZE_MAX);
     writer->copier = catalog_copier_new(catalog, writer->definitions);
     for (enum table table = TABLE_STRING; table < DEFINITIONS_END; table++)
         writer->defined[table] = 1;
 }
 
+void writer_mark_restated(struct writer *writer)
+{
+    writer->restated_bytes = catalog_bytes(writer->definitions);
+}
+
 bool writer_segment_is_full(const struct writer *writer)
 {
     return writer->segment_rows >= SEGMENT_ROWS ||
-           catalog_bytes(writer->definitions) >= SEGMENT_DEFINITION_BYTES;
+           catalog_bytes(writer->definitions) >= writer->restated_bytes + SEGMENT_DEFINITION_BYTES;
 }
 
 bool writer_file_is_full(const struct writer *writer)

@@ -23,6 +23,10 @@ void writer_free(struct writer *writer);
  * restate the process row and whatever else the segment needs to stand alone. */
 void writer_begin_segment(struct writer *writer, int fd, const struct catalog *catalog);
 
+/* What the segment holds so far would be in the next one too, so it does not count as filling it.
+ */
+void writer_mark_restated(struct writer *writer);
+
 /* Whether it is time for a new segment. */
 bool writer_segment_is_full(const struct writer *writer);
 
