@@ -10,12 +10,14 @@ import bench_reading
 import bench_recording
 import bench_resources
 import bench_scaling
+import bench_soak
 
 GROUPS = {
     "recording": bench_recording,
     "resources": bench_resources,
     "reading": bench_reading,
     "scaling": bench_scaling,
+    "soak": bench_soak,
 }
 
 
