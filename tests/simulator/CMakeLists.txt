@@ -25,12 +25,14 @@ foreach(domain driver runtime)
 endforeach()
 
 add_stand_in(simulated_driver cuda 1 .
-    driver/calls.c driver/contents.c driver/devices.c driver/graphs.c driver/kernels.c
-    driver/ledger.c driver/memory.c driver/queries.c driver/streams.c driver/transfers.c)
+    driver/backlog.c driver/calls.c driver/contents.c driver/devices.c driver/graphs.c
+    driver/kernels.c driver/ledger.c driver/memory.c driver/queries.c
+    driver/streams.c driver/transfers.c)
 target_link_libraries(simulated_driver PkgConfig::GLIB)
 
 set(runtime runtime/calls.c runtime/kernels.c runtime/loader.c runtime/queries.c)
-set(cupti cupti/activity.c cupti/buffers.c cupti/callbacks.c cupti/graphs.c cupti/records.c)
+set(cupti cupti/activity.c cupti/api_records.c cupti/buffers.c cupti/callbacks.c cupti/graphs.c
+    cupti/records.c)
 add_stand_in(simulated_runtime cudart 13 . ${runtime})
 add_stand_in(simulated_runtime12 cudart 12 cuda12 ${runtime})
 add_stand_in(simulated_cupti cupti 13 . ${cupti})
@@ -48,7 +50,7 @@ foreach(major 12 13)
     target_link_libraries(simulated_cublas${major} simulated_cublaslt${major})
 endforeach()
 add_stand_in(simulated_nccl nccl 2 libraries
-    libraries/nccl.c libraries/rendezvous.c libraries/launch.c)
+    libraries/nccl.c libraries/nccl_ranges.c libraries/rendezvous.c libraries/launch.c)
 target_link_libraries(simulated_nccl PkgConfig::GLIB)
 
 # Like NVIDIA's, the static runtime has hidden symbols and no debug information.

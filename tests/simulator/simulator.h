@@ -42,8 +42,8 @@ struct sim_call {
     CUcontext context;
     uint32_t context_id;
     uint32_t correlation;
-    uint64_t client_data;
-    bool announced; /* the client got the entry callback */
+    uint64_t client_data, entered;
+    bool announced; /* the client got the entry callback, or will get a record */
     int result;
 };
 
@@ -91,7 +91,8 @@ struct sim_record_counts {
     _Atomic uint64_t emitted, dropped, stolen, delivered, untimed, timed_ns;
 };
 
-/* How the driver reports to CUPTI: on the program's thread, with no lock held. */
+/* How the driver reports to CUPTI: with no lock held, and on the program's thread but for
+ * operations that were queued behind a collective. */
 struct sim_tool {
     void (*call)(struct sim_call *call, CUpti_ApiCallbackSite site);
     void (*resource)(CUpti_CallbackIdResource id, const CUpti_ResourceData *data);
@@ -103,7 +104,8 @@ struct sim_tool {
 struct sim_timing {
     uint64_t duration;
     /* For a collective: given when the kernel starts here, returns when it has started on every
-     * rank, or NEVER. The duration counts from then. Not called under stream capture. */
+     * rank, or NEVER. The duration counts from then. A thread of the driver's calls it, in order of
+     * launch, unless the launch was captured. */
     uint64_t (*wait_for_peers)(void *data, uint64_t start);
     void *data;
 };
@@ -120,9 +122,11 @@ struct sim_driver {
 
     /* For cuBLAS and NCCL. The timing holds for this thread's launches until it is set to NULL. */
     void (*set_timing)(const struct sim_timing *timing);
-    /* What small copies have left in memory. Both are false if `bytes` is too many to keep. */
-    bool (*read_contents)(void *to, CUdeviceptr from, size_t bytes);
-    bool (*write_contents)(CUdeviceptr to, const void *from, size_t bytes);
+    /* Waits until wait_for_peers() has returned for every collective launched so far. */
+    void (*finish_collectives)(void);
+    /* What small copies have left in memory. Only for sizes that sim_moves_data() accepts. */
+    void (*read_contents)(void *to, CUdeviceptr from, size_t bytes);
+    void (*write_contents)(CUdeviceptr to, const void *from, size_t bytes);
 
     /* For CUPTI. attach() takes the only subscriber slot, or frees it when given NULL. */
     bool (*attach)(const struct sim_tool *tool);
@@ -187,6 +191,11 @@ static inline uint64_t sim_setting(const char *variable, uint64_t otherwise)
         abort();
     }
     return value;
+}
+
+static inline bool sim_moves_data(size_t bytes)
+{
+    return bytes <= SMALL_COPY_BYTES && sim_setting("CUDA_SIM_SMALL_COPIES", 0);
 }
 
 /* Whether the `count`th event, from 1, is hit by a fault that strikes every `period`th. */

@@ -1,5 +1,6 @@
 """What users run with PyTorch runs on the simulator, and cutrace counts all of it."""
 
+import json
 import signal
 from collections import Counter
 
@@ -116,3 +117,20 @@ def test_a_call_that_is_not_simulated_fails_by_name(tmp_path, source, name):
 def test_simulate_leaves_stdout_and_the_exit_status_to_the_command(tmp_path):
     done = pytorch.simulate("sh", "-c", "pwd -P; command -v python; exit 3", cwd=tmp_path, status=3)
     assert done.stdout.splitlines() == [str(tmp_path.resolve()), str(environments.torch_python())]
+
+
+def test_torch_profiler_ties_every_kernel_to_its_operator(tmp_path):
+    variables = {"CUDA_SIM_LENIENT": 1, "CUDA_SIM_LEDGER": tmp_path / "ledger"}
+    pytorch.simulate("python", pytorch.PROGRAMS / "profiled.py", cwd=tmp_path, env=variables)
+    events = json.loads((tmp_path / "profile.json").read_text())["traceEvents"]
+    operators = {e["args"]["External id"]: e for e in events if e.get("cat") == "cpu_op"}
+    kernels = [e for e in events if e.get("cat") == "kernel"]
+    products = [e for e in kernels if "gemm" in e["name"]]
+
+    ledger = simulator.ledger(tmp_path / "ledger")
+    in_all_steps = sum(row["count"] for row in ledger["kernels"] if "gemm" in row["name"])
+    assert len(products) * 8 == in_all_steps * 3 > 0
+    assert all(e["args"]["External id"] in operators for e in kernels)
+    names = {operators[e["args"]["External id"]]["name"] for e in products}
+    assert names == {"aten::addmm", "aten::mm"}
+    assert summary(tmp_path / "profile.json")["totals"]["kernel_count"] == len(kernels)

@@ -20,6 +20,7 @@ SETTINGS = {
     "unnamed_every", "zero_time_every",
     "copy_kernels", "created_last", "drift_ppm", "fail_cupti", "fail_cupti_after", "late_flush_ms",
     "memset_kernels", "pool_leaks", "split_copies", "warn",
+    "hopper", "lenient", "peer_timeout_ms", "small_copies",
 }  # fmt: skip
 
 

@@ -18,6 +18,12 @@ static struct buffer_options options = {.per_thread = SIM_CUDA_MAJOR >= 13};
 static uint64_t clock_offset;
 static bool on_client_clock;
 
+/* Under CUDA_SIM_LENIENT the client's clock may run at any rate: torch.profiler's counts cycles. */
+static struct {
+    CUpti_TimestampCallbackFunc _Atomic read;
+    uint64_t first_time, first_reading;
+} scaled_clock;
+
 static struct {
     uint64_t steal_after, fail_after, early_ns;
     int64_t drift_ppm;
@@ -41,10 +47,34 @@ static void read_faults(void)
     options.transient_names = sim_setting("CUDA_SIM_TRANSIENT_NAMES", 0);
 }
 
+/* Retries a reading that was interrupted, which would shift the record that it dates. */
+static uint64_t read_clock(CUpti_TimestampCallbackFunc clock, uint64_t *time)
+{
+    const uint64_t longest_ns = 2000;
+    uint64_t reading = 0;
+    for (int tries = 0; tries < 10; tries++) {
+        *time = sim_now();
+        reading = clock();
+        if (sim_now() - *time < longest_ns)
+            break;
+    }
+    return reading;
+}
+
+uint64_t activity_timestamp(uint64_t time)
+{
+    if (!scaled_clock.read)
+        return time + clock_offset;
+    uint64_t now = 0, reading = read_clock(scaled_clock.read, &now);
+    double rate =
+        (double)(reading - scaled_clock.first_reading) / (double)(now - scaled_clock.first_time);
+    return reading + (int64_t)((double)(int64_t)(time - now) * rate);
+}
+
 static uint64_t on_gpu_clock(uint64_t time)
 {
     int64_t drift = (int64_t)(time - faults.drift_origin) * faults.drift_ppm / 1000000;
-    return time + clock_offset - faults.early_ns + drift;
+    return activity_timestamp(time) - faults.early_ns + drift;
 }
 
 /* Graphs have used up the pool of device buffers with only kernels enabled, as reported in
@@ -112,6 +142,11 @@ uint32_t activity_period(void)
     return enabled[CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL] ? periods : 0;
 }
 
+bool activity_is_enabled(CUpti_ActivityKind kind)
+{
+    return enabled[kind];
+}
+
 bool activity_is_flushing(void)
 {
     return flushes_running;
@@ -147,6 +182,11 @@ EXPORT CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbac
     tool_require(!atomic_exchange(&clock_was_registered, true),
                  "register a timestamp callback only once: a second corrupts kernel times");
     tool_require(!any_kind_was_enabled, "register the timestamp callback before enabling any kind");
+    if (tool_is_lenient()) {
+        scaled_clock.first_reading = read_clock(clock, &scaled_clock.first_time);
+        scaled_clock.read = clock;
+        return CUPTI_SUCCESS;
+    }
     if (driver->has_contexts() || sim_setting("CUDA_SIM_DEFAULT_CLOCK", 0))
         return CUPTI_SUCCESS; /* too late, and nothing says so */
 
@@ -198,6 +238,8 @@ EXPORT CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
     tool_require(buffers_registered(), "register buffer callbacks before enabling activity");
     if (!record_size(kind))
         return CUPTI_ERROR_NOT_COMPATIBLE;
+    if (!tool_attach())
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
 
     if (!atomic_exchange(&any_kind_was_enabled, true) && !on_client_clock)
         clock_offset = sim_clock(CLOCK_REALTIME) - sim_now();

@@ -138,7 +138,7 @@ static void buffer_seal(struct buffer *buffer, uint64_t now)
     const uint64_t *end = (const uint64_t *)buffer->ends->data;
     uint64_t delivered = 0, untimed = 0, timed_ns = 0;
     for (union record *record = NULL; (record = next_record(buffer, record)); end++) {
-        if (record->header.kind == CUPTI_ACTIVITY_KIND_DEVICE)
+        if (!record_is_of_operation(record))
             continue;
         if (*end > now)
             lose_times(record);
@@ -243,9 +243,11 @@ static void buffer_lose_context(gpointer buffer, gpointer context)
 {
     for (union record *record = NULL; buffer && (record = next_record(buffer, record));) {
         CUpti_ActivityKind kind = record->header.kind;
+        if (!record_is_of_operation(record))
+            continue;
         uint32_t owner = kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL ? record->kernel.contextId
                                                                        : record->copy.contextId;
-        if (kind != CUPTI_ACTIVITY_KIND_DEVICE && owner == *(uint32_t *)context)
+        if (owner == *(uint32_t *)context)
             lose_times(record);
     }
 }

@@ -19,7 +19,7 @@ static struct CUpti_Subscriber_st {
     atomic_bool enabled[CUPTI_CB_DOMAIN_SIZE][MAX_CALLBACK_ID];
 } subscriber;
 
-static atomic_bool forked, finalized, has_other_client;
+static atomic_bool forked, finalized, has_other_client, attached;
 
 /* Where real CUPTI leaves garbage, a client that looks must crash. */
 static const char *const garbage_name = (const char *)8;
@@ -69,9 +69,14 @@ void tool_note_other_client(void)
     has_other_client = true;
 }
 
+bool tool_is_lenient(void)
+{
+    return sim_setting("CUDA_SIM_LENIENT", 0);
+}
+
 void tool_require(bool kept, const char *rule)
 {
-    sim_require(kept || has_other_client, rule);
+    sim_require(kept || has_other_client || tool_is_lenient(), rule);
 }
 
 bool tool_is_subscribed(void)
@@ -122,7 +127,8 @@ static void on_call(struct sim_call *call, CUpti_ApiCallbackSite site)
         .correlationData = &call->client_data,
         .correlationId = call->correlation,
     };
-    call->announced = notify(call->domain, call->id, &data);
+    bool recorded = api_record(call, site);
+    call->announced = notify(call->domain, call->id, &data) || recorded;
 }
 
 static void on_resource(CUpti_CallbackIdResource id, const CUpti_ResourceData *data)
@@ -141,6 +147,13 @@ static void on_resource(CUpti_CallbackIdResource id, const CUpti_ResourceData *d
 }
 
 static const struct sim_tool tool = {on_call, on_resource, activity_record, buffers_lose_context};
+
+bool tool_attach(void)
+{
+    if (driver->attach(&tool))
+        attached = true;
+    return attached;
+}
 
 /* One past the domain's last id. The CUDA 12 flavour stops where CUDA 13's additions begin. */
 static CUpti_CallbackId id_limit(CUpti_CallbackDomain domain)
@@ -210,7 +223,7 @@ EXPORT CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_Callback
     int major = tool_version() >= 130000 ? (int)tool_version() / 10000 : 12;
     if (major > driver->version() / 1000)
         return CUPTI_ERROR_NOT_INITIALIZED;
-    if (sim_setting("CUDA_SIM_SUBSCRIBER_TAKEN", 0) || !driver->attach(&tool)) {
+    if (sim_setting("CUDA_SIM_SUBSCRIBER_TAKEN", 0) || tool_is_subscribed() || !tool_attach()) {
         tool_note_other_client();
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     }
@@ -259,6 +272,7 @@ EXPORT CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
     for (CUpti_CallbackDomain domain = 0; domain < CUPTI_CB_DOMAIN_SIZE; domain++)
         enable_domain(domain, false);
     subscriber.callback = NULL;
+    attached = false;
     driver->attach(NULL);
     return CUPTI_SUCCESS;
 }

@@ -15,9 +15,23 @@ size_t record_size(CUpti_ActivityKind kind)
         return sizeof(CUpti_ActivityMemset4);
     case CUPTI_ACTIVITY_KIND_DEVICE:
         return sizeof(CUpti_ActivityDevice5);
+    case CUPTI_ACTIVITY_KIND_RUNTIME:
+    case CUPTI_ACTIVITY_KIND_DRIVER:
+        return sizeof(CUpti_ActivityAPI);
+    case CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION:
+        return sizeof(CUpti_ActivityExternalCorrelation);
+    case CUPTI_ACTIVITY_KIND_OVERHEAD: /* there never is any */
+        return sizeof(CUpti_ActivityOverhead3);
     default:
         return 0;
     }
+}
+
+bool record_is_of_operation(const union record *record)
+{
+    CUpti_ActivityKind kind = record->header.kind;
+    return kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL || kind == CUPTI_ACTIVITY_KIND_MEMCPY ||
+           kind == CUPTI_ACTIVITY_KIND_MEMCPY2 || kind == CUPTI_ACTIVITY_KIND_MEMSET;
 }
 
 #define COMMON_FIELDS(operation)                                                     \

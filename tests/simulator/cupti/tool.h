@@ -20,7 +20,10 @@ extern const struct sim_driver *driver;
 CUptiResult tool_enter_call(const char *function);
 /* The rules are for the first client. Once a second has shown itself, nobody is held to them. */
 void tool_note_other_client(void);
+bool tool_is_lenient(void); /* CUDA_SIM_LENIENT lifts them from the start */
 void tool_require(bool kept, const char *rule);
+/* Asks the driver for its reports, unless another CUPTI has them. */
+bool tool_attach(void);
 bool tool_is_subscribed(void);
 bool tool_is_finalized(void);
 uint32_t tool_version(void);
@@ -29,9 +32,14 @@ void tool_fail(void);
 
 /* activity.c */
 void activity_record(const struct sim_operation *operation);
+bool activity_is_enabled(CUpti_ActivityKind kind);
+uint64_t activity_timestamp(uint64_t time); /* on the records' clock */
 bool activity_is_flushing(void);
 /* Counts from 1 the times that kernel tracing was switched on; 0 while it is off. */
 uint32_t activity_period(void);
+
+/* api_records.c. Returns whether the call is being recorded. */
+bool api_record(struct sim_call *call, CUpti_ApiCallbackSite site);
 
 /* graphs.c */
 void graphs_note_instantiation(uint32_t graph);
@@ -46,9 +54,12 @@ union record {
     CUpti_ActivityMemcpyPtoP4 peer_copy;
     CUpti_ActivityMemset4 fill;
     CUpti_ActivityDevice5 device;
+    CUpti_ActivityAPI api;
+    CUpti_ActivityExternalCorrelation external;
 };
 
 size_t record_size(CUpti_ActivityKind kind); /* 0 for a kind that is not simulated */
+bool record_is_of_operation(const union record *record);
 union record record_of_operation(const struct sim_operation *operation);
 union record record_of_device(uint32_t id, const struct sim_device *device);
 

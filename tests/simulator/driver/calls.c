@@ -124,16 +124,18 @@ bool call_is_per_thread(void)
     return open_call->per_thread;
 }
 
-void report_operation(struct sim_operation *operation)
+/* CUPTI promises an id only for a launch that the client asked to hear of. */
+uint32_t launch_correlation(void)
+{
+    bool announced = open_call->announced || (open_call->outer && open_call->outer->announced);
+    return announced ? open_call->correlation : 0;
+}
+
+void report_operation(const struct sim_operation *operation)
 {
     const struct sim_tool *attached = tool;
-    if (!attached)
-        return;
-
-    /* CUPTI promises an id only for a launch that the client asked to hear of. */
-    bool announced = open_call->announced || (open_call->outer && open_call->outer->announced);
-    operation->correlation = announced ? open_call->correlation : 0;
-    attached->operation(operation);
+    if (attached)
+        attached->operation(operation);
 }
 
 void report_resource(CUpti_CallbackIdResource id, CUcontext context, void *descriptor)
@@ -221,6 +223,7 @@ EXPORT const struct sim_driver cuSimulatedDriver = {
     .unbound_device = unbound_device,
     .function_named = function_named,
     .set_timing = set_timing,
+    .finish_collectives = backlog_finish,
     .read_contents = read_contents,
     .write_contents = write_contents,
     .attach = attach,

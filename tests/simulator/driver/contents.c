@@ -17,23 +17,16 @@ struct write {
 static GQueue writes; /* oldest first */
 static atomic_bool any_written;
 
-static bool is_kept(size_t bytes)
-{
-    return bytes <= SMALL_COPY_BYTES && sim_setting("CUDA_SIM_SMALL_COPIES", 0);
-}
-
 static bool is_on_device(CUdeviceptr address)
 {
     return place_of(address).kind == CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
 }
 
-bool read_contents(void *to, CUdeviceptr from, size_t bytes)
+void read_contents(void *to, CUdeviceptr from, size_t bytes)
 {
-    if (!is_kept(bytes))
-        return false;
     if (!is_on_device(from)) {
         memcpy(to, GSIZE_TO_POINTER(from), bytes);
-        return true;
+        return;
     }
 
     memset(to, 0, bytes);
@@ -46,16 +39,13 @@ bool read_contents(void *to, CUdeviceptr from, size_t bytes)
             memcpy((uint8_t *)to + (start - from), write->bytes + (start - write->address),
                    end - start);
     }
-    return true;
 }
 
-bool write_contents(CUdeviceptr to, const void *from, size_t bytes)
+void write_contents(CUdeviceptr to, const void *from, size_t bytes)
 {
-    if (!is_kept(bytes))
-        return false;
     if (!is_on_device(to)) {
         memcpy(GSIZE_TO_POINTER(to), from, bytes);
-        return true;
+        return;
     }
 
     struct write *write = g_malloc(sizeof *write + bytes);
@@ -66,12 +56,11 @@ bool write_contents(CUdeviceptr to, const void *from, size_t bytes)
     if (writes.length > MAX_WRITES)
         g_free(g_queue_pop_head(&writes));
     any_written = true;
-    return true;
 }
 
 void copy_contents(CUdeviceptr to, CUdeviceptr from, size_t bytes)
 {
-    if (!is_kept(bytes))
+    if (!sim_moves_data(bytes))
         return;
     g_autofree void *data = g_malloc(bytes);
     read_contents(data, from, bytes);

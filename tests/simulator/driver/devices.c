@@ -63,6 +63,7 @@ CUresult synchronize_context(CUcontext context)
 {
     if (!context)
         return CUDA_ERROR_INVALID_CONTEXT;
+    backlog_finish();
     wait_until(context_tail(context));
     return CUDA_SUCCESS;
 }

@@ -100,6 +100,16 @@ struct work {
     uint64_t duration;
     bool exact;     /* no jitter */
     uint64_t start; /* of a collective, which has promised it to its peers; otherwise 0 */
+    struct sim_timing timing;
+};
+
+/* Work, or the use of an event, which takes effect in order of submission. */
+struct command {
+    void (*run)(struct command *command); /* under the lock */
+    uint64_t submitted;
+    CUstream stream;
+    CUevent event;
+    struct work work;
 };
 
 static inline uint64_t time_after(uint64_t time, uint64_t delay)
@@ -111,7 +121,8 @@ static inline uint64_t time_after(uint64_t time, uint64_t delay)
 CUresult call_enter(struct sim_call *call);
 void call_leave(struct sim_call *call, int result);
 bool call_is_per_thread(void);
-void report_operation(struct sim_operation *operation);
+uint32_t launch_correlation(void);
+void report_operation(const struct sim_operation *operation);
 void report_resource(CUpti_CallbackIdResource id, CUcontext context, void *descriptor);
 void report_context_destroyed(uint32_t context);
 /* Burns the host time that the real driver would, if CUDA_SIM_HOST_COSTS asks for it. */
@@ -145,16 +156,21 @@ CUresult synchronize_context(CUcontext context);
 /* streams.c. The first five are for use under the lock. */
 void stream_init(CUstream stream, CUcontext context, bool blocking);
 CUresult stream_resolve(CUstream *stream);
-uint64_t stream_next_start(CUstream stream);
+uint64_t stream_next_start(CUstream stream, uint64_t submitted);
 /* Gives `work` its times and enters it in the ledger. */
 void stream_run(CUstream stream, struct work *work, uint64_t start);
 /* Counts one submission, and says until when a full queue holds its caller. */
 uint64_t stream_throttle(CUstream stream);
 /* Runs or captures `work`. */
-CUresult stream_submit(CUstream stream, struct work *work, bool wait);
-/* The same for a collective, which also lasts until its peers have started. */
-CUresult stream_submit_collective(CUstream stream, struct work *work,
-                                  const struct sim_timing *timing);
+CUresult stream_submit(CUstream stream, const struct work *work, bool wait);
+
+/* backlog.c. All but the last are for use under the lock. */
+/* Runs the command and returns 0, or queues a copy, which it will report, and returns a ticket. */
+uint64_t backlog_issue(struct command *command);
+size_t backlog_length(void);
+bool backlog_has_passed(uint64_t ticket);
+void backlog_wait_for(uint64_t ticket);
+void backlog_finish(void);
 
 /* kernels.c */
 CUfunction function_named(const char *name);
@@ -165,8 +181,8 @@ uint64_t jittered_duration(const struct work *work); /* under the lock */
 struct sim_place place_of(CUdeviceptr address);
 
 /* contents.c */
-bool read_contents(void *to, CUdeviceptr from, size_t bytes);
-bool write_contents(CUdeviceptr to, const void *from, size_t bytes);
+void read_contents(void *to, CUdeviceptr from, size_t bytes);
+void write_contents(CUdeviceptr to, const void *from, size_t bytes);
 void copy_contents(CUdeviceptr to, CUdeviceptr from, size_t bytes);
 void forget_contents(void);
 

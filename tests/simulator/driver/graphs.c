@@ -141,11 +141,12 @@ static CUresult replay(CUgraph graph, CUstream stream, GArray *operations, uint6
     if (stream->capture)
         return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 
-    uint64_t start = stream_next_start(stream);
+    uint64_t start = stream_next_start(stream, sim_now());
     for (guint i = 0; i < graph->nodes->len; i++) {
         CUgraphNode node = graph->nodes->pdata[i];
         struct work work = node->work;
         stream_run(stream, &work, time_after(start, node->offset));
+        work.operation.correlation = launch_correlation();
         if (node->side_stream)
             work.operation.stream = node->side_stream;
         g_array_append_val(operations, work.operation);
@@ -158,6 +159,7 @@ DRIVER_STREAM_CALL(cuStreamBeginCapture_v2, _ptsz, (CUstream stream, CUstreamCap
                    (stream, mode))
 {
     (void)mode;
+    backlog_finish();
     LOCK_MACHINE();
     CUresult result = stream_resolve(&stream);
     if (result)
@@ -266,6 +268,7 @@ DRIVER_STREAM_CALL(cuGraphLaunch, _ptsz, (CUgraphExec executable, CUstream strea
     g_autoptr(GArray) operations = g_array_new(false, false, sizeof(struct sim_operation));
     uint64_t room_at = 0;
     host_cost(GRAPH_LAUNCH_COST_NS);
+    backlog_finish();
     CUresult result = replay((CUgraph)executable, stream, operations, &room_at);
     for (guint i = 0; i < operations->len; i++)
         report_operation(&g_array_index(operations, struct sim_operation, i));

@@ -140,9 +140,10 @@ static CUresult launch(CUfunction function, const CUlaunchConfig *config, void *
     };
     choose_duration(&work, arguments);
     host_cost(LAUNCH_COST_NS);
-    if (library_timing && library_timing->wait_for_peers)
-        return stream_submit_collective(config->hStream, &work, library_timing);
-    forget_contents();
+    if (library_timing)
+        work.timing = *library_timing;
+    if (!work.timing.wait_for_peers)
+        forget_contents();
     return stream_submit(config->hStream, &work, false);
 }
 

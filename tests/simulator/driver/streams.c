@@ -12,12 +12,10 @@ enum {
 struct CUevent_st {
     uint64_t time; /* 0 until recorded */
     CUgraph capture;
+    uint64_t ticket; /* the time is not known until the backlog has passed this */
 };
 
 static __thread struct CUstream_st thread_streams[MAX_DEVICES];
-
-/* These have a start that may pass before the ledger hears of them. */
-static _Atomic unsigned waiting_collectives;
 
 void stream_init(CUstream stream, CUcontext context, bool blocking)
 {
@@ -61,12 +59,10 @@ static void stream_extend(CUstream stream, uint64_t time)
         context->blocking_tail = MAX(context->blocking_tail, time);
 }
 
-uint64_t stream_next_start(CUstream stream)
+uint64_t stream_next_start(CUstream stream, uint64_t submitted)
 {
-    uint64_t now = sim_now();
-    if (!waiting_collectives)
-        ledger_settle(now);
-    uint64_t arrival = now + LAUNCH_LATENCY_NS;
+    ledger_settle(submitted);
+    uint64_t arrival = submitted + LAUNCH_LATENCY_NS;
     uint64_t turn = time_after(stream_idle_time(stream), GAP_NS);
     return MAX(arrival, turn);
 }
@@ -92,52 +88,50 @@ uint64_t stream_throttle(CUstream stream)
     return time;
 }
 
-CUresult stream_submit(CUstream stream, struct work *work, bool wait)
+static void run_work(struct command *command)
 {
+    struct work *work = &command->work;
+    stream_run(command->stream, work,
+               work->start ? work->start : stream_next_start(command->stream, command->submitted));
+}
+
+/* Under the lock. Says until when the caller is held. */
+static uint64_t hold_for_queued_work(CUstream stream, uint64_t ticket, bool wait)
+{
+    if (wait || backlog_length() >= QUEUE_DEPTH)
+        backlog_wait_for(ticket);
+    return wait ? stream->tail : 0;
+}
+
+CUresult stream_submit(CUstream stream, const struct work *work, bool wait)
+{
+    struct command command = {.run = run_work, .work = *work};
+    struct sim_operation *operation = &command.work.operation;
     CUgraphNode node = NULL;
-    uint64_t room_at = 0;
+    uint64_t ticket = 0, held_until = 0;
+    operation->correlation = launch_correlation();
     {
         LOCK_MACHINE();
         CUresult result = stream_resolve(&stream);
         if (result)
             return result;
+        command.stream = stream;
         if (stream->capture) {
             node = capture_add(stream, work);
+        } else if ((ticket = backlog_issue(&command))) {
+            held_until = hold_for_queued_work(stream, ticket, wait);
         } else {
-            stream_run(stream, work, work->start ? work->start : stream_next_start(stream));
-            room_at = stream_throttle(stream);
+            uint64_t room_at = stream_throttle(stream);
+            held_until = wait ? operation->end : room_at;
         }
     }
 
-    if (node) {
+    if (node)
         report_node_created(node);
-    } else {
-        report_operation(&work->operation);
-        wait_until(wait ? work->operation.end : room_at);
-    }
+    else if (!ticket)
+        report_operation(operation);
+    wait_until(held_until);
     return CUDA_SUCCESS;
-}
-
-/* 0 if the stream is being captured, or is no stream. */
-static uint64_t promised_start(CUstream stream)
-{
-    LOCK_MACHINE();
-    return stream_resolve(&stream) || stream->capture ? 0 : stream_next_start(stream);
-}
-
-CUresult stream_submit_collective(CUstream stream, struct work *work,
-                                  const struct sim_timing *timing)
-{
-    waiting_collectives++;
-    work->start = promised_start(stream);
-    if (work->start) {
-        uint64_t last_start = timing->wait_for_peers(timing->data, work->start);
-        work->duration =
-            last_start == NEVER ? NEVER : time_after(last_start - work->start, work->duration);
-    }
-    CUresult result = stream_submit(stream, work, false);
-    waiting_collectives--;
-    return result;
 }
 
 static CUresult create_stream(CUstream *stream, unsigned flags, int priority)
@@ -152,27 +146,47 @@ static CUresult create_stream(CUstream *stream, unsigned flags, int priority)
     return CUDA_SUCCESS;
 }
 
-static CUresult stream_end_time(CUstream stream, uint64_t *time)
+/* For these two, a time that is not yet known is NEVER, unless they `wait` to learn it. */
+static CUresult stream_end_time(CUstream stream, uint64_t *time, bool wait)
 {
+    if (wait)
+        backlog_finish();
     LOCK_MACHINE();
     CUresult result = stream_resolve(&stream);
     if (result)
         return result;
     if (stream->capture)
         return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-    *time = stream_idle_time(stream);
+    *time = backlog_length() && !wait ? NEVER : stream_idle_time(stream);
     return CUDA_SUCCESS;
 }
 
-static CUresult event_time(CUevent event, uint64_t *time)
+static CUresult event_time(CUevent event, uint64_t *time, bool wait)
 {
     LOCK_MACHINE();
     if (!handle_is(event, EVENT))
         return CUDA_ERROR_INVALID_HANDLE;
     if (event->capture)
         return CUDA_ERROR_CAPTURED_EVENT;
-    *time = event->time;
+    if (wait)
+        backlog_wait_for(event->ticket);
+    *time = wait || backlog_has_passed(event->ticket) ? event->time : NEVER;
     return CUDA_SUCCESS;
+}
+
+static void record_event(struct command *command)
+{
+    command->event->time = MAX(command->submitted, stream_idle_time(command->stream));
+}
+
+static void wait_for_event(struct command *command)
+{
+    stream_extend(command->stream, command->event->time);
+}
+
+static void destroy_event(struct command *command)
+{
+    handle_free(command->event, EVENT);
 }
 
 static CUresult readiness(uint64_t time)
@@ -202,6 +216,7 @@ DRIVER_STREAM_CALL(cuStreamGetPriority, _ptsz, (CUstream stream, int *priority),
 
 DRIVER_CALL(cuStreamDestroy_v2, (CUstream stream), (stream))
 {
+    backlog_finish();
     LOCK_MACHINE();
     if (handle_is(stream, STREAM) && stream->capture)
         return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
@@ -211,7 +226,7 @@ DRIVER_CALL(cuStreamDestroy_v2, (CUstream stream), (stream))
 DRIVER_STREAM_CALL(cuStreamSynchronize, _ptsz, (CUstream stream), (stream))
 {
     uint64_t time = 0;
-    CUresult result = stream_end_time(stream, &time);
+    CUresult result = stream_end_time(stream, &time, true);
     wait_until(time);
     return result;
 }
@@ -219,7 +234,7 @@ DRIVER_STREAM_CALL(cuStreamSynchronize, _ptsz, (CUstream stream), (stream))
 DRIVER_STREAM_CALL(cuStreamQuery, _ptsz, (CUstream stream), (stream))
 {
     uint64_t time = 0;
-    CUresult result = stream_end_time(stream, &time);
+    CUresult result = stream_end_time(stream, &time, false);
     return result ? result : readiness(time);
 }
 
@@ -239,7 +254,7 @@ DRIVER_STREAM_CALL(cuStreamWaitEvent, _ptsz, (CUstream stream, CUevent event, un
     if (stream->capture)
         stream->tail = MAX(stream->tail, event->time);
     else
-        stream_extend(stream, event->time);
+        backlog_issue(&(struct command){wait_for_event, .stream = stream, .event = event});
     return CUDA_SUCCESS;
 }
 
@@ -254,7 +269,10 @@ DRIVER_CALL(cuEventCreate, (CUevent * event, unsigned flags), (event, flags))
 DRIVER_CALL(cuEventDestroy_v2, (CUevent event), (event))
 {
     LOCK_MACHINE();
-    return handle_free(event, EVENT) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+    if (!handle_is(event, EVENT))
+        return CUDA_ERROR_INVALID_HANDLE;
+    backlog_issue(&(struct command){destroy_event, .event = event});
+    return CUDA_SUCCESS;
 }
 
 DRIVER_STREAM_CALL(cuEventRecord, _ptsz, (CUevent event, CUstream stream), (event, stream))
@@ -264,16 +282,19 @@ DRIVER_STREAM_CALL(cuEventRecord, _ptsz, (CUevent event, CUstream stream), (even
     CUresult result = handle_is(event, EVENT) ? stream_resolve(&stream) : CUDA_ERROR_INVALID_HANDLE;
     if (result)
         return result;
-    uint64_t now = sim_now();
     event->capture = stream->capture;
-    event->time = stream->capture ? stream->tail : MAX(now, stream_idle_time(stream));
+    if (stream->capture)
+        event->time = stream->tail;
+    else
+        event->ticket =
+            backlog_issue(&(struct command){record_event, .stream = stream, .event = event});
     return CUDA_SUCCESS;
 }
 
 DRIVER_CALL(cuEventSynchronize, (CUevent event), (event))
 {
     uint64_t time = 0;
-    CUresult result = event_time(event, &time);
+    CUresult result = event_time(event, &time, true);
     wait_until(time);
     return result;
 }
@@ -281,7 +302,7 @@ DRIVER_CALL(cuEventSynchronize, (CUevent event), (event))
 DRIVER_CALL(cuEventQuery, (CUevent event), (event))
 {
     uint64_t time = 0;
-    CUresult result = event_time(event, &time);
+    CUresult result = event_time(event, &time, false);
     return result ? result : readiness(time);
 }
 
@@ -289,7 +310,7 @@ DRIVER_CALL(cuEventElapsedTime_v2, (float *milliseconds, CUevent start, CUevent 
             (milliseconds, start, end))
 {
     uint64_t from = 0, to = 0;
-    if (event_time(start, &from) || event_time(end, &to) || !from || !to)
+    if (event_time(start, &from, false) || event_time(end, &to, false) || !from || !to)
         return CUDA_ERROR_INVALID_HANDLE;
     *milliseconds = (float)((double)(int64_t)(to - from) / 1e6);
     return readiness(MAX(from, to));

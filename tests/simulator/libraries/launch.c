@@ -9,6 +9,7 @@ enum {
 static const struct sim_driver *driver;
 static __typeof__(cuDevicePrimaryCtxRetain) *retain_context;
 static __typeof__(cuCtxSetCurrent) *set_context;
+static __typeof__(cuCtxGetDevice) *get_device;
 static __typeof__(cuLaunchKernelEx) *launch_kernel;
 
 static void load_driver(void)
@@ -19,6 +20,7 @@ static void load_driver(void)
         return;
     retain_context = dlsym(library, "cuDevicePrimaryCtxRetain");
     set_context = dlsym(library, "cuCtxSetCurrent");
+    get_device = dlsym(library, "cuCtxGetDevice");
     launch_kernel = dlsym(library, "cuLaunchKernelEx");
 }
 
@@ -34,6 +36,12 @@ const struct sim_driver *library_driver(void)
     if (device >= 0 && (retain_context(&context, device) || set_context(context)))
         return NULL;
     return driver;
+}
+
+int library_device(void)
+{
+    CUdevice device = 0;
+    return library_driver() && !get_device(&device) ? device : -1;
 }
 
 CUresult library_launch(const char *kernel, uint64_t blocks, CUstream stream,

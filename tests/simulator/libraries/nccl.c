@@ -1,6 +1,7 @@
 /* NCCL: communicators and collectives. A collective's kernel lasts until it has started on every
  * rank, and then for its transfer. Small broadcasts and gathers move data; nothing is reduced. */
 #include "launch.h"
+#include "nccl_ranges.h"
 #include "rendezvous.h"
 
 #include <glib.h>
@@ -30,18 +31,11 @@ struct communicator {
     int size, rank;
     uint32_t splits;
     struct rendezvous *rendezvous;
-};
-
-enum kind {
-    ALL_REDUCE,
-    ALL_GATHER,
-    REDUCE_SCATTER,
-    BROADCAST,
-    REDUCE
+    const struct sim_driver *driver;
 };
 
 struct collective {
-    enum kind kind;
+    enum nccl_call kind;
     const void *from;
     void *to;
     size_t count;
@@ -55,11 +49,11 @@ static const struct {
     const char *name;
     bool reduces;
 } kinds[] = {
-    [ALL_REDUCE] = {"AllReduce", true},
-    [ALL_GATHER] = {"AllGather", false},
-    [REDUCE_SCATTER] = {"ReduceScatter", true},
-    [BROADCAST] = {"Broadcast", false},
-    [REDUCE] = {"Reduce", true},
+    [NCCL_ALL_REDUCE] = {"AllReduce", true},
+    [NCCL_ALL_GATHER] = {"AllGather", false},
+    [NCCL_REDUCE_SCATTER] = {"ReduceScatter", true},
+    [NCCL_BROADCAST] = {"Broadcast", false},
+    [NCCL_REDUCE] = {"Reduce", true},
 };
 
 /* By ncclDataType_t. */
@@ -83,45 +77,51 @@ static size_t bytes_of(const struct collective *collective)
 static uint64_t bus_bytes(const struct collective *collective)
 {
     uint64_t bytes = bytes_of(collective), ranks = collective->communicator->size;
-    if (collective->kind == ALL_REDUCE)
+    if (collective->kind == NCCL_ALL_REDUCE)
         return 2 * bytes * (ranks - 1) / ranks;
-    if (collective->kind == ALL_GATHER || collective->kind == REDUCE_SCATTER)
+    if (collective->kind == NCCL_ALL_GATHER || collective->kind == NCCL_REDUCE_SCATTER)
         return bytes * (ranks - 1);
     return bytes;
 }
 
-static void receive_data(const struct collective *collective, const struct sim_driver *driver)
+static uint64_t wait_for_peers(void *data, uint64_t start)
+{
+    const struct communicator *communicator = data;
+    rendezvous_outgoing(communicator->rendezvous)->start = start;
+    if (!rendezvous_meet(communicator->rendezvous))
+        return NEVER;
+    for (int rank = 0; rank < communicator->size; rank++)
+        start = MAX(start, rendezvous_incoming(communicator->rendezvous, rank)->start);
+    return start;
+}
+
+/* Data travels with the meeting, so a collective that moves any holds its caller until then. */
+static bool send_data(const struct collective *collective)
 {
     const struct communicator *communicator = collective->communicator;
+    size_t bytes = bytes_of(collective);
+    if (kinds[collective->kind].reduces || !sim_moves_data(bytes))
+        return false;
+    communicator->driver->finish_collectives();
+    communicator->driver->read_contents(rendezvous_outgoing(communicator->rendezvous)->data,
+                                        (CUdeviceptr)collective->from, bytes);
+    return true;
+}
+
+static void receive_data(const struct collective *collective)
+{
+    const struct communicator *communicator = collective->communicator;
+    const struct sim_driver *driver = communicator->driver;
     CUdeviceptr to = (CUdeviceptr)collective->to;
     size_t bytes = bytes_of(collective);
+    driver->finish_collectives();
     for (int rank = 0; rank < communicator->size; rank++) {
         const uint8_t *data = rendezvous_incoming(communicator->rendezvous, rank)->data;
-        if (collective->kind == ALL_GATHER)
+        if (collective->kind == NCCL_ALL_GATHER)
             driver->write_contents(to + rank * bytes, data, bytes);
         else if (rank == collective->root)
             driver->write_contents(to, data, bytes);
     }
-}
-
-static uint64_t wait_for_peers(void *data, uint64_t start)
-{
-    const struct collective *collective = data;
-    const struct sim_driver *driver = library_driver();
-    struct rendezvous *rendezvous = collective->communicator->rendezvous;
-    struct message *message = rendezvous_outgoing(rendezvous);
-    message->start = start;
-    bool moves_data =
-        !kinds[collective->kind].reduces &&
-        driver->read_contents(message->data, (CUdeviceptr)collective->from, bytes_of(collective));
-    if (!rendezvous_meet(rendezvous))
-        return NEVER;
-
-    if (moves_data)
-        receive_data(collective, driver);
-    for (int rank = 0; rank < collective->communicator->size; rank++)
-        start = MAX(start, rendezvous_incoming(rendezvous, rank)->start);
-    return start;
 }
 
 static enum nccl_result launch(struct collective *collective)
@@ -133,9 +133,23 @@ static enum nccl_result launch(struct collective *collective)
     g_autofree char *mangled =
         g_strdup_printf("_Z%zu%s24ncclDevKernelArgsStorageILm4096EE", strlen(name), name);
     struct sim_timing timing = {LATENCY_NS + bus_bytes(collective) / BUS_BYTES_PER_NS,
-                                wait_for_peers, collective};
-    return library_launch(mangled, CHANNELS, collective->stream, &timing) ? NCCL_CUDA_ERROR
-                                                                          : NCCL_SUCCESS;
+                                wait_for_peers, collective->communicator};
+    bool moves_data = send_data(collective);
+    if (library_launch(mangled, CHANNELS, collective->stream, &timing))
+        return NCCL_CUDA_ERROR;
+    if (moves_data)
+        receive_data(collective);
+    return NCCL_SUCCESS;
+}
+
+static void announce(const struct collective *collective)
+{
+    bool rooted = collective->kind == NCCL_BROADCAST || collective->kind == NCCL_REDUCE;
+    struct collective_payload payload = {collective->communicator->hash, bytes_of(collective),
+                                         rooted ? collective->root : collective->operation,
+                                         collective->operation};
+    g_autofree char *name = g_strconcat("nccl", kinds[collective->kind].name, NULL);
+    range_push_collective(name, collective->kind, &payload);
 }
 
 static enum nccl_result submit(struct collective collective)
@@ -143,12 +157,15 @@ static enum nccl_result submit(struct collective collective)
     if (!collective.communicator || collective.type >= G_N_ELEMENTS(types) || collective.root < 0 ||
         collective.root >= collective.communicator->size)
         return NCCL_INVALID_ARGUMENT;
-    if (!collective.count)
-        return NCCL_SUCCESS;
-    if (!group_depth)
-        return launch(&collective);
-    g_array_append_val(grouped, collective);
-    return NCCL_SUCCESS;
+
+    enum nccl_result result = NCCL_SUCCESS;
+    announce(&collective);
+    if (collective.count && group_depth)
+        g_array_append_val(grouped, collective);
+    else if (collective.count)
+        result = launch(&collective);
+    range_pop();
+    return result;
 }
 
 EXPORT enum nccl_result ncclGroupStart(void)
@@ -167,8 +184,10 @@ EXPORT enum nccl_result ncclGroupEnd(void)
 
     g_autoptr(GArray) collectives = g_steal_pointer(&grouped);
     enum nccl_result result = NCCL_SUCCESS;
+    range_push(__func__);
     for (guint i = 0; i < collectives->len && !result; i++)
         result = launch(&g_array_index(collectives, struct collective, i));
+    range_pop();
     return result;
 }
 
@@ -176,15 +195,15 @@ EXPORT enum nccl_result ncclAllReduce(const void *from, void *to, size_t count, 
                                       int operation, struct communicator *communicator,
                                       CUstream stream)
 {
-    return submit(
-        (struct collective){ALL_REDUCE, from, to, count, type, operation, 0, communicator, stream});
+    return submit((struct collective){NCCL_ALL_REDUCE, from, to, count, type, operation, 0,
+                                      communicator, stream});
 }
 
 EXPORT enum nccl_result ncclReduceScatter(const void *from, void *to, size_t count, unsigned type,
                                           int operation, struct communicator *communicator,
                                           CUstream stream)
 {
-    return submit((struct collective){REDUCE_SCATTER, from, to, count, type, operation, 0,
+    return submit((struct collective){NCCL_REDUCE_SCATTER, from, to, count, type, operation, 0,
                                       communicator, stream});
 }
 
@@ -192,22 +211,22 @@ EXPORT enum nccl_result ncclReduce(const void *from, void *to, size_t count, uns
                                    int operation, int root, struct communicator *communicator,
                                    CUstream stream)
 {
-    return submit(
-        (struct collective){REDUCE, from, to, count, type, operation, root, communicator, stream});
+    return submit((struct collective){NCCL_REDUCE, from, to, count, type, operation, root,
+                                      communicator, stream});
 }
 
 EXPORT enum nccl_result ncclAllGather(const void *from, void *to, size_t count, unsigned type,
                                       struct communicator *communicator, CUstream stream)
 {
     return submit(
-        (struct collective){ALL_GATHER, from, to, count, type, 0, 0, communicator, stream});
+        (struct collective){NCCL_ALL_GATHER, from, to, count, type, 0, 0, communicator, stream});
 }
 
 EXPORT enum nccl_result ncclBroadcast(const void *from, void *to, size_t count, unsigned type,
                                       int root, struct communicator *communicator, CUstream stream)
 {
     return submit(
-        (struct collective){BROADCAST, from, to, count, type, 0, root, communicator, stream});
+        (struct collective){NCCL_BROADCAST, from, to, count, type, 0, root, communicator, stream});
 }
 
 EXPORT enum nccl_result ncclBcast(void *data, size_t count, unsigned type, int root,
@@ -222,9 +241,10 @@ static enum nccl_result join(struct communicator **communicator, uint64_t hash, 
 {
     if (size > MAX_RANKS || rank < 0 || rank >= size)
         return NCCL_INVALID_ARGUMENT;
-    if (!library_driver())
+    const struct sim_driver *driver = library_driver();
+    if (!driver)
         return NCCL_CUDA_ERROR;
-    struct communicator joined = {hash, size, rank, 0, rendezvous_open(hash, size, rank)};
+    struct communicator joined = {hash, size, rank, 0, rendezvous_open(hash, size, rank), driver};
     if (!joined.rendezvous)
         return NCCL_SYSTEM_ERROR;
     *communicator = g_memdup2(&joined, sizeof joined);
@@ -239,12 +259,21 @@ EXPORT enum nccl_result ncclGetUniqueId(struct unique_id *id)
     return NCCL_SUCCESS;
 }
 
+static enum nccl_result init_rank(const char *name, struct communicator **communicator, int size,
+                                  const struct unique_id *id, int rank)
+{
+    struct communicator_payload payload = {.size = size, .rank = rank, .device = library_device()};
+    memcpy(&payload.communicator, id->bytes, sizeof payload.communicator);
+    range_push(name);
+    enum nccl_result result = join(communicator, payload.communicator, size, rank);
+    range_pop_communicator(&payload);
+    return result;
+}
+
 EXPORT enum nccl_result ncclCommInitRank(struct communicator **communicator, int size,
                                          struct unique_id id, int rank)
 {
-    uint64_t hash = 0;
-    memcpy(&hash, id.bytes, sizeof hash);
-    return join(communicator, hash, size, rank);
+    return init_rank(__func__, communicator, size, &id, rank);
 }
 
 /* It blocks even if asked not to, which a caller that polls cannot tell. */
@@ -252,9 +281,7 @@ EXPORT enum nccl_result ncclCommInitRankConfig(struct communicator **communicato
                                                struct unique_id id, int rank,
                                                void *config G_GNUC_UNUSED)
 {
-    uint64_t hash = 0;
-    memcpy(&hash, id.bytes, sizeof hash);
-    return join(communicator, hash, size, rank);
+    return init_rank(__func__, communicator, size, &id, rank);
 }
 
 EXPORT enum nccl_result ncclCommSplit(struct communicator *parent, int color, int key,
@@ -263,6 +290,7 @@ EXPORT enum nccl_result ncclCommSplit(struct communicator *parent, int color, in
     struct choice {
         int color, key;
     } own = {color, key}, other;
+    parent->driver->finish_collectives();
     memcpy(rendezvous_outgoing(parent->rendezvous)->data, &own, sizeof own);
     if (!rendezvous_meet(parent->rendezvous))
         return NCCL_SYSTEM_ERROR;
@@ -306,13 +334,15 @@ EXPORT enum nccl_result ncclCommFinalize(const struct communicator *communicator
 
 EXPORT enum nccl_result ncclCommDestroy(struct communicator *communicator)
 {
-    if (communicator)
-        rendezvous_close(communicator->rendezvous);
+    if (!communicator)
+        return NCCL_SUCCESS;
+    communicator->driver->finish_collectives();
+    rendezvous_close(communicator->rendezvous);
     g_free(communicator);
     return NCCL_SUCCESS;
 }
 
-/* Frees nothing: a watchdog calls it while another thread may be in a collective. */
+/* Frees nothing: a collective may still be waiting for its peers. */
 EXPORT enum nccl_result ncclCommAbort(struct communicator *communicator G_GNUC_UNUSED)
 {
     return NCCL_SUCCESS;
