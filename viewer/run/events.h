@@ -93,12 +93,6 @@ static inline bool gpu_is_timed(const struct gpu_row *work)
     return !(work->flags & GPU_UNTIMED);
 }
 
-/* A later version may record further kinds of work. */
-static inline bool gpu_kind_is_known(const struct gpu_row *work)
-{
-    return work->kind >= GPU_KERNEL && work->kind <= GPU_MEMSET;
-}
-
 /* How many calls it stands for, bounded so that those of a damaged trace can be added up. */
 static inline int64_t poll_call_count(const struct poll_row *poll)
 {

@@ -87,7 +87,7 @@ static inline bool is_wanted(const struct row_reader *reader, enum table table, 
     bool wants_all = reader->host_detail == HOST_DETAIL_ALL;
 
     if (table == TABLE_GPU)
-        return gpu_kind_is_known(work) && gpu_is_timed(work);
+        return gpu_is_timed(work);
     if (table == TABLE_CALL)
         return wants_all || class_of_call(reader, call->name) >= CALL_CLASS_SYNCHRONISE;
 

@@ -192,7 +192,7 @@ static int64_t sum_device(struct summing *summing, const struct batch *batch, in
     for (const struct gpu_row *work = batch->gpu; work < batch->gpu + batch->count; work++) {
         if (work->device > device && (next < 0 || work->device < next))
             next = work->device;
-        if (work->device != device || !gpu_kind_is_known(work))
+        if (work->device != device)
             continue;
         sum_work(summing, batch, work, totals);
         count++;
