@@ -187,7 +187,7 @@ static void read_root(struct kineto *kineto, const struct kineto_record *record)
         GPOINTER_TO_INT(g_hash_table_lookup(kineto->commands, GINT_TO_POINTER(process->pid)));
 }
 
-static void read_record(void *data, enum place place, const struct kineto_record *record)
+static void read_record(void *data, enum kineto_place place, const struct kineto_record *record)
 {
     if (place == PLACE_EVENT)
         read_event(data, record);

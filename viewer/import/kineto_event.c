@@ -11,7 +11,7 @@ enum {
     DEVICE_TYPE_CPU = 0 /* c10::DeviceType */
 };
 
-int64_t kineto_id(const struct kineto_record *record, enum field field)
+int64_t kineto_id(const struct kineto_record *record, enum kineto_field field)
 {
     const char *text = record_text(record, field);
     int64_t id;
@@ -25,7 +25,7 @@ int64_t kineto_id(const struct kineto_record *record, enum field field)
 }
 
 string_id kineto_string(struct capture *capture, const struct kineto_record *record,
-                        enum field field)
+                        enum kineto_field field)
 {
     const struct value *value = &record->values[field];
 
@@ -34,7 +34,7 @@ string_id kineto_string(struct capture *capture, const struct kineto_record *rec
                : 0;
 }
 
-int64_t kineto_amount(const struct kineto_record *record, enum field field)
+int64_t kineto_amount(const struct kineto_record *record, enum kineto_field field)
 {
     return capture_amount(record_integer(record, field, 0));
 }

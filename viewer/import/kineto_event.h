@@ -14,8 +14,8 @@ event_converter kineto_python_call, kineto_overhead, kineto_mark;
 event_converter kineto_memory, kineto_forward_flow, kineto_backward_flow;
 
 /* A `pid` or `tid` as a number: 7, "7" and "stream 7" are all 7, and other text is hashed. */
-int64_t kineto_id(const struct kineto_record *record, enum field field);
+int64_t kineto_id(const struct kineto_record *record, enum kineto_field field);
 
-int64_t kineto_amount(const struct kineto_record *record, enum field field);
+int64_t kineto_amount(const struct kineto_record *record, enum kineto_field field);
 string_id kineto_string(struct capture *capture, const struct kineto_record *record,
-                        enum field field);
+                        enum kineto_field field);

@@ -20,24 +20,24 @@ struct parser {
     struct progress progress;
     struct kineto_record root, element; /* the element is an event or a device */
 
-    enum place places[JSON_MAX_DEPTH + 1];
+    enum kineto_place places[JSON_MAX_DEPTH + 1];
     unsigned depth;
-    enum field field; /* that the next value is for */
-    bool progressed;  /* a token has ended in this chunk */
+    enum kineto_field field; /* that the next value is for */
+    bool progressed;         /* a token has ended in this chunk */
 
     /* While in a field that is an array, which is kept as JSON text. */
     yajl_gen array;
     unsigned array_depth;
 };
 
-static enum place current_place(const struct parser *parser)
+static enum kineto_place current_place(const struct parser *parser)
 {
     return parser->places[parser->depth];
 }
 
 static void set_field(struct parser *parser, const void *text, size_t length)
 {
-    enum place place = current_place(parser);
+    enum kineto_place place = current_place(parser);
     bool of_root = place == PLACE_ROOT || place == PLACE_DISTRIBUTED;
 
     record_set(of_root ? &parser->root : &parser->element, parser->field, text, length);
@@ -111,7 +111,7 @@ static int on_key(void *data, const unsigned char *text, size_t length)
     return true;
 }
 
-static bool enter(struct parser *parser, enum place place)
+static bool enter(struct parser *parser, enum kineto_place place)
 {
     if (parser->depth == JSON_MAX_DEPTH)
         return false;
@@ -121,7 +121,7 @@ static bool enter(struct parser *parser, enum place place)
     return true;
 }
 
-static enum place place_of_object(const struct parser *parser)
+static enum kineto_place place_of_object(const struct parser *parser)
 {
     switch (current_place(parser)) {
     case PLACE_OUTSIDE:
@@ -150,7 +150,7 @@ static int on_object(void *data)
 static int on_object_end(void *data)
 {
     struct parser *parser = data;
-    enum place place = parser->places[parser->depth--];
+    enum kineto_place place = parser->places[parser->depth--];
 
     if (is_for_array(parser)) {
         yajl_gen_map_close(parser->array);

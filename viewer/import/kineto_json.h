@@ -7,7 +7,8 @@
 
 /* Called for each whole PLACE_EVENT (its args included) and PLACE_DEVICE, and last for PLACE_ROOT
  * (its distributedInfo included), even if the file is cut or has no root object. */
-typedef void record_handler(void *data, enum place place, const struct kineto_record *record);
+typedef void record_handler(void *data, enum kineto_place place,
+                            const struct kineto_record *record);
 
 /* A file that stops short is no failure: `cut` is then set to a new string that says where. */
 bool kineto_json_read(const char *path, record_handler *handler, void *data, char **cut,

@@ -8,20 +8,20 @@
 static const struct key {
     const char *text;
     size_t length;
-    enum place place;
+    enum kineto_place place;
 } keys[FIELDS_END] = {KINETO_FIELDS(AS_KEY)};
 
 /* An open-addressed index of `keys`. A trace has millions of them, most of no interest. */
 static uint8_t slots[1024];
 
-static size_t first_slot(enum place place, const unsigned char *key, size_t length)
+static size_t first_slot(enum kineto_place place, const unsigned char *key, size_t length)
 {
     return (length * 67 + key[0] * 13U + key[length - 1] * 5U + place) % sizeof slots;
 }
 
 __attribute__((constructor)) static void index_keys(void)
 {
-    for (enum field field = FIELD_NONE + 1; field < FIELDS_END; field++) {
+    for (enum kineto_field field = FIELD_NONE + 1; field < FIELDS_END; field++) {
         const struct key *key = &keys[field];
         size_t slot = first_slot(key->place, (const unsigned char *)key->text, key->length);
 
@@ -31,7 +31,7 @@ __attribute__((constructor)) static void index_keys(void)
     }
 }
 
-enum field field_for_key(enum place place, const unsigned char *key, size_t length)
+enum kineto_field field_for_key(enum kineto_place place, const unsigned char *key, size_t length)
 {
     if (!length)
         return FIELD_NONE;
@@ -45,7 +45,8 @@ enum field field_for_key(enum place place, const unsigned char *key, size_t leng
     return FIELD_NONE;
 }
 
-void record_set(struct kineto_record *record, enum field field, const void *text, size_t length)
+void record_set(struct kineto_record *record, enum kineto_field field, const void *text,
+                size_t length)
 {
     struct value *value = &record->values[field];
 
@@ -61,11 +62,12 @@ void record_set(struct kineto_record *record, enum field field, const void *text
 
 void record_clear(struct kineto_record *record)
 {
-    for (enum field field = FIELD_NONE; field < FIELDS_END; field++)
+    for (enum kineto_field field = FIELD_NONE; field < FIELDS_END; field++)
         g_free(record->values[field].text);
 }
 
-bool record_number(const struct kineto_record *record, enum field field, int scale, int64_t *value)
+bool record_number(const struct kineto_record *record, enum kineto_field field, int scale,
+                   int64_t *value)
 {
     return record_has(record, field) &&
            decimal_parse(record->values[field].text, record->values[field].length, scale, value);

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 /* The kinds of object, named for where they are in the file. */
-enum place {
+enum kineto_place {
     PLACE_OTHER,
     PLACE_OUTSIDE,
     PLACE_ROOT,
@@ -87,7 +87,7 @@ enum place {
     X(UNTIMED, ARGS, "untimed")
 
 #define AS_FIELD(field, place, key) FIELD_##field,
-enum field {
+enum kineto_field {
     FIELD_NONE,
     KINETO_FIELDS(AS_FIELD) FIELDS_END
 };
@@ -104,26 +104,28 @@ struct kineto_record {
 };
 
 /* FIELD_NONE for a member that we do not read. */
-enum field field_for_key(enum place place, const unsigned char *key, size_t length);
+enum kineto_field field_for_key(enum kineto_place place, const unsigned char *key, size_t length);
 
-void record_set(struct kineto_record *record, enum field field, const void *text, size_t length);
+void record_set(struct kineto_record *record, enum kineto_field field, const void *text,
+                size_t length);
 void record_clear(struct kineto_record *record);
 
-static inline bool record_has(const struct kineto_record *record, enum field field)
+static inline bool record_has(const struct kineto_record *record, enum kineto_field field)
 {
     return record->present >> field & 1;
 }
 
 /* Empty if the member is absent. */
-static inline const char *record_text(const struct kineto_record *record, enum field field)
+static inline const char *record_text(const struct kineto_record *record, enum kineto_field field)
 {
     return record_has(record, field) ? record->values[field].text : "";
 }
 
 /* The member times 10^`scale`. False if it is absent, or no such number. */
-bool record_number(const struct kineto_record *record, enum field field, int scale, int64_t *value);
+bool record_number(const struct kineto_record *record, enum kineto_field field, int scale,
+                   int64_t *value);
 
-static inline int64_t record_integer(const struct kineto_record *record, enum field field,
+static inline int64_t record_integer(const struct kineto_record *record, enum kineto_field field,
                                      int64_t otherwise)
 {
     record_number(record, field, 0, &otherwise);

@@ -261,7 +261,7 @@ static const struct user_line *intern_line(struct attribution *attribution,
 }
 
 /* How well a frame says who is responsible; 0 if not at all. */
-static int aptness(const struct shown_frame *frame)
+static int relevance(const struct shown_frame *frame)
 {
     if (shown_is_user_code(frame))
         return frame->line ? 5 : 4;
@@ -297,7 +297,7 @@ static const struct user_line *find_line(struct attribution *attribution,
     append_all_candidates(attribution, place->site, place->kernel, ORIGIN_OWN);
     append_all_candidates(attribution, place->capture_site, place->kernel, ORIGIN_CAPTURE);
     for (guint i = 0; i < candidates->len; i++)
-        if (aptness(shown_frame_at(candidates, i)) >= (best ? aptness(best) : 1))
+        if (relevance(shown_frame_at(candidates, i)) >= (best ? relevance(best) : 1))
             best = shown_frame_at(candidates, i);
     return best ? intern_line(attribution, best) : NULL;
 }

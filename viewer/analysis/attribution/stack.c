@@ -9,7 +9,7 @@
 #include "base/signature.h"
 #include "tracefile/range_name.h"
 
-enum role {
+enum function_role {
     ROLE_ORDINARY,
     ROLE_NAMELESS,
     ROLE_START_UP, /* the C library's way into main or a thread */
@@ -20,7 +20,7 @@ enum role {
 
 struct function {
     struct shown_frame shown;
-    enum role role;
+    enum function_role role;
     const char *runs; /* the operator that it runs, or NULL */
 };
 
@@ -108,7 +108,7 @@ static bool has_any_prefix(const char *text, const char *const *prefixes)
     return false;
 }
 
-static enum role native_role(const struct shown_frame *frame)
+static enum function_role native_role(const struct shown_frame *frame)
 {
     static const char *const runtime[] = {"__cuda", "libcudart_static_", "cudart::", NULL};
     static const char *const headers[] = {"cuda_runtime.h", "cuda_runtime_api.h", "host_runtime.h",
@@ -247,7 +247,7 @@ static bool is_host_stub(const struct function *function, const struct function 
 }
 
 /* How many of the innermost functions are CUDA's or nvcc's. */
-static guint count_plumbing(const GPtrArray *path, const char *kernel)
+static guint count_cuda_frames(const GPtrArray *path, const char *kernel)
 {
     guint hidden = 0;
 
@@ -327,7 +327,7 @@ void stack_reader_append(struct stack_reader *reader, stack_id stack, const char
         stack = link->caller;
     }
 
-    guint hidden = count_plumbing(path, kernel), start = frames->len;
+    guint hidden = count_cuda_frames(path, kernel), start = frames->len;
     const char *running = NULL;
     for (guint i = count_after_start_up(path); i > hidden; i--) {
         const struct function *function = function_at(path, i - 1);

@@ -21,7 +21,7 @@ struct stretch {
     uint64_t hash; /* a sum over them, so that stretches subtract */
 };
 
-struct candidate {
+struct loop_candidate {
     struct loop loop;
     int64_t alike_ns; /* of the repeats that keep pace with the anchor */
     bool is_layers;
@@ -34,17 +34,17 @@ struct candidate {
 
 struct sampling {
     const struct repeats *repeats;
-    struct candidate **by_anchor; /* by repeat; NULL once there is no more to learn */
-    int64_t *latest;              /* by repeat: `now.calls` when it last happened */
+    struct loop_candidate **by_anchor; /* by repeat; NULL once there is no more to learn */
+    int64_t *latest;                   /* by repeat: `now.calls` when it last happened */
     struct stretch now;
     size_t unfinished;
 };
 
 static const struct tally_type counts = {.size = sizeof(int64_t)};
 
-static struct candidate *candidate_at(const GArray *candidates, size_t index)
+static struct loop_candidate *candidate_at(const GArray *candidates, size_t index)
 {
-    return &g_array_index(candidates, struct candidate, index);
+    return &g_array_index(candidates, struct loop_candidate, index);
 }
 
 static bool is_update(const struct repeats *repeats, const struct loop *loop)
@@ -67,7 +67,7 @@ static bool can_anchor(const struct repeats *repeats, const struct repeat *repea
 
 static int most_time_first(const void *left, const void *right)
 {
-    const struct candidate *a = left, *b = right;
+    const struct loop_candidate *a = left, *b = right;
 
     return compare_int64(b->alike_ns, a->alike_ns)
                ?: compare_int64(a->loop.anchor->index, b->loop.anchor->index);
@@ -84,11 +84,12 @@ static int largest_body_first(const void *left, const void *right)
 static GArray *list_candidates(const struct repeats *repeats)
 {
     g_autoptr(Tally) latest_by_count = tally_new(&counts, TALLY_CAP, 1);
-    GArray *candidates = g_array_new(FALSE, FALSE, sizeof(struct candidate));
+    GArray *candidates = g_array_new(FALSE, FALSE, sizeof(struct loop_candidate));
 
     for (guint i = 0; i < repeats->all->len; i++) {
         const struct repeat *repeat = repeat_at(repeats, i);
-        struct candidate own = {{.anchor = repeat}, .alike_ns = repeat->gpu_ns ?: repeat->calls};
+        struct loop_candidate own = {{.anchor = repeat},
+                                     .alike_ns = repeat->gpu_ns ?: repeat->calls};
 
         if (!can_anchor(repeats, repeat))
             continue;
@@ -99,7 +100,7 @@ static GArray *list_candidates(const struct repeats *repeats)
         }
 
         int64_t *place = tally_at(latest_by_count, 0, TALLY_KEY(repeat->count));
-        struct candidate *alike = *place ? candidate_at(candidates, *place - 1) : NULL;
+        struct loop_candidate *alike = *place ? candidate_at(candidates, *place - 1) : NULL;
         if (alike && repeat->first < alike->loop.anchor->second &&
             repeat->second >= alike->loop.anchor->second)
             add_saturating(&alike->alike_ns, own.alike_ns);
@@ -115,7 +116,7 @@ static bool sample(const struct occurrence *occurrence, void *data)
 {
     struct sampling *sampling = data;
     const struct repeat *repeat = occurrence->repeat;
-    struct candidate *candidate = sampling->by_anchor[repeat->index];
+    struct loop_candidate *candidate = sampling->by_anchor[repeat->index];
 
     sampling->latest[repeat->index] = ++sampling->now.calls;
     sampling->now.hash += (repeat->index + UINT64_C(1)) * repeat->index * repeat->index;
@@ -169,7 +170,7 @@ static bool is_layers(const struct repeats *repeats, const struct tally *lines,
     return false;
 }
 
-static void find_body(const struct repeats *repeats, struct candidate *candidate)
+static void find_body(const struct repeats *repeats, struct loop_candidate *candidate)
 {
     struct loop *loop = &candidate->loop;
 
@@ -189,13 +190,13 @@ static void find_body(const struct repeats *repeats, struct candidate *candidate
 static void find_bodies(const struct repeats *repeats, GArray *candidates)
 {
     size_t count = repeats->all->len;
-    g_autofree struct candidate **by_anchor = g_new0(struct candidate *, count);
+    g_autofree struct loop_candidate **by_anchor = g_new0(struct loop_candidate *, count);
     g_autofree int64_t *latest = g_new0(int64_t, count);
     g_autofree uint8_t *hits = g_malloc0_n(candidates->len, count);
     g_autoptr(Tally) lines = count_by_line(repeats);
 
     for (guint i = 0; i < candidates->len; i++) {
-        struct candidate *candidate = candidate_at(candidates, i);
+        struct loop_candidate *candidate = candidate_at(candidates, i);
         by_anchor[candidate->loop.anchor->index] = candidate;
         candidate->hits = hits + i * count;
     }
@@ -204,7 +205,7 @@ static void find_bodies(const struct repeats *repeats, GArray *candidates)
             repeats, sample,
             &(struct sampling){repeats, by_anchor, latest, .unfinished = candidates->len});
     for (guint i = 0; i < candidates->len; i++) {
-        struct candidate *candidate = candidate_at(candidates, i);
+        struct loop_candidate *candidate = candidate_at(candidates, i);
         find_body(repeats, candidate);
         candidate->is_layers = is_layers(repeats, lines, candidate->loop.anchor);
     }
@@ -231,7 +232,7 @@ static bool is_framed(const struct repeats *repeats, const struct loop *inner,
 }
 
 /* Whether most iterations make the same calls or, if they are long, about as many. */
-static bool is_regular(const struct repeats *repeats, const struct candidate *candidate)
+static bool is_regular(const struct repeats *repeats, const struct loop_candidate *candidate)
 {
     const struct stretch *end = candidate->iterations + candidate->samples;
 
@@ -250,7 +251,7 @@ static bool is_regular(const struct repeats *repeats, const struct candidate *ca
 }
 
 /* Whether the inner loop's iterations are better steps than the outer's. */
-static bool supersedes(const struct repeats *repeats, const struct candidate *candidate,
+static bool supersedes(const struct repeats *repeats, const struct loop_candidate *candidate,
                        const struct loop *outer)
 {
     const struct loop *inner = &candidate->loop;
@@ -274,7 +275,7 @@ static bool supersedes(const struct repeats *repeats, const struct candidate *ca
 }
 
 static bool is_right_level(const struct repeats *repeats, const GArray *candidates,
-                           const struct candidate *candidate)
+                           const struct loop_candidate *candidate)
 {
     /* PyTorch's profiler is put around steps, so what frames a loop there is no start-up. */
     if (!is_update(repeats, &candidate->loop) &&

@@ -33,20 +33,20 @@ static const struct {
 };
 
 /* The names of a run's ranges. */
-struct census {
+struct range_totals {
     struct tally *total_ns; /* by name */
     int has_recorded_steps;
 };
 
 static void count_ranges(const struct batch *batch, void *data)
 {
-    struct census *census = data;
+    struct range_totals *range_totals = data;
 
     for (const struct range_row *range = batch->range; range < batch->range + batch->count; range++)
         if (range->style == RANGE_STEP)
-            g_atomic_int_set(&census->has_recorded_steps, 1);
+            g_atomic_int_set(&range_totals->has_recorded_steps, 1);
         else if (range_is_annotation(range))
-            add_saturating(tally_at(census->total_ns, batch->worker, TALLY_KEY(range->name)),
+            add_saturating(tally_at(range_totals->total_ns, batch->worker, TALLY_KEY(range->name)),
                            range->duration);
 }
 
@@ -57,14 +57,14 @@ static int longest_first(const void *left, const void *right)
     return compare_int64(b->total_ns, a->total_ns) ?: compare_int64(a->name, b->name);
 }
 
-GArray *step_names_census(struct run *run, bool *has_recorded_steps)
+GArray *step_range_totals(struct run *run, bool *has_recorded_steps)
 {
     static const struct tally_type one_sum = {.size = sizeof(int64_t)};
     g_autoptr(Tally) tally = tally_new(&one_sum, TALLY_CAP, run->workers);
-    struct census census = {tally, 0};
+    struct range_totals range_totals = {tally, 0};
     GArray *totals = g_array_new(FALSE, FALSE, sizeof(struct range_total));
 
-    run_scan(run, &(struct query){.context = RANGE_EVENTS}, count_ranges, &census);
+    run_scan(run, &(struct query){.context = RANGE_EVENTS}, count_ranges, &range_totals);
     for (size_t row = tally_finish(tally); row-- > 0;) {
         const struct tally_key *key = tally_key(tally, row);
         struct range_total total = {key ? key->part[0].number : 0,
@@ -73,7 +73,7 @@ GArray *step_names_census(struct run *run, bool *has_recorded_steps)
             g_array_append_val(totals, total);
     }
     g_array_sort(totals, longest_first);
-    *has_recorded_steps = census.has_recorded_steps;
+    *has_recorded_steps = range_totals.has_recorded_steps;
     return totals;
 }
 
@@ -88,14 +88,14 @@ static int usual_name_of(const struct run *run, string_id name)
     return -1;
 }
 
-bool *step_names_guess(const struct run *run, const GArray *census, string_id *example_name)
+bool *step_names_guess(const struct run *run, const GArray *range_totals, string_id *example_name)
 {
-    const struct range_total *totals = (const struct range_total *)census->data;
+    const struct range_total *totals = (const struct range_total *)range_totals->data;
     int64_t total_ns[G_N_ELEMENTS(usual_names)] = {0};
     string_id example[G_N_ELEMENTS(usual_names)] = {0};
     int best = -1;
 
-    for (guint i = 0; i < census->len; i++) {
+    for (guint i = 0; i < range_totals->len; i++) {
         int usual = usual_name_of(run, totals[i].name);
         if (usual < 0)
             continue;
@@ -110,7 +110,7 @@ bool *step_names_guess(const struct run *run, const GArray *census, string_id *e
         return NULL;
 
     bool *by_name = g_new0(bool, catalog_size(run->catalog, TABLE_STRING));
-    for (guint i = 0; i < census->len; i++)
+    for (guint i = 0; i < range_totals->len; i++)
         by_name[totals[i].name] = usual_name_of(run, totals[i].name) == best;
     *example_name = example[best];
     return by_name;

@@ -139,10 +139,10 @@ static void search_calls(struct steps *steps, struct run *run, const char *patte
     }
 }
 
-static void search_usual_names(struct steps *steps, struct run *run, const GArray *census)
+static void search_usual_names(struct steps *steps, struct run *run, const GArray *range_totals)
 {
     string_id example = 0;
-    g_autofree bool *by_name = step_names_guess(run, census, &example);
+    g_autofree bool *by_name = step_names_guess(run, range_totals, &example);
 
     if (!by_name)
         return;
@@ -221,7 +221,7 @@ static void keep_selected(struct steps *steps, const struct run *run)
     }
 }
 
-static void explain_no_match(const struct run *run, const char *pattern, const GArray *census,
+static void explain_no_match(const struct run *run, const char *pattern, const GArray *range_totals,
                              GError **error)
 {
     g_autoptr(GString) hint = g_string_new(NULL);
@@ -232,11 +232,11 @@ static void explain_no_match(const struct run *run, const char *pattern, const G
     } else if (g_str_has_prefix(pattern, STEP_LOOP_PREFIX)) {
         g_string_append(hint, "'cutrace report steps' lists its loops, if it has no markers");
     } else {
-        g_string_append(hint, census->len ? "its longest ranges are " : "it has no ranges");
-        for (guint i = 0; i < MIN(census->len, NAMES_SUGGESTED); i++)
+        g_string_append(hint, range_totals->len ? "its longest ranges are " : "it has no ranges");
+        for (guint i = 0; i < MIN(range_totals->len, NAMES_SUGGESTED); i++)
             g_string_append_printf(
                 hint, "%s'%s'", i ? ", " : "",
-                run_text(run, g_array_index(census, struct range_total, i).name));
+                run_text(run, g_array_index(range_totals, struct range_total, i).name));
         g_string_append(hint, "; a CUDA call or py:FUNCTION can mark steps too");
     }
     g_set_error(error, RUN_ERROR, 0, "--step '%s' matches nothing in %s: %s", pattern, run->name,
@@ -247,7 +247,7 @@ struct steps *steps_find(struct run *run, const char *pattern, GError **error)
 {
     g_autoptr(Steps) steps = steps_new(run->processes->len);
     bool names_function = pattern && g_str_has_prefix(pattern, STEP_PYTHON_PREFIX), recorded;
-    g_autoptr(GArray) census = step_names_census(run, &recorded);
+    g_autoptr(GArray) range_totals = step_range_totals(run, &recorded);
 
     if (recorded && (!pattern || names_function)) {
         if (pattern)
@@ -260,7 +260,7 @@ struct steps *steps_find(struct run *run, const char *pattern, GError **error)
     } else if (pattern) {
         search_pattern(steps, run, pattern);
     } else {
-        search_usual_names(steps, run, census);
+        search_usual_names(steps, run, range_totals);
     }
     if (!pattern && !steps->count)
         step_search_loops(steps, run, 0);
@@ -271,7 +271,7 @@ struct steps *steps_find(struct run *run, const char *pattern, GError **error)
                  human_count(STEPS_MAX).text);
     keep_selected(steps, run);
     if (!steps->count && pattern) {
-        explain_no_match(run, pattern, census, error);
+        explain_no_match(run, pattern, range_totals, error);
         return NULL;
     }
     if (!steps->count)

@@ -46,8 +46,8 @@ struct range_total {
 };
 
 /* Reads the ranges, and returns a struct range_total for each name, longest first. */
-GArray *step_names_census(struct run *run, bool *has_recorded_steps);
+GArray *step_range_totals(struct run *run, bool *has_recorded_steps);
 
 /* By string id, whether ranges of that name are most likely the steps; for g_free(). NULL if none
  * is. */
-bool *step_names_guess(const struct run *run, const GArray *census, string_id *example_name);
+bool *step_names_guess(const struct run *run, const GArray *range_totals, string_id *example_name);

@@ -1,7 +1,7 @@
 #include "analysis/sweep/private.h"
 
 /* What is running, as a set. */
-enum activity {
+enum device_activity {
     COMPUTING = 1 << 0,
     IN_CUSTOM_COLLECTIVE = 1 << 1,
     IN_NCCL = 1 << 2,
@@ -52,7 +52,7 @@ struct device_sweep {
     struct gpu_time sums;
 };
 
-static enum activity activity_of(const struct work *work)
+static enum device_activity activity_of(const struct work *work)
 {
     return kernel_computes(work->class) ? COMPUTING
            : work->class == KERNEL_COPY ? COPYING
@@ -123,7 +123,7 @@ static void end_work_until(struct device_sweep *device, int64_t time)
         if (first->work.end > time)
             return;
 
-        enum activity activity = activity_of(&first->work);
+        enum device_activity activity = activity_of(&first->work);
         if (!--device->count_by_activity[activity])
             device->activities &= ~activity;
         if (!--device->running_count)
@@ -135,7 +135,7 @@ static void end_work_until(struct device_sweep *device, int64_t time)
 
 static void start_work(struct device_sweep *device, const struct work *work)
 {
-    enum activity activity = activity_of(work);
+    enum device_activity activity = activity_of(work);
     size_t place = device->running_count++;
 
     if (place == device->running_capacity) {

@@ -15,7 +15,7 @@
 #define TIME_TOLERANCE 0.1
 
 /* What the trace holds. Only work that has its times and its launch is counted. */
-struct contents {
+struct trace_contents {
     int64_t kernels, graph_kernels, copied_bytes;
     int64_t without_stack;
     int64_t shortest_ns;
@@ -54,10 +54,10 @@ static struct run *record_trial(const char *cupti, char *directory, bool uses_gp
     return status ? NULL : run_open((char *[]){directory, NULL}, &(struct selection){0}, error);
 }
 
-static struct contents read_contents(struct run *run)
+static struct trace_contents read_contents(struct run *run)
 {
     g_autoptr(Cursor) cursor = cursor_open(run, &(struct query){.events = GPU_EVENTS});
-    struct contents contents = {.shortest_ns = INT64_MAX};
+    struct trace_contents contents = {.shortest_ns = INT64_MAX};
 
     for (const struct item *item; (item = cursor_next(cursor));) {
         const struct gpu_row *work = item->gpu;
@@ -85,7 +85,7 @@ static void expect(GPtrArray *faults, const char *what, int64_t traced, int64_t 
 
 static void find_faults(GPtrArray *faults, struct run *run)
 {
-    struct contents traced = read_contents(run);
+    struct trace_contents traced = read_contents(run);
 
     expect(faults, "timed kernels", traced.kernels, TRIAL_LAUNCHES);
     expect(faults, "timed kernels of the graph", traced.graph_kernels,

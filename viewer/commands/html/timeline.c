@@ -11,7 +11,7 @@ enum {
     DEEP_ROWS_SHARE = 32,
 };
 
-struct builder {
+struct timeline_builder {
     struct timeline timeline; /* first, so that one pointer serves for both */
     int64_t max_slices;
     int64_t until_middle, spared_left;
@@ -70,7 +70,7 @@ static void free_track(void *data)
 
 struct timeline *timeline_new(int64_t max_slices, int64_t expected)
 {
-    struct builder *builder = g_new0(struct builder, 1);
+    struct timeline_builder *builder = g_new0(struct timeline_builder, 1);
 
     builder->timeline.tracks = g_ptr_array_new_with_free_func(free_track);
     builder->tracks = g_hash_table_new(hash_track, tracks_equal);
@@ -87,7 +87,7 @@ void timeline_free(struct timeline *timeline)
 {
     if (!timeline)
         return;
-    g_hash_table_unref(((struct builder *)timeline)->tracks);
+    g_hash_table_unref(((struct timeline_builder *)timeline)->tracks);
     g_ptr_array_unref(timeline->tracks);
     g_free(timeline);
 }
@@ -133,7 +133,7 @@ static GArray *add_row(struct track *track)
     return row;
 }
 
-static struct track *find_track(struct builder *builder, struct track key)
+static struct track *find_track(struct timeline_builder *builder, struct track key)
 {
     struct track *track = builder->recent[key.kind];
 
@@ -160,7 +160,7 @@ static struct slice *last_slice(const GArray *row)
 }
 
 /* The first that is free at `time`. As outer ranges come first, that nests them. */
-static GArray *find_row(struct builder *builder, struct track *track, int64_t time)
+static GArray *find_row(struct timeline_builder *builder, struct track *track, int64_t time)
 {
     GArray *row = NULL;
 
@@ -227,7 +227,7 @@ static void coarsen(struct timeline *timeline)
     }
 }
 
-static bool spare(struct builder *builder, const struct item *item)
+static bool spare(struct timeline_builder *builder, const struct item *item)
 {
     struct interval *spared = &builder->timeline.spared;
 
@@ -245,7 +245,7 @@ static bool spare(struct builder *builder, const struct item *item)
 
 void timeline_add(struct timeline *timeline, const struct item *item)
 {
-    struct builder *builder = (struct builder *)timeline;
+    struct timeline_builder *builder = (struct timeline_builder *)timeline;
     const struct event *event = item->event;
     GArray *row = find_row(builder, find_track(builder, key_of(item)), event->start);
     struct slice slice = {event->start,    event->start + event->duration, 1,

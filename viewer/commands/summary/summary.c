@@ -16,7 +16,7 @@ struct activity {
     struct coverage coverage;
 };
 
-struct summing {
+struct summary_pass {
     struct run *run;
     struct summary *summary;
     struct tally *tallies[SUMMARY_LISTS];
@@ -35,14 +35,14 @@ static struct summary_sums *count_one(struct summary_sums *sums, int64_t duratio
     return sums;
 }
 
-static struct summary_sums *count_in(struct summing *summing, enum summary_list list,
+static struct summary_sums *count_in(struct summary_pass *pass, enum summary_list list,
                                      const struct batch *batch, const struct tally_key *key,
                                      int64_t duration)
 {
-    return count_one(tally_at(summing->tallies[list], batch->worker, key), duration);
+    return count_one(tally_at(pass->tallies[list], batch->worker, key), duration);
 }
 
-static void sum_calls(struct summing *summing, const struct batch *batch,
+static void sum_calls(struct summary_pass *pass, const struct batch *batch,
                       struct summary_totals *totals)
 {
     struct summary_sums *sums = NULL;
@@ -52,17 +52,17 @@ static void sum_calls(struct summing *summing, const struct batch *batch,
         bool failed = call_failed(call);
 
         if (!sums || call->name != call[-1].name) {
-            name = run_text(summing->run, call->name);
-            sums = tally_at(summing->tallies[SUMMARY_CALLS], batch->worker, TALLY_KEY(name));
+            name = run_text(pass->run, call->name);
+            sums = tally_at(pass->tallies[SUMMARY_CALLS], batch->worker, TALLY_KEY(name));
         }
         count_one(sums, call->duration)->failed_count += failed;
         if (call->kernel) {
-            const char *kernel = names_demangled(summing->run->names, call->kernel);
-            count_in(summing, SUMMARY_LAUNCHES, batch, TALLY_KEY(kernel), call->duration)
+            const char *kernel = names_demangled(pass->run->names, call->kernel);
+            count_in(pass, SUMMARY_LAUNCHES, batch, TALLY_KEY(kernel), call->duration)
                 ->failed_count += failed;
         }
         if (failed)
-            count_in(summing, SUMMARY_FAILURES, batch,
+            count_in(pass, SUMMARY_FAILURES, batch,
                      TALLY_KEY(name, 0, call->result, call->flags & CALL_DRIVER), call->duration);
         add_saturating(&totals->cuda_api_total_ns, call->duration);
         totals->failed_count += failed;
@@ -70,12 +70,12 @@ static void sum_calls(struct summing *summing, const struct batch *batch,
     totals->cuda_api_count = (int64_t)batch->count;
 }
 
-static void sum_polls(struct summing *summing, const struct batch *batch,
+static void sum_polls(struct summary_pass *pass, const struct batch *batch,
                       struct summary_totals *totals)
 {
     for (const struct poll_row *poll = batch->poll; poll < batch->poll + batch->count; poll++) {
-        struct summary_sums *sums = tally_at(summing->tallies[SUMMARY_CALLS], batch->worker,
-                                             TALLY_KEY(run_text(summing->run, poll->name)));
+        struct summary_sums *sums = tally_at(pass->tallies[SUMMARY_CALLS], batch->worker,
+                                             TALLY_KEY(run_text(pass->run, poll->name)));
         int64_t count = poll_call_count(poll);
 
         sums->count += count;
@@ -83,7 +83,7 @@ static void sum_polls(struct summing *summing, const struct batch *batch,
     }
 }
 
-static void sum_ranges(struct summing *summing, const struct batch *batch,
+static void sum_ranges(struct summary_pass *pass, const struct batch *batch,
                        struct summary_totals *totals)
 {
     for (const struct range_row *range = batch->range; range < batch->range + batch->count;
@@ -92,20 +92,20 @@ static void sum_ranges(struct summing *summing, const struct batch *batch,
         if (!is_mark && !range_is_annotation(range))
             continue;
 
-        const char *domain = run_text_or_null(summing->run, range->domain);
-        count_in(summing, is_mark ? SUMMARY_MARKS : SUMMARY_RANGES, batch,
-                 TALLY_KEY(names_range(summing->run->names, range), domain), range->duration);
+        const char *domain = run_text_or_null(pass->run, range->domain);
+        count_in(pass, is_mark ? SUMMARY_MARKS : SUMMARY_RANGES, batch,
+                 TALLY_KEY(names_range(pass->run->names, range), domain), range->duration);
         totals->mark_count += is_mark;
         totals->range_count += !is_mark;
     }
 }
 
-static void sum_work(struct summing *summing, const struct batch *batch, const struct gpu_row *work,
-                     struct summary_totals *totals)
+static void sum_work(struct summary_pass *pass, const struct batch *batch,
+                     const struct gpu_row *work, struct summary_totals *totals)
 {
     struct summary_sums *sums =
-        count_in(summing, work->kind == GPU_KERNEL ? SUMMARY_KERNELS : SUMMARY_COPIES, batch,
-                 TALLY_KEY(names_gpu_work(summing->run->names, work)), work->duration);
+        count_in(pass, work->kind == GPU_KERNEL ? SUMMARY_KERNELS : SUMMARY_COPIES, batch,
+                 TALLY_KEY(names_gpu_work(pass->run->names, work)), work->duration);
 
     sums->timed_count -= !gpu_is_timed(work);
     if (work->kind == GPU_KERNEL) {
@@ -181,7 +181,7 @@ static void add_activity(struct activity *activity, const GArray *windows, const
 }
 
 /* Sums the batch's work on one device, and returns the next device that has any, or -1. */
-static int64_t sum_device(struct summing *summing, const struct batch *batch, int64_t device,
+static int64_t sum_device(struct summary_pass *pass, const struct batch *batch, int64_t device,
                           struct summary_totals *totals)
 {
     g_autoptr(GArray) busy = g_array_set_size(intervals_new(), batch->count);
@@ -194,17 +194,17 @@ static int64_t sum_device(struct summing *summing, const struct batch *batch, in
             next = work->device;
         if (work->device != device)
             continue;
-        sum_work(summing, batch, work, totals);
+        sum_work(pass, batch, work, totals);
         count++;
         if (gpu_is_timed(work))
             intervals[timed++] = (struct interval){work->start, work->start + work->duration};
     }
     intervals_unite(g_array_set_size(busy, timed));
 
-    g_mutex_lock(&summing->lock);
-    add_activity(&summing->by_device[device], summing->windows, busy, count, batch->settled);
-    add_activity(&summing->pooled, summing->windows, busy, count, batch->settled);
-    g_mutex_unlock(&summing->lock);
+    g_mutex_lock(&pass->lock);
+    add_activity(&pass->by_device[device], pass->windows, busy, count, batch->settled);
+    add_activity(&pass->pooled, pass->windows, busy, count, batch->settled);
+    g_mutex_unlock(&pass->lock);
     return next;
 }
 
@@ -215,24 +215,24 @@ static void add_totals(struct summary_totals *into, const struct summary_totals 
 
 static void sum_batch(const struct batch *batch, void *data)
 {
-    struct summing *summing = data;
+    struct summary_pass *pass = data;
     struct summary_totals totals = {0};
 
     if (batch->table == TABLE_CALL)
-        sum_calls(summing, batch, &totals);
+        sum_calls(pass, batch, &totals);
     else if (batch->table == TABLE_POLL)
-        sum_polls(summing, batch, &totals);
+        sum_polls(pass, batch, &totals);
     else if (batch->table == TABLE_RANGE)
-        sum_ranges(summing, batch, &totals);
+        sum_ranges(pass, batch, &totals);
     else
         for (int64_t device = 0; device >= 0;)
-            device = sum_device(summing, batch, device, &totals);
+            device = sum_device(pass, batch, device, &totals);
 
-    launchers_add(summing->launchers, summing->run, batch);
+    launchers_add(pass->launchers, pass->run, batch);
 
-    g_mutex_lock(&summing->lock);
-    add_totals(&summing->summary->by_process[batch->process->index], &totals);
-    g_mutex_unlock(&summing->lock);
+    g_mutex_lock(&pass->lock);
+    add_totals(&pass->summary->by_process[batch->process->index], &totals);
+    g_mutex_unlock(&pass->lock);
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -262,9 +262,9 @@ static void add_other(GArray *rows, struct summary_row other)
     g_array_append_val(rows, other);
 }
 
-static GArray *list_rows(struct summing *summing, enum summary_list list)
+static GArray *list_rows(struct summary_pass *pass, enum summary_list list)
 {
-    struct tally *tally = summing->tallies[list];
+    struct tally *tally = pass->tallies[list];
     size_t count = tally_finish(tally);
     GArray *rows = g_array_sized_new(FALSE, FALSE, sizeof(struct summary_row), count);
 
@@ -274,8 +274,8 @@ static GArray *list_rows(struct summing *summing, enum summary_list list)
                                   .sums = *(struct summary_sums *)tally_value(tally, i)};
 
         if (!key) {
-            run_warn(summing->run,
-                     "a list has over %d names; the rest are summed as " CATALOG_OTHER, TALLY_CAP);
+            run_warn(pass->run, "a list has over %d names; the rest are summed as " CATALOG_OTHER,
+                     TALLY_CAP);
             add_other(rows, row);
             break;
         }
@@ -330,22 +330,22 @@ struct summary *summarise_and_advise(struct run *run, struct attribution *attrib
     g_autofree struct activity *by_device = g_new0(struct activity, run->devices->len);
     g_autoptr(Tally) launchers = launchers_new(run);
     g_autoptr(GArray) windows = shared_windows(run);
-    struct summing summing = {run, summary, .launchers = launchers, .windows = windows,
-                              .by_device = by_device};
+    struct summary_pass pass = {run, summary, .launchers = launchers, .windows = windows,
+                                .by_device = by_device};
     unsigned events = CALL_EVENTS | GPU_EVENTS | RANGE_EVENTS | POLL_EVENTS;
 
     summary->by_process = g_new0(struct summary_totals, run->processes->len);
     summary->by_device = g_new0(struct gpu_use, run->devices->len);
     for (enum summary_list list = 0; list < SUMMARY_LISTS; list++)
-        summing.tallies[list] = tally_new(&sums, TALLY_CAP, run->workers);
-    g_mutex_init(&summing.lock);
+        pass.tallies[list] = tally_new(&sums, TALLY_CAP, run->workers);
+    g_mutex_init(&pass.lock);
     summary->advice =
-        advise(run, &(struct advice_request){attribution, events, sum_batch, &summing, judged});
-    g_mutex_clear(&summing.lock);
+        advise(run, &(struct advice_request){attribution, events, sum_batch, &pass, judged});
+    g_mutex_clear(&pass.lock);
 
     for (enum summary_list list = 0; list < SUMMARY_LISTS; list++) {
-        summary->lists[list] = list_rows(&summing, list);
-        tally_free(summing.tallies[list]);
+        summary->lists[list] = list_rows(&pass, list);
+        tally_free(pass.tallies[list]);
     }
     for (guint i = 0; i < run->processes->len; i++) {
         summary->by_process[i].dropped_count = run_process(run, i)->dropped_count;
@@ -353,7 +353,7 @@ struct summary *summarise_and_advise(struct run *run, struct attribution *attrib
     }
     for (guint i = 0; i < run->devices->len; i++)
         summary->by_device[i] = finish_activity(&by_device[i]);
-    summary->gpu = finish_activity(&summing.pooled);
+    summary->gpu = finish_activity(&pass.pooled);
     launchers_name_lines(launchers, run, attribution, summary);
     explain_missing_gpu_times(run, summary);
     return summary;

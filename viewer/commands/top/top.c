@@ -7,7 +7,7 @@ struct kernel_sums {
     int64_t count, total_ns;
 };
 
-struct builder {
+struct snapshot_builder {
     struct run *run;
     struct snapshot *snapshot;
     struct tally *kernels;
@@ -37,7 +37,7 @@ static void add_busy(struct snapshot_sums *sums, int64_t *busy_end, struct inter
     *busy_end = MAX(*busy_end, part.last);
 }
 
-static void add_work(struct builder *builder, const struct item *item)
+static void add_work(struct snapshot_builder *builder, const struct item *item)
 {
     const struct gpu_row *work = item->gpu;
     struct snapshot *snapshot = builder->snapshot;
@@ -60,7 +60,7 @@ static void add_work(struct builder *builder, const struct item *item)
     add_saturating(&own->copied_bytes, work->kind == GPU_MEMCPY ? work->bytes : 0);
 }
 
-static void read_events(struct builder *builder)
+static void read_events(struct snapshot_builder *builder)
 {
     g_autoptr(Cursor) cursor =
         cursor_open(builder->run, &(struct query){.events = CALL_EVENTS | GPU_EVENTS});
@@ -121,7 +121,8 @@ struct snapshot *snapshot_take(struct run *run, int64_t period_ns)
     snapshot->by_process = g_new0(struct snapshot_sums, run->processes->len);
     snapshot->by_device = g_new0(struct snapshot_sums, run->devices->len);
     snapshot->threads = list_threads(run, snapshot);
-    read_events(&(struct builder){run, snapshot, kernels, process_busy_ends, device_busy_ends});
+    read_events(
+        &(struct snapshot_builder){run, snapshot, kernels, process_busy_ends, device_busy_ends});
     snapshot->kernels = list_kernels(kernels);
     return snapshot;
 }

@@ -15,8 +15,8 @@ struct visit {
     /* PyTorch takes an only child with its parent's name, which is one overload calling another,
      * to be the same call. So such a child's sums wait here until it is known to be the only one.
      */
-    struct operator_sums namesake;
-    struct tally_key namesake_key;
+    struct operator_sums same_name;
+    struct tally_key same_name_key;
 };
 
 struct known_flops {
@@ -24,7 +24,7 @@ struct known_flops {
     double flops;
 };
 
-struct summing {
+struct ops_pass {
     struct run *run;
     struct attribution *attribution;
     bool by_shape;
@@ -55,12 +55,12 @@ static void add_sums(void *into, const void *from)
     add_saturating(&sums->rated_ns, part->rated_ns);
 }
 
-static double flops_of(const struct summing *summing, const struct range_row *range)
+static double flops_of(const struct ops_pass *pass, const struct range_row *range)
 {
-    struct known_flops *known = &summing->by_inputs[range->inputs];
+    struct known_flops *known = &pass->by_inputs[range->inputs];
 
     if (range->inputs && known->name != range->name) {
-        const struct run *run = summing->run;
+        const struct run *run = pass->run;
         const struct inputs_row *inputs = catalog_inputs(run->catalog, range->inputs);
         known->name = range->name;
         known->flops = operator_flops(run_text(run, range->name), run_text(run, inputs->dims),
@@ -69,25 +69,25 @@ static double flops_of(const struct summing *summing, const struct range_row *ra
     return known->flops;
 }
 
-static struct tally_key key_of(const struct summing *summing, const struct range_row *range)
+static struct tally_key key_of(const struct ops_pass *pass, const struct range_row *range)
 {
-    const struct run *run = summing->run;
+    const struct run *run = pass->run;
     string_id dims = catalog_inputs(run->catalog, range->inputs)->dims;
     const char *shapes = run_text(run, dims);
     bool has_shapes = dims && !g_str_equal(shapes, "[]");
 
-    summing->totals->has_shapes |= has_shapes;
-    summing->totals->has_operators |= range_is_operator(range);
+    pass->totals->has_shapes |= has_shapes;
+    pass->totals->has_operators |= range_is_operator(range);
     /* An operator's counters are emit_nvtx's, and differ on every call. */
     return *TALLY_KEY(range_is_operator(range) ? run_text(run, range->name)
                                                : names_range(run->names, range),
-                      has_shapes && summing->by_shape ? shapes : NULL, !range_is_operator(range));
+                      has_shapes && pass->by_shape ? shapes : NULL, !range_is_operator(range));
 }
 
-static struct operator_sums sums_of(const struct summing *summing, struct range_instance *instance)
+static struct operator_sums sums_of(const struct ops_pass *pass, struct range_instance *instance)
 {
     const struct visit *visit = visit_of(instance);
-    double flops = flops_of(summing, &instance->row);
+    double flops = flops_of(pass, &instance->row);
 
     return (struct operator_sums){
         .count = 1,
@@ -104,39 +104,39 @@ static struct operator_sums sums_of(const struct summing *summing, struct range_
 
 static void leave_range(struct range_instance *instance, void *data)
 {
-    struct summing *summing = data;
+    struct ops_pass *pass = data;
     const struct visit *visit = visit_of(instance);
     struct visit *parent = visit->parent ? visit_of(visit->parent) : NULL;
-    struct operator_sums sums = sums_of(summing, instance);
+    struct operator_sums sums = sums_of(pass, instance);
 
     if (parent)
         add_saturating(&parent->total_gpu_ns, visit->total_gpu_ns);
     if (!visit->is_selected)
         return;
-    if (visit->namesake.count && visit->child_count == 1) {
-        add_saturating(&sums.self_cpu_ns, visit->namesake.self_cpu_ns);
-        add_saturating(&sums.self_gpu_ns, visit->namesake.self_gpu_ns);
-        sums.launch_count += visit->namesake.launch_count;
-    } else if (visit->namesake.count) {
-        add_sums(tally_at(summing->tally, 0, &visit->namesake_key), &visit->namesake);
+    if (visit->same_name.count && visit->child_count == 1) {
+        add_saturating(&sums.self_cpu_ns, visit->same_name.self_cpu_ns);
+        add_saturating(&sums.self_gpu_ns, visit->same_name.self_gpu_ns);
+        sums.launch_count += visit->same_name.launch_count;
+    } else if (visit->same_name.count) {
+        add_sums(tally_at(pass->tally, 0, &visit->same_name_key), &visit->same_name);
     }
 
-    struct tally_key key = key_of(summing, &instance->row);
-    if (parent && parent->is_selected && parent->child_count == 1 && !parent->namesake.count &&
+    struct tally_key key = key_of(pass, &instance->row);
+    if (parent && parent->is_selected && parent->child_count == 1 && !parent->same_name.count &&
         range_is_operator(&instance->row) && visit->parent->row.name == instance->row.name) {
-        parent->namesake = sums;
-        parent->namesake_key = key;
+        parent->same_name = sums;
+        parent->same_name_key = key;
     } else {
-        add_sums(tally_at(summing->tally, 0, &key), &sums);
+        add_sums(tally_at(pass->tally, 0, &key), &sums);
     }
 }
 
 /* The innermost range of a thread that holds all of an event, or NULL. */
-static struct range_instance *holder_of(const struct summing *summing, const struct item *item,
+static struct range_instance *holder_of(const struct ops_pass *pass, const struct item *item,
                                         int64_t thread, struct event event)
 {
     const GPtrArray *open =
-        range_replay_on_thread(summing->replay, item->process, thread, event.start);
+        range_replay_on_thread(pass->replay, item->process, thread, event.start);
 
     for (guint i = open->len; i-- > 0;) {
         struct range_instance *instance = open->pdata[i];
@@ -146,7 +146,7 @@ static struct range_instance *holder_of(const struct summing *summing, const str
     return NULL;
 }
 
-static void enter_range(struct summing *summing, const struct item *item)
+static void enter_range(struct ops_pass *pass, const struct item *item)
 {
     const struct range_row *range = item->range;
 
@@ -154,20 +154,20 @@ static void enter_range(struct summing *summing, const struct item *item)
         range->style != RANGE_PUSH_POP)
         return;
 
-    struct range_instance *parent = holder_of(summing, item, range->thread, *item->event);
-    struct visit *visit = visit_of(range_replay_add(summing->replay, item));
+    struct range_instance *parent = holder_of(pass, item, range->thread, *item->event);
+    struct visit *visit = visit_of(range_replay_add(pass->replay, item));
     visit->parent = parent;
-    visit->is_selected = run_selects(summing->run, item->process, TABLE_RANGE, range);
+    visit->is_selected = run_selects(pass->run, item->process, TABLE_RANGE, range);
     if (parent) {
         visit_of(parent)->child_count++;
         add_saturating(&visit_of(parent)->children_ns, range->duration);
     }
 }
 
-static void add_call(const struct summing *summing, const struct item *item)
+static void add_call(const struct ops_pass *pass, const struct item *item)
 {
     const struct call_row *call = item->call;
-    struct range_instance *holder = holder_of(summing, item, call->thread, *item->event);
+    struct range_instance *holder = holder_of(pass, item, call->thread, *item->event);
 
     if (!holder)
         return;
@@ -195,15 +195,15 @@ static bool is_among(const char *const *names, const char *const *end, const cha
     return names < end;
 }
 
-static struct operator_sums *sums_named(const struct summing *summing, const char *name)
+static struct operator_sums *sums_named(const struct ops_pass *pass, const char *name)
 {
-    return tally_at(summing->tally, 0, TALLY_KEY(name, NULL, false));
+    return tally_at(pass->tally, 0, TALLY_KEY(name, NULL, false));
 }
 
 /* To PyTorch's profiler, each kernel that torch.compile wrote is an operator of the same name. */
-static const char *compiled_operator(const struct summing *summing, const struct item *item)
+static const char *compiled_operator(const struct ops_pass *pass, const struct item *item)
 {
-    const char *kernel = names_gpu_work(summing->run->names, item->gpu);
+    const char *kernel = names_gpu_work(pass->run->names, item->gpu);
 
     return item->process->row.source == SOURCE_RECORDED && g_str_has_prefix(kernel, "triton_")
                ? kernel
@@ -211,49 +211,48 @@ static const char *compiled_operator(const struct summing *summing, const struct
 }
 
 /* False if the work's stack names no operator. */
-static bool add_work_by_stack(const struct summing *summing, const struct item *item)
+static bool add_work_by_stack(const struct ops_pass *pass, const struct item *item)
 {
     const struct gpu_row *work = item->gpu;
     const char *const *names = attribution_operators(
-        summing->attribution,
-        &(struct launch_place){work->site, .capture_site = work->capture_site});
-    const char *compiled = compiled_operator(summing, item), *innermost = NULL;
+        pass->attribution, &(struct launch_place){work->site, .capture_site = work->capture_site});
+    const char *compiled = compiled_operator(pass, item), *innermost = NULL;
 
     for (const char *const *name = names; *name; innermost = *name++)
         if (!is_among(names, name, *name))
-            add_saturating(&sums_named(summing, *name)->total_gpu_ns, work->duration);
+            add_saturating(&sums_named(pass, *name)->total_gpu_ns, work->duration);
     if (compiled)
-        add_saturating(&sums_named(summing, innermost = compiled)->total_gpu_ns, work->duration);
+        add_saturating(&sums_named(pass, innermost = compiled)->total_gpu_ns, work->duration);
     if (!innermost)
         return false;
 
-    struct operator_sums *sums = sums_named(summing, innermost);
+    struct operator_sums *sums = sums_named(pass, innermost);
     add_saturating(&sums->self_gpu_ns, work->duration);
     sums->launch_count++;
-    add_saturating(&summing->totals->by_stack_gpu_ns, work->duration);
+    add_saturating(&pass->totals->by_stack_gpu_ns, work->duration);
     return true;
 }
 
-static void add_work(const struct summing *summing, const struct item *item)
+static void add_work(const struct ops_pass *pass, const struct item *item)
 {
     const struct gpu_row *work = item->gpu;
     struct range_instance *holder =
         work->launch_call
-            ? holder_of(summing, item, work->launch_thread, (struct event){work->launch_start, 0})
+            ? holder_of(pass, item, work->launch_thread, (struct event){work->launch_start, 0})
             : NULL;
 
     struct range_instance *launcher = holder ? launcher_in(holder) : NULL;
 
-    add_saturating(&summing->totals->gpu_ns, work->duration);
+    add_saturating(&pass->totals->gpu_ns, work->duration);
     if (holder)
         add_saturating(&visit_of(holder)->total_gpu_ns, work->duration);
-    if (!(launcher && range_is_operator(&launcher->row)) && add_work_by_stack(summing, item))
+    if (!(launcher && range_is_operator(&launcher->row)) && add_work_by_stack(pass, item))
         return;
     if (launcher) {
         add_saturating(&visit_of(launcher)->self_gpu_ns, work->duration);
         visit_of(launcher)->launch_count++;
     } else {
-        add_saturating(&summing->totals->outside_gpu_ns, work->duration);
+        add_saturating(&pass->totals->outside_gpu_ns, work->duration);
     }
 }
 
@@ -265,24 +264,24 @@ struct tally *sum_operators(struct run *run, struct attribution *attribution, bo
         .events = GPU_EVENTS, .context = RANGE_EVENTS | CALL_EVENTS, .gpu_by_launch = true};
     g_autofree struct known_flops *by_inputs =
         g_new0(struct known_flops, catalog_size(run->catalog, TABLE_INPUTS));
-    struct summing summing = {run,
-                              attribution,
-                              by_shape,
-                              tally_new(&type, TALLY_CAP, 1),
-                              .by_inputs = by_inputs,
-                              .totals = totals};
+    struct ops_pass pass = {run,
+                            attribution,
+                            by_shape,
+                            tally_new(&type, TALLY_CAP, 1),
+                            .by_inputs = by_inputs,
+                            .totals = totals};
     g_autoptr(Cursor) cursor = cursor_open(run, &query);
 
     *totals = (struct operator_totals){0};
-    summing.replay = range_replay_new(run, sizeof(struct visit), leave_range, &summing);
+    pass.replay = range_replay_new(run, sizeof(struct visit), leave_range, &pass);
     for (const struct item *item; (item = cursor_next(cursor));) {
         if (item->table == TABLE_RANGE)
-            enter_range(&summing, item);
+            enter_range(&pass, item);
         else if (item->table == TABLE_CALL)
-            add_call(&summing, item);
+            add_call(&pass, item);
         else
-            add_work(&summing, item);
+            add_work(&pass, item);
     }
-    range_replay_free(summing.replay);
-    return summing.tally;
+    range_replay_free(pass.replay);
+    return pass.tally;
 }
