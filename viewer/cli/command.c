@@ -83,16 +83,21 @@ int choose(const char *what, const char *value, const char *const *choices, GErr
     return -1;
 }
 
-const struct command *command_find(const char *name, GError **error)
+const void *choose_row(const char *what, const char *value, const void *const *rows, GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
 
-    for (const struct command *const *command = commands_all(); *command; command++)
-        g_ptr_array_add(names, (char *)(*command)->name);
+    for (const void *const *row = rows; *row; row++)
+        g_ptr_array_add(names, *(char *const *)*row);
     g_ptr_array_add(names, NULL);
 
-    int index = choose("command", name, (const char *const *)names->pdata, error);
-    return index < 0 ? NULL : commands_all()[index];
+    int index = choose(what, value, (const char *const *)names->pdata, error);
+    return index < 0 ? NULL : rows[index];
+}
+
+const struct command *command_find(const char *name, GError **error)
+{
+    return choose_row("command", name, (const void *const *)commands_all(), error);
 }
 
 const GOptionEntry *option_set_entries(const struct option_set *set)

@@ -88,3 +88,7 @@ int usage_error(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* The index of `value` in `choices`, which ends with NULL. Otherwise -1, with a usage error that
  * suggests the nearest or lists them all. `what` is, for example, "--format" or "report". */
 int choose(const char *what, const char *value, const char *const *choices, GError **error);
+
+/* The same among structs that begin with their name. Returns the one chosen, or NULL. */
+const void *choose_row(const char *what, const char *value, const void *const *rows,
+                       GError **error);

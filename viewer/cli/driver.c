@@ -60,7 +60,7 @@ bool job_finish(struct job *job, GError **error)
     if (job->out && !outfile_commit(job->out, error))
         return false;
     if (!job->is_document && run)
-        warnings_print(run);
+        warnings_of_run(NULL, run);
     return true;
 }
 

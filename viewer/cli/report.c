@@ -42,18 +42,6 @@ char *report_modifier_names(unsigned modifiers)
     return g_string_free(names, FALSE);
 }
 
-static const struct report *report_called(const char *name, GError **error)
-{
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
-
-    for (const struct report *const *report = reports_all(); *report; report++)
-        g_ptr_array_add(names, (char *)(*report)->name);
-    g_ptr_array_add(names, NULL);
-
-    int index = choose("report", name, (const char *const *)names->pdata, error);
-    return index < 0 ? NULL : reports_all()[index];
-}
-
 static bool add_modifier(const struct report *report, const char *name, unsigned *modifiers,
                          GError **error)
 {
@@ -79,7 +67,8 @@ static bool add_modifier(const struct report *report, const char *name, unsigned
 const struct report *report_find(const char *text, unsigned *modifiers, GError **error)
 {
     g_auto(GStrv) parts = g_strsplit(text, ":", 0);
-    const struct report *report = report_called(parts[0] ? parts[0] : "", error);
+    const struct report *report =
+        choose_row("report", parts[0] ? parts[0] : "", (const void *const *)reports_all(), error);
 
     *modifiers = 0;
     for (size_t i = 1; report && parts[i]; i++)

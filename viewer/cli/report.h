@@ -44,10 +44,8 @@ struct report {
     const struct column *columns[REPORT_MAX_SHEETS + 1];
 
     /* Its own options. Other reports refuse them, or may have one of the same name that, like it,
-     * does or does not take a value. `check_options` may be NULL; it is called before the run is
-     * opened, and sets a usage_error(). */
+     * does or does not take a value. */
     const struct option_set *options[REPORT_MAX_OPTION_SETS + 1];
-    bool (*check_options)(GError **error);
 
     /* The main sheet has the key "rows". False with an error. */
     bool (*write)(const struct report_request *request, GError **error);

@@ -45,15 +45,11 @@ void document_begin(struct document *document, FILE *stream)
 
 bool document_end(struct document *document, struct run *run, GError **error)
 {
-    if (document->json) {
-        if (run)
-            warnings_write_json(document->json, run);
-        if (!document->too_long_to_sort)
-            json_end_object(document->json);
-        g_clear_pointer(&document->json, json_free);
-    } else if (run) {
-        warnings_print(run);
-    }
+    if (run)
+        warnings_of_run(document->json, run);
+    if (document->json && !document->too_long_to_sort)
+        json_end_object(document->json);
+    g_clear_pointer(&document->json, json_free);
     if (document->too_long_to_sort)
         g_set_error(error, RUN_ERROR, 0,
                     "there are too many rows to sort: add --limit, or select fewer with --from "

@@ -2,24 +2,26 @@
 
 #include "base/terminal.h"
 
-void warnings_print(struct run *run)
+void warnings_write(struct json *json, char *const *warnings, bool is_complete)
 {
-    g_auto(GStrv) warnings = run_warnings(run);
-
-    fflush(stdout);
-    for (char **warning = warnings; *warning; warning++)
-        diagnose("warning: %s", *warning);
-    if (!run_is_complete(run))
-        diagnose("warning: %s is incomplete, so these figures may be too low", run->name);
+    if (!json) {
+        fflush(stdout);
+        for (; *warnings; warnings++)
+            diagnose("warning: %s", *warnings);
+        return;
+    }
+    json_bool(json, "complete", is_complete);
+    json_begin_array(json, "warnings");
+    for (; *warnings; warnings++)
+        json_text(json, NULL, *warnings);
+    json_end_array(json);
 }
 
-void warnings_write_json(struct json *json, struct run *run)
+void warnings_of_run(struct json *json, struct run *run)
 {
     g_auto(GStrv) warnings = run_warnings(run);
 
-    json_bool(json, "complete", run_is_complete(run));
-    json_begin_array(json, "warnings");
-    for (char **warning = warnings; *warning; warning++)
-        json_text(json, NULL, *warning);
-    json_end_array(json);
+    warnings_write(json, warnings, run_is_complete(run));
+    if (!json && !run_is_complete(run))
+        diagnose("warning: %s is incomplete, so these figures may be too low", run->name);
 }

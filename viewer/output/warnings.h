@@ -4,8 +4,6 @@
 #include "base/json.h"
 #include "run/run.h"
 
-/* On stderr, a line each. */
-void warnings_print(struct run *run);
-
-/* The keys "complete" and "warnings" of the open object. */
-void warnings_write_json(struct json *json, struct run *run);
+/* As the keys "complete" and "warnings" of the open object or, without `json`, on stderr. */
+void warnings_of_run(struct json *json, struct run *run);
+void warnings_write(struct json *json, char *const *warnings, bool is_complete);

@@ -6,6 +6,7 @@
 #include "cli/driver.h"
 #include "commands/flame/flame_print.h"
 #include "options/quantity.h"
+#include "output/warnings.h"
 
 #define DEFAULT_FLOOR "100us"
 
@@ -93,20 +94,11 @@ static void write_ending(struct document *document, const struct comparison *com
         [STATUS_DONE] = "pass", [STATUS_FAILED] = "incomparable", [STATUS_THRESHOLD] = "fail"};
     g_auto(GStrv) warnings = diff_warnings(comparison->diff, comparison->runs);
 
-    if (document->format != FORMAT_JSON) {
-        fflush(document->stream);
-        for (char **warning = warnings; *warning; warning++)
-            diagnose("warning: %s", *warning);
-        return;
-    }
-    json_text(document->json, "result", percent_text ? results[status] : NULL);
-    json_bool(document->json, "complete",
-              run_is_complete(comparison->runs[BEFORE]) &&
-                  run_is_complete(comparison->runs[AFTER]));
-    json_begin_array(document->json, "warnings");
-    for (char **warning = warnings; *warning; warning++)
-        json_text(document->json, NULL, *warning);
-    json_end_array(document->json);
+    if (document->json)
+        json_text(document->json, "result", percent_text ? results[status] : NULL);
+    warnings_write(document->json, warnings,
+                   run_is_complete(comparison->runs[BEFORE]) &&
+                       run_is_complete(comparison->runs[AFTER]));
 }
 
 static void announce(const struct diff *diff, const struct threshold *threshold, int status)

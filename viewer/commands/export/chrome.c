@@ -126,7 +126,7 @@ bool export_chrome(const struct export_job *job, G_GNUC_UNUSED GError **error)
     struct json *json = begin_member(stream, "cutrace");
     json_begin_object(json, NULL);
     json_text(json, "version", CUTRACE_VERSION);
-    warnings_write_json(json, job->run);
+    warnings_of_run(json, job->run);
     json_end_object(json);
     json_free(json);
     fputs("}\n", stream);

@@ -112,7 +112,7 @@ static bool write_ranks(struct export_job job, const char *directory, char *cons
         job.end = end_of_rank(run, job.first);
         /* HTA keeps one file for each rank, so processes without one are numbered on. */
         job.rank = rank >= 0 ? rank : job.first ? job.rank + 1 : 0;
-        if (!write_file(job, export_format_of_directories, file, error))
+        if (!write_file(job, export_formats[0], file, error))
             return false;
     }
     for (guint i = 0; i < files->len; i++)

@@ -33,11 +33,8 @@ bool export_chrome(const struct export_job *job, GError **error);
 bool export_pprof(const struct export_job *job, GError **error);
 bool export_sqlite(const struct export_job *job, GError **error);
 
-/* Ends with a row of zeros. */
-extern const struct export_format export_formats[];
-
-/* The format of a directory's files. */
-extern const struct export_format *const export_format_of_directories;
+/* Ends with NULL. The first is that of a directory's files. */
+extern const struct export_format *const export_formats[];
 
 /* NULL if the extension does not tell. */
 const struct export_format *export_format_for(const char *path);

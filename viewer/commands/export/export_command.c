@@ -23,24 +23,12 @@ static bool names_directory(const char *path)
     return path && (g_str_has_suffix(path, "/") || g_file_test(path, G_FILE_TEST_IS_DIR));
 }
 
-static const struct export_format *find_format(const char *name, GError **error)
-{
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
-
-    for (const struct export_format *format = export_formats; format->name; format++)
-        g_ptr_array_add(names, (char *)format->name);
-    g_ptr_array_add(names, NULL);
-
-    int index = choose("--format", name, (const char *const *)names->pdata, error);
-    return index < 0 ? NULL : &export_formats[index];
-}
-
 static const struct export_format *choose_format(const char *path, GError **error)
 {
     if (format_name)
-        return find_format(format_name, error);
+        return choose_row("--format", format_name, (const void *const *)export_formats, error);
     if (names_directory(path))
-        return export_format_of_directories;
+        return export_formats[0];
 
     const struct export_format *format = path ? export_format_for(path) : NULL;
     if (!format)
@@ -55,8 +43,7 @@ static const char *find_mismatch(const struct export_format *format, const struc
     if (given_step() && !given_steady() && !format->marks_steps)
         return "has no use for --step: leave it out";
     if (!file)
-        return format == export_format_of_directories ? NULL
-                                                      : "is one file: name one, not a directory";
+        return format == export_formats[0] ? NULL : "is one file: name one, not a directory";
     if (format->needs_file && !file->temporary)
         return "cannot go into a pipe or a device: name a file with -o";
     if (format->needs_file && sink_name_is_gzip(file->path))

@@ -2,15 +2,15 @@
 
 #include "commands/export/export.h"
 
-const struct export_format export_formats[] = {
-    {"chrome", {".json"}, .is_text = true, .marks_steps = true, .write = export_chrome},
-    {"perfetto", {".pftrace", ".perfetto-trace", ".perfetto"}, .write = export_perfetto},
-    {"pprof", {".pprof", ".pb.gz"}, .always_gzipped = true, .write = export_pprof},
-    {"sqlite", {".sqlite", ".sqlite3", ".db"}, .needs_file = true, .write = export_sqlite},
-    {0},
-};
+#define FORMAT &(const struct export_format)
 
-const struct export_format *const export_format_of_directories = &export_formats[0];
+const struct export_format *const export_formats[] = {
+    FORMAT{"chrome", {".json"}, .is_text = true, .marks_steps = true, .write = export_chrome},
+    FORMAT{"perfetto", {".pftrace", ".perfetto-trace", ".perfetto"}, .write = export_perfetto},
+    FORMAT{"pprof", {".pprof", ".pb.gz"}, .always_gzipped = true, .write = export_pprof},
+    FORMAT{"sqlite", {".sqlite", ".sqlite3", ".db"}, .needs_file = true, .write = export_sqlite},
+    NULL,
+};
 
 const struct export_format *export_format_for(const char *path)
 {
@@ -18,9 +18,9 @@ const struct export_format *export_format_for(const char *path)
     g_autofree char *unpacked =
         g_strndup(name, strlen(name) - (g_str_has_suffix(name, ".gz") ? strlen(".gz") : 0));
 
-    for (const struct export_format *format = export_formats; format->name; format++)
-        for (const char *const *suffix = format->suffixes; *suffix; suffix++)
+    for (const struct export_format *const *format = export_formats; *format; format++)
+        for (const char *const *suffix = (*format)->suffixes; *suffix; suffix++)
             if (g_str_has_suffix(name, *suffix) || g_str_has_suffix(unpacked, *suffix))
-                return format;
+                return *format;
     return NULL;
 }

@@ -46,7 +46,7 @@ static bool write_data(struct page *page, const struct page_options *options, GE
         page_write_flames(page);
         page_write_timeline(page, summary, options->max_slices);
         page_texts_write(page->texts, json);
-        warnings_write_json(json, page->run);
+        warnings_of_run(json, page->run);
     }
     json_end_object(json);
     summary_free(summary);

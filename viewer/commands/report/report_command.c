@@ -59,19 +59,17 @@ static const struct option_set options_of_reports = {.title = "Options of partic
 
 static bool parse_own_options(const struct report *report, GError **error)
 {
-    if (set_aside) {
-        struct command parser = {.name = report->name};
-        g_auto(GStrv) words = g_strv_builder_end(set_aside);
-        bool wants_help = false;
+    struct command parser = {.name = report->name};
+    bool wants_help = false;
 
-        memcpy(parser.options, report->options, sizeof report->options);
-        g_auto(GStrv) rest = command_parse(&parser, words, &wants_help, error);
-        if (!rest) {
-            g_prefix_error(error, "report %s: ", report->name);
-            return false;
-        }
-    }
-    return !report->check_options || report->check_options(error);
+    if (!set_aside)
+        return true;
+    memcpy(parser.options, report->options, sizeof report->options);
+
+    g_auto(GStrv) words = g_strv_builder_end(set_aside);
+    g_auto(GStrv) rest = command_parse(&parser, words, &wants_help, error);
+    g_prefix_error(error, "report %s: ", report->name);
+    return rest;
 }
 
 static bool check_sort(const struct document *document, const struct report *report, GError **error)
