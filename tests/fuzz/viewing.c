@@ -1,5 +1,5 @@
 /* Runs the viewer's commands many times in one process. */
-#include "cli/command.h"
+#include "cli/driver.h"
 #include "cli/report.h"
 #include "fuzz.h"
 #include "import/import.h"
@@ -69,7 +69,7 @@ static void run_words(char **words)
 
     g_auto(GStrv) arguments = command_parse(command, words + 1, &wants_help, &error);
     g_assert_no_error(error);
-    if (command->run(arguments, &error) == STATUS_FAILED)
+    if (driver_run(command, arguments, &error) == STATUS_FAILED)
         g_assert_nonnull(error);
     forget_options(command);
 }

@@ -23,7 +23,7 @@ static const char *const weights[] = {"gpu", "cpu", "count", NULL};
 
 static char *format_name, *weight_name;
 static gboolean inverted, no_lines, all_frames;
-static int chosen_format, chosen_weight = BY_DEFAULT;
+static int chosen_format, chosen_weight;
 
 static const GOptionEntry entries[] = {
     {"weight", 0, 0, G_OPTION_ARG_STRING, &weight_name,
@@ -93,9 +93,11 @@ static void write_as(FILE *stream, enum flame_format format, const struct flame 
 
 static bool check_flame(struct job *job G_GNUC_UNUSED, GError **error)
 {
-    return (!format_name ||
-            (chosen_format = choose("--format", format_name, formats, error)) >= 0) &&
-           (!weight_name || (chosen_weight = choose("--weight", weight_name, weights, error)) >= 0);
+    chosen_format = format_name ? choose("--format", format_name, formats, error) : AS_SVG;
+    if (chosen_format < 0)
+        return false;
+    chosen_weight = weight_name ? choose("--weight", weight_name, weights, error) : BY_DEFAULT;
+    return chosen_weight >= 0;
 }
 
 static bool write_flame(struct job *job, GError **error)
