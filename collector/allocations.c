@@ -1,6 +1,6 @@
 #include "allocations.h"
 
-#include "tracefile/wide_hash.h"
+#include "tracefile/live_allocations.h"
 
 enum {
     MAX_LIVE = 1 << 18
@@ -19,8 +19,11 @@ struct tracked_allocation {
 struct allocations {
     struct tables *tables;
     struct facts *facts;
-    GHashTable *live; /* by address */
+    struct live_allocations *live; /* struct tracked_allocation */
 };
+
+/* By its address alone, since a free names no device. */
+#define AT(where) (&(struct memory_row){.address = (int64_t)(where)})
 
 struct allocations *allocations_new(struct tables *tables, struct facts *facts)
 {
@@ -28,13 +31,13 @@ struct allocations *allocations_new(struct tables *tables, struct facts *facts)
 
     allocations->tables = tables;
     allocations->facts = facts;
-    allocations->live = g_hash_table_new_full(wide_hash_at, g_int64_equal, NULL, g_free);
+    allocations->live = live_allocations_new(sizeof(struct tracked_allocation));
     return allocations;
 }
 
 void allocations_free(struct allocations *allocations)
 {
-    g_hash_table_unref(allocations->live);
+    live_allocations_free(allocations->live);
     g_free(allocations);
 }
 
@@ -74,11 +77,11 @@ static void release(struct allocations *allocations, uint64_t address, const str
 
     do {
         uint64_t at = address + released;
-        allocation = g_hash_table_lookup(allocations->live, &at);
+        allocation = live_allocations_find(allocations->live, AT(at));
         if (allocation) {
             released += allocation->bytes;
             write_release(allocations, allocation, call);
-            g_hash_table_remove(allocations->live, &at);
+            live_allocations_remove(allocations->live, AT(at));
         }
     } while (allocation && released < (uint64_t)call->bytes);
 }
@@ -86,14 +89,19 @@ static void release(struct allocations *allocations, uint64_t address, const str
 static void allocate(struct allocations *allocations, const struct call_record *record,
                      const struct call_row *call)
 {
-    if (g_hash_table_size(allocations->live) >= MAX_LIVE) {
+    if (live_allocations_count(allocations->live) >= MAX_LIVE) {
         facts_note(allocations->facts, NOTE_LOSS,
                    "Over 262,144 allocations were live at once. The rest are recorded as calls, "
                    "but missing from the memory report.");
         return;
     }
 
-    struct tracked_allocation *allocation = g_new(struct tracked_allocation, 1);
+    /* Another thread's free can return after this call was given the same address. */
+    release(allocations, record->memory.address,
+            &(struct call_row){.start = call->start + call->duration, .thread = call->thread});
+
+    struct tracked_allocation *allocation =
+        live_allocations_add(allocations->live, AT(record->memory.address));
     *allocation = (struct tracked_allocation){
         .start = call->start + call->duration,
         .thread = (int32_t)call->thread,
@@ -103,36 +111,31 @@ static void allocate(struct allocations *allocations, const struct call_record *
         .address = record->memory.address,
         .bytes = call->bytes,
         .site = call->site,
+        .is_written = !(record->marks & MARK_OUTSIDE),
     };
-    /* Another thread's free can return after this call was given the same address. */
-    release(allocations, record->memory.address,
-            &(struct call_row){.start = allocation->start, .thread = call->thread});
-    allocation->is_written = !(record->marks & MARK_OUTSIDE);
 
     struct memory_row row = row_of(allocation);
     if (allocation->is_written)
         tables_add(allocations->tables, TABLE_MEMORY, &row);
-    g_hash_table_replace(allocations->live, &allocation->address, allocation);
 }
 
 /* The address was given out again before this free returned. */
 static bool was_allocated_during(struct allocations *allocations, uint64_t address,
                                  const struct call_row *call)
 {
-    const struct tracked_allocation *allocation = g_hash_table_lookup(allocations->live, &address);
+    const struct tracked_allocation *allocation =
+        live_allocations_find(allocations->live, AT(address));
     return allocation && allocation->start > call->start;
 }
 
 static void reset_device(struct allocations *allocations, int device, const struct call_row *call)
 {
-    struct tracked_allocation *allocation;
-    GHashTableIter each;
+    struct live_walk walk = live_walk_begin(allocations->live);
 
-    g_hash_table_iter_init(&each, allocations->live);
-    while (g_hash_table_iter_next(&each, NULL, (void **)&allocation)) {
+    for (struct tracked_allocation *allocation; (allocation = live_walk_next(&walk));) {
         if (allocation->device == device) {
             write_release(allocations, allocation, call);
-            g_hash_table_iter_remove(&each);
+            live_walk_remove(&walk);
         }
     }
 }
@@ -152,11 +155,9 @@ void allocations_follow(struct allocations *allocations, const struct call_recor
 
 static void write_live(struct allocations *allocations, bool those_written, int64_t time)
 {
-    struct tracked_allocation *allocation;
-    GHashTableIter each;
+    struct live_walk walk = live_walk_begin(allocations->live);
 
-    g_hash_table_iter_init(&each, allocations->live);
-    while (g_hash_table_iter_next(&each, NULL, (void **)&allocation)) {
+    for (struct tracked_allocation *allocation; (allocation = live_walk_next(&walk));) {
         if (allocation->is_written != those_written)
             continue;
 
@@ -180,10 +181,8 @@ void allocations_restate(struct allocations *allocations, int64_t time)
 
 void allocations_move(struct allocations *allocations, struct catalog_copier *copier)
 {
-    struct tracked_allocation *allocation;
-    GHashTableIter each;
+    struct live_walk walk = live_walk_begin(allocations->live);
 
-    g_hash_table_iter_init(&each, allocations->live);
-    while (g_hash_table_iter_next(&each, NULL, (void **)&allocation))
+    for (struct tracked_allocation *allocation; (allocation = live_walk_next(&walk));)
         allocation->site = catalog_copy(copier, TABLE_SITE, allocation->site);
 }

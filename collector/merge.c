@@ -1,5 +1,7 @@
 #include "merge.h"
 
+#include "tracefile/heap.h"
+
 enum {
     PASS_BYTES = 4 << 20,     /* then checkpoints and the like get their turn */
     RELEASE_BYTES = 64 << 10, /* how often a writer that waits is given room */
@@ -18,34 +20,26 @@ static const struct record *peek_due(struct lane_reader *lane, uint64_t ticks)
     return record;
 }
 
-static void sift_down(struct lane_reader **heap, size_t count, size_t at)
+static inline bool is_due_sooner(const void *left, const void *right)
 {
-    struct lane_reader *sinking = heap[at];
+    const struct lane_reader *a = left, *b = right;
 
-    for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && heap[child + 1]->next.time < heap[child]->next.time;
-        if (sinking->next.time <= heap[child]->next.time)
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = sinking;
+    return a->next.time < b->next.time;
 }
 
 /* Of the lanes with a record due, earliest first. */
-static size_t build_heap(struct lane_reader **heap, const GPtrArray *lanes, uint64_t ticks)
+static GPtrArray *build_heap(const GPtrArray *lanes, uint64_t ticks)
 {
-    size_t count = 0;
+    GPtrArray *heap = g_ptr_array_sized_new(lanes->len);
 
     for (guint i = 0; i < lanes->len; i++) {
         struct lane_reader *lane = lanes->pdata[i];
         lane->overdue = lane->ring.known_head;
         ring_look(&lane->ring);
         if ((lane->due = peek_due(lane, ticks)))
-            heap[count++] = lane;
+            heap_push(heap, lane, is_due_sooner);
     }
-    for (size_t at = count / 2; at-- > 0;)
-        sift_down(heap, count, at);
-    return count;
+    return heap;
 }
 
 static void release_rings(const GPtrArray *lanes, struct facts *facts)
@@ -62,22 +56,24 @@ static void release_rings(const GPtrArray *lanes, struct facts *facts)
 
 enum pass_result merge_lanes(struct parts *parts, uint64_t ticks, size_t catalog_limit)
 {
-    struct lane_reader *heap[CHANNEL_MAX_LANES];
     const GPtrArray *lanes = lanes_all(parts->lanes);
-    size_t count = build_heap(heap, lanes, ticks), drained = 0;
+    g_autoptr(GPtrArray) heap = build_heap(lanes, ticks);
+    size_t drained = 0;
 
-    while (count && drained < PASS_BYTES && catalog_bytes(parts->tables.catalog) < catalog_limit) {
-        struct lane_reader *lane = heap[0];
+    while (heap->len && drained < PASS_BYTES &&
+           catalog_bytes(parts->tables.catalog) < catalog_limit) {
+        struct lane_reader *lane = heap->pdata[0];
 
         decode_record(parts, lane, &lane->next, lane->due);
         drained += lane->next.size;
         ring_advance(&lane->ring, &lane->next);
         if (lane->ring.tail % RELEASE_BYTES < lane->next.size)
             ring_release(&lane->ring);
-        if (!(lane->due = peek_due(lane, ticks)))
-            heap[0] = heap[--count];
-        sift_down(heap, count, 0);
+        if ((lane->due = peek_due(lane, ticks)))
+            heap_sift_first(heap, is_due_sooner);
+        else
+            heap_pop(heap, is_due_sooner);
     }
     release_rings(lanes, parts->facts);
-    return count ? PASS_BEHIND : drained ? PASS_CAUGHT_UP : PASS_IDLE;
+    return heap->len ? PASS_BEHIND : drained ? PASS_CAUGHT_UP : PASS_IDLE;
 }

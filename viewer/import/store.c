@@ -41,11 +41,8 @@ static string_id derive_id(struct catalog *catalog, const struct capture_process
     return catalog_string(catalog, digest, 32);
 }
 
-static void restate(void *allocation, void *data)
+static void restate(struct store *store, struct memory_row row)
 {
-    struct store *store = data;
-    struct memory_row row = *(const struct memory_row *)allocation;
-
     row.start = store->item.event.start;
     row.flags = (row.flags & ~MEMORY_HAS_TOTALS) | MEMORY_RESTATED;
     row.total_allocated = row.total_reserved = 0;
@@ -73,7 +70,10 @@ static void begin_segment(struct store *store)
                        &(struct thread_row){GPOINTER_TO_INT(key), GPOINTER_TO_INT(value)});
     for (guint i = 0; i < notes->len; i++)
         writer_add(store->writer, TABLE_NOTE, &g_array_index(notes, struct note_row, i));
-    live_allocations_each(store->live, restate, store);
+
+    struct live_walk walk = live_walk_begin(store->live);
+    for (const struct memory_row *row; (row = live_walk_next(&walk));)
+        restate(store, *row);
 }
 
 static void warn(const struct store *store, const struct note_row *note)

@@ -111,13 +111,23 @@ size_t live_allocations_count(const struct live_allocations *live)
     return g_hash_table_size(live->newest);
 }
 
-void live_allocations_each(const struct live_allocations *live,
-                           void (*visit)(void *value, void *data), void *data)
+struct live_walk live_walk_begin(struct live_allocations *live)
 {
-    GHashTableIter each;
+    struct live_walk walk;
+
+    g_hash_table_iter_init(&walk.each, live->newest);
+    return walk;
+}
+
+void *live_walk_next(struct live_walk *walk)
+{
     struct live_allocation *allocation;
 
-    g_hash_table_iter_init(&each, live->newest);
-    while (g_hash_table_iter_next(&each, (void **)&allocation, NULL))
-        visit(allocation->value, data);
+    return g_hash_table_iter_next(&walk->each, (void **)&allocation, NULL) ? allocation->value
+                                                                           : NULL;
+}
+
+void live_walk_remove(struct live_walk *walk)
+{
+    g_hash_table_iter_remove(&walk->each);
 }

@@ -4,6 +4,8 @@
  * address, it names the newest of its size. */
 #pragma once
 
+#include <glib.h>
+
 #include "schema.h"
 
 struct live_allocations;
@@ -22,7 +24,14 @@ void live_allocations_remove(struct live_allocations *live, const struct memory_
  * than 2^19 are live. False if it only restates an allocation that is known. */
 bool live_allocations_apply(struct live_allocations *live, const struct memory_row *row);
 
-/* These two see only the newest of those that have a size in common and no address. */
+/* The rest see only the newest of those that have a size in common and no address. */
 size_t live_allocations_count(const struct live_allocations *live);
-void live_allocations_each(const struct live_allocations *live,
-                           void (*visit)(void *value, void *data), void *data);
+
+/* Visits each value, in no order:
+ *     for (struct live_walk walk = live_walk_begin(live); (value = live_walk_next(&walk));) */
+struct live_walk {
+    GHashTableIter each;
+};
+struct live_walk live_walk_begin(struct live_allocations *live);
+void *live_walk_next(struct live_walk *walk);
+void live_walk_remove(struct live_walk *walk);
