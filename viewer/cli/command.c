@@ -129,7 +129,7 @@ static void add_without_recoding(GOptionContext *context, const GOptionEntry *en
         else if (entry->arg == G_OPTION_ARG_CALLBACK)
             entry->flags |= G_OPTION_FLAG_FILENAME;
         entry[1] = entry[0];
-        entry[1].long_name = synonym_of(entry->long_name);
+        entry[1].long_name = synonym_of(entries->long_name);
         g_option_context_add_main_entries(context, entry, NULL);
     }
 }

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import CUTRACE, cutrace
+from harness import BUILD, CUTRACE, cutrace
 from tracefile import Trace
 
 COMMANDS = [
@@ -74,6 +74,14 @@ def test_a_run_is_not_appended_to_through_standard_output(run):
 def test_a_report_that_fails_prints_no_json(run, report):
     done = cutrace("report", report, run, "--step", "nothing", "--format", "json", status=1)
     assert done.stdout == "" and "matches nothing" in done.stderr
+
+
+def test_a_report_that_fails_after_it_began_takes_its_json_back(tmp_path):
+    trace = tmp_path / "long.cutrace"
+    subprocess.run([BUILD / "tests/bench/make_trace", trace, "1000000"], check=True)
+    options = ["--sort", "duration", "--format", "json"]
+    done = cutrace("report", "cuda_gpu_trace", trace, *options, status=1)
+    assert done.stdout == "" and "too many rows to sort" in done.stderr
 
 
 def test_options_and_times_are_spelt_as_for_record(run):
