@@ -66,7 +66,8 @@ static void blocks_that_all_overlap_merge_in_order(void **state)
     for (int block = 0; block < BLOCKS; block++)
         for (int i = 0; i < BLOCK_MAX_ROWS; i++)
             writer_add(trace->writer, TABLE_GPU,
-                       &(struct gpu_row){.start = i * BLOCKS + block, .stream = i % 3});
+                       &(struct gpu_row){
+                           .start = i * BLOCKS + block, .stream = i % 3, .kind = GPU_KERNEL});
 
     g_autoptr(Cursor) cursor = cursor_open(open_trace(trace, &(struct selection){0}),
                                            &(struct query){.events = GPU_EVENTS});
