@@ -58,12 +58,17 @@ install(CODE "
     endif()" COMPONENT libraries EXCLUDE_FROM_ALL)
 
 if(CUTRACE_TESTS AND CUDA_FOUND)
-    set(workloads scenarios scenarios-static cublas_gemm cupti_alone)
+    set(workloads scenarios scenarios-static scenarios-sim cublas_gemm cupti_alone)
     add_custom_target(packed)
-    add_dependencies(packed ${binaries} manual ${workloads})
+    add_dependencies(packed ${binaries} manual ${workloads} libcupti_client simulator)
     set(component COMPONENT gpu-check EXCLUDE_FROM_ALL)
     install(TARGETS ${workloads} DESTINATION ${private_dir}/tests/gpu ${component})
-    install(PROGRAMS scripts/gpu-check DESTINATION scripts ${component})
+    install(TARGETS libcupti_client DESTINATION ${private_dir}/tests/programs ${component})
+    install(DIRECTORY ${PROJECT_BINARY_DIR}/tests/simulator DESTINATION ${private_dir}/tests
+        ${component} FILES_MATCHING PATTERN *.so.* REGEX "/(CMakeFiles|torch-[^/]*)$" EXCLUDE)
+    install(PROGRAMS tests/simulator/enter.sh tests/simulator/stubs.sh DESTINATION tests/simulator
+        ${component})
+    install(PROGRAMS scripts/gpu-check scripts/compare-callbacks DESTINATION scripts ${component})
     install(DIRECTORY tests/gpu DESTINATION tests ${component}
         FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
     install(FILES packaging/workloads-notice.txt DESTINATION share/doc/cutrace/licences ${component})

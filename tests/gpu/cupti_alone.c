@@ -1,5 +1,6 @@
 /* The least that any profiler of kernels costs: CUPTI's activity records, counted and thrown away.
- * The driver loads this through CUDA_INJECTION64_PATH. The count goes to stderr at exit. */
+ * The driver loads this through CUDA_INJECTION64_PATH. The count goes to stderr at exit. With
+ * CUPTI_ALONE_ONLY_KERNELS set, copies and memsets are not traced. */
 #include <cupti.h>
 #include <dlfcn.h>
 #include <stdio.h>
@@ -10,7 +11,7 @@ enum {
 };
 
 static void *cupti;
-static _Atomic long kernel_count;
+static _Atomic long kernel_count, untimed_count;
 
 #define CUPTI(function) ((__typeof__(function) *)dlsym(cupti, #function))
 
@@ -28,15 +29,21 @@ static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, siz
     CUpti_Activity *record = NULL;
 
     (void)context, (void)stream, (void)size;
-    while (next_record(buffer, used, &record) == CUPTI_SUCCESS)
-        kernel_count += record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+    while (next_record(buffer, used, &record) == CUPTI_SUCCESS) {
+        const CUpti_ActivityKernel9 *kernel = (const void *)record;
+        if (record->kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+            continue;
+        kernel_count++;
+        if (!kernel->start || kernel->end < kernel->start)
+            untimed_count++;
+    }
     free(buffer);
 }
 
 static void report(void)
 {
     CUPTI(cuptiActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    fprintf(stderr, "CUPTI alone saw %ld kernels\n", kernel_count);
+    fprintf(stderr, "CUPTI alone saw %ld kernels, %ld untimed\n", kernel_count, untimed_count);
 }
 
 /* A framework's own copy comes first. */
@@ -63,8 +70,10 @@ int InitializeInjection(void)
         CUPTI(cuptiActivityRegisterCallbacks)(lend_buffer, take_buffer) != CUPTI_SUCCESS)
         return 1;
     CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-    CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_MEMCPY);
-    CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_MEMSET);
+    if (!getenv("CUPTI_ALONE_ONLY_KERNELS")) {
+        CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_MEMCPY);
+        CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_MEMSET);
+    }
     atexit(report);
     return 1;
 }

@@ -1,10 +1,16 @@
 /* CUDA workloads that know what they did. Each prints its claims as one line of JSON, which
  * verdicts.py holds against the trace. */
+#include <cupti_activity.h>
+#include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 #include <csignal>
+#include <functional>
+#include <map>
 #include <string>
 #include <thread>
 #include <vector>
@@ -156,6 +162,134 @@ static void run_graph()
          R"("spin_ns": ["run_graph", "replay_graph", "launch_spins"]}})");
 }
 
+static char *allocate(size_t size)
+{
+    char *memory;
+    CHECK(cudaMalloc(&memory, size));
+    return memory;
+}
+
+/* `memory` holds twice `size`. */
+static void set_and_copy_within(cudaStream_t stream, char *memory, size_t size)
+{
+    CHECK(cudaMemsetAsync(memory, 1, size, stream));
+    CHECK(cudaMemcpyAsync(memory + size, memory, size, cudaMemcpyDeviceToDevice, stream));
+}
+
+/* The driver does a copy of an odd size with two kernels. */
+static void run_graph_copies()
+{
+    constexpr int REPLAYS = 10;
+    constexpr size_t ROUND = 1 << 20, ODD = ROUND - 12;
+    cudaStream_t stream = new_stream();
+    char *memory = allocate(2 * ROUND);
+    cudaGraphExec_t graph = capture(stream, [&] {
+        set_and_copy_within(stream, memory, ROUND);
+        set_and_copy_within(stream, memory, ODD);
+        launch_ticks(stream, 1);
+    });
+    replay_graph(graph, stream, REPLAYS);
+    CHECK(cudaStreamSynchronize(stream));
+
+    printf(R"({"kernels": {"": %d}, "totals": {"memset_count": %d, )", REPLAYS, 2 * REPLAYS);
+    printf(R"("memcpy_count": %d, "memcpy_bytes": %zu}})"
+           "\n",
+           2 * REPLAYS, REPLAYS * (ROUND + ODD));
+}
+
+/* The same work outside and inside each range called "window". The pauses are long enough for
+ * CUPTI to be switched off, which a graph prevents. */
+static void run_windows(bool with_graph)
+{
+    constexpr int WINDOWS = 3, TICKS = 10;
+    constexpr size_t SIZE = 1 << 20;
+    cudaStream_t stream = new_stream();
+    char *memory = allocate(2 * SIZE);
+    auto enqueue = [&] {
+        launch_ticks(stream, TICKS);
+        set_and_copy_within(stream, memory, SIZE);
+    };
+    cudaGraphExec_t graph = with_graph ? capture(stream, enqueue) : nullptr;
+
+    for (int i = 0; i < 2 * WINDOWS; i++) {
+        bool is_inside = i % 2;
+        if (is_inside)
+            nvtxRangePushA("window");
+        else if (i)
+            std::this_thread::sleep_for(std::chrono::milliseconds(700));
+        graph ? replay_graph(graph, stream, 1) : enqueue();
+        CHECK(cudaStreamSynchronize(stream));
+        if (is_inside)
+            nvtxRangePop();
+    }
+    printf(R"({"kernels": {"": %d}, "totals": {"memcpy_count": %d, "memset_count": %d}, )",
+           WINDOWS * TICKS, WINDOWS, WINDOWS);
+    puts(R"("frames": {"tick_kernel": ["window", "run_windows", "launch_ticks"]}})");
+}
+
+static void run_resets()
+{
+    constexpr int RESETS = 3, TICKS = 100;
+    for (int i = 0; i < RESETS; i++) {
+        tick_on_own_stream(TICKS);
+        CHECK(cudaDeviceReset());
+    }
+    printf(R"({"kernels": {"tick_kernel": %d}, "calls": {"cudaDeviceReset": %d}})"
+           "\n",
+           RESETS * TICKS, RESETS);
+}
+
+/* One child runs the exit handlers that it inherited, and one does not. */
+static void run_forks()
+{
+    constexpr int TICKS = 100;
+    for (bool runs_handlers : {true, false}) {
+        tick_on_own_stream(TICKS);
+        pid_t child = fork();
+        int status = -1;
+        if (child == 0)
+            runs_handlers ? exit(0) : _exit(0);
+        if (waitpid(child, &status, 0) != child || status != 0) {
+            fprintf(stderr, "a forked child ended with wait status %d\n", status);
+            exit(1);
+        }
+    }
+    tick_on_own_stream(TICKS);
+    printf(R"({"kernels": {"tick_kernel": %d}})"
+           "\n",
+           3 * TICKS);
+}
+
+/* With no exit handlers, only the periodic flush can save the kernels. */
+static void run_quick_exit()
+{
+    constexpr int TICKS = 100;
+    tick_on_own_stream(TICKS);
+    std::this_thread::sleep_for(std::chrono::seconds(2));
+    printf(R"({"kernels": {"tick_kernel": %d}})"
+           "\n",
+           TICKS);
+    fflush(stdout);
+    _exit(0);
+}
+
+/* A little of everything, for a log of CUPTI's callbacks that stays small. */
+static void run_tour()
+{
+    cudaStream_t stream = new_stream();
+    char *memory = allocate(2 << 20);
+    set_and_copy(stream, 1, 1 << 20);
+    launch_ticks(stream, 2);
+    std::thread(tick_on_own_stream, 2).join();
+    cudaGraphExec_t graph = capture(stream, [&] {
+        launch_ticks(stream, 2);
+        set_and_copy_within(stream, memory, 1 << 20);
+    });
+    replay_graph(graph, stream, 2);
+    CHECK(cudaStreamSynchronize(stream));
+    puts("{}");
+}
+
 /* Each visible device gets a different number of kernels, so that they can be told apart. */
 static void run_devices()
 {
@@ -229,12 +363,35 @@ static long long free_gpu_bytes()
     return static_cast<long long>(available);
 }
 
-static void run_soak(long long wanted, double limit_seconds)
+/* The tool has started CUPTI by the time that the driver has, and there is no context yet. */
+static void limit_cupti_pool(size_t buffers)
 {
-    constexpr int NODES = 1000, REPLAYS = 50;
+    size_t size = sizeof buffers;
+    reinterpret_cast<decltype(&cuInit)>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuInit"))(0);
+    void *cupti = dlopen("libcupti.so.13", RTLD_NOW | RTLD_NOLOAD);
+    if (!cupti)
+        return;
+    auto set = reinterpret_cast<decltype(&cuptiActivitySetAttribute)>(
+        dlsym(cupti, "cuptiActivitySetAttribute"));
+    if (int result = set(CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_POOL_LIMIT, &size, &buffers)) {
+        fprintf(stderr, "cuptiActivitySetAttribute returned %d\n", result);
+        exit(1);
+    }
+}
+
+static void run_soak(long long wanted, double limit_seconds, size_t pool)
+{
+    constexpr int NODES = 1000, TRANSFERS = 10, REPLAYS = 50;
+    limit_cupti_pool(pool);
     Clock::time_point start = Clock::now();
     cudaStream_t stream = new_stream();
-    cudaGraphExec_t graph = capture(stream, [&] { launch_ticks(stream, NODES); });
+    char *memory = allocate(2 << 10);
+    cudaGraphExec_t graph = capture(stream, [&] {
+        for (int i = 0; i < TRANSFERS; i++) {
+            launch_ticks(stream, NODES / TRANSFERS);
+            set_and_copy_within(stream, memory, 1 << 10);
+        }
+    });
     long long launched = 0, free_when_warm = 0;
     do {
         replay_graph(graph, stream, REPLAYS);
@@ -251,22 +408,31 @@ static void run_soak(long long wanted, double limit_seconds)
 
 int main(int argc, char **argv)
 {
+    const std::map<std::string, std::function<void()>> scenarios = {
+        {"launches", run_launches},
+        {"graph", run_graph},
+        {"graph-copies", run_graph_copies},
+        {"windows", [] { run_windows(false); }},
+        {"graph-windows", [] { run_windows(true); }},
+        {"resets", run_resets},
+        {"forks", run_forks},
+        {"quick-exit", run_quick_exit},
+        {"tour", run_tour},
+        {"devices", run_devices},
+        {"exit", [] { run_unfinished(false); }},
+        {"kill", [] { run_unfinished(true); }},
+        {"cost", run_cost},
+    };
     std::string name = argc > 1 ? argv[1] : "";
-    if (name == "launches") {
-        run_launches();
-    } else if (name == "graph") {
-        run_graph();
-    } else if (name == "devices") {
-        run_devices();
-    } else if (name == "exit" || name == "kill") {
-        run_unfinished(name == "kill");
-    } else if (name == "cost") {
-        run_cost();
-    } else if (name == "soak" && argc == 4) {
-        run_soak(std::stoll(argv[2]), std::stod(argv[3]));
+    if (scenarios.count(name)) {
+        scenarios.at(name)();
+    } else if (name == "soak" && argc == 5) {
+        run_soak(std::stoll(argv[2]), std::stod(argv[3]), std::stoul(argv[4]));
     } else {
-        fprintf(stderr, "usage: %s launches|graph|devices|exit|kill|cost|soak KERNELS SECONDS\n",
-                argv[0]);
+        fprintf(stderr, "usage: %s ", argv[0]);
+        for (const auto &scenario : scenarios)
+            fprintf(stderr, "%s|", scenario.first.c_str());
+        fputs("soak KERNELS SECONDS POOL\n", stderr);
         return 2;
     }
     return 0;

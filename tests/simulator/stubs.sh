@@ -1,15 +1,20 @@
 #!/bin/bash
-# usage: stubs.sh OUTPUT CUPTI_INCLUDE_DIR [LIBRARY...]
+# usage: stubs.sh SIMULATOR SITE_PACKAGES DIRECTORY
 #
-# Build a library that defines every driver call and every call of NVIDIA's LIBRARYs, each to abort
-# with its name. Preloaded after the stand-ins, it gets only the calls that they lack.
+# Build a library in DIRECTORY that defines every driver call and every call of NVIDIA's libraries in
+# SITE_PACKAGES, each to abort with its name. Preloaded after the stand-ins, it gets only the calls
+# that they lack. Triton links to a libcuda.so, so that goes there too.
 set -euo pipefail
-output=$1 include=$2
-shift 2
+simulator=$1 packages=$2 output=$3/libunsimulated.so
+
+mkdir -p "$3"
+ln -sfr "$simulator/libcuda.so.1" "$3/libcuda.so"
+ln -sfr "$simulator/libcuda.so.1" "$3/libcuda.so.1"
 
 names() {
-    sed -nE 's/.*_CBID_(cu\w+) *=.*/\1/p' "$include/cupti_driver_cbid.h"
-    (($# == 0)) || nm --dynamic --defined-only "$@" |
+    sed -nE 's/.*_CBID_(cu\w+) *=.*/\1/p' "$packages"/nvidia/*/include/cupti_driver_cbid.h
+    nm --dynamic --defined-only \
+        "$packages"/nvidia/*/lib/lib{cu{blas,blasLt,dart,dnn,fft,pti,rand,solver,sparse},nccl}.so.* |
         sed -nE 's/^\w+ [TW] ((__cuda|cu|nccl)\w+).*/\1/p'
 }
 
@@ -26,6 +31,6 @@ static void fail(const char *name)
     abort();
 }
 END
-    names "$@" | grep -vE "$harmless" | sort -u | sed 's/.*/void &(void) { fail("&"); }/'
+    names | grep -vE "$harmless" | sort -u | sed 's/.*/void &(void) { fail("&"); }/'
 } | cc -shared -fPIC -Wl,-soname,libunsimulated.so -x c - -o "$output.$$"
 mv "$output.$$" "$output"

@@ -2,16 +2,20 @@
 
 import copy
 import os
+import re
 import subprocess
 import sys
+import tarfile
 import time
 
 import pytest
 
+import environments
 from gpucheck import overhead, report, verdicts
+from gpucheck.checks import CHECKS, ROWS
 from gpucheck.machine import Failed, Machine, Unavailable, Workload
 from gpucheck.verdicts import Finding, Trace
-from harness import BUILD, ROOT
+from harness import BUILD, ROOT, unsanitized
 
 UUID = "00112233-4455-6677-8899-aabbccddeeff"
 FAITHFUL = Trace(
@@ -234,15 +238,76 @@ def test_earlier_results_are_never_overwritten(tmp_path):
     assert (tmp_path / "report.txt").read_text() == "earlier"
 
 
+FAULTS = {name: fault for name, (_, fault) in zip(CHECKS, ROWS, strict=True) if fault}
+TORCH = [name for name in FAULTS if re.search("torch|profiler|nccl", name)]
+
+
 def test_rehearsal_passes_and_says_that_it_is_simulated(tmp_path):
-    checks = "static shared graphs exit-in-flight kill-in-flight devices cost soak"
-    done = gpu_check("--simulate", "-o", tmp_path, status=0, CUDA_SIM_DEVICES="2")
+    checks = [name for name in CHECKS if name not in TORCH]
+    done = gpu_check("--simulate", "-o", tmp_path, *checks, status=0, CUDA_SIM_DEVICES="2")
     lines = done.stdout.splitlines()
     assert "SIMULATED" in lines[0]
-    assert " ".join(line.split()[1] for line in lines if line.startswith("PASS ")) == checks
+    passed = [line.split()[1] for line in lines if line.startswith("PASS ")]
+    assert passed == [name for name in checks if name in FAULTS]
     assert lines[-1].startswith("PASSED (SIMULATED)")
     assert (tmp_path / "report.txt").read_text() == done.stdout
     assert list(tmp_path.glob("devices/run/*.cutrace"))
+    assert re.search(r"only kernels enabled lost the times of [1-9]", done.stdout)
+
+
+def with_torch(name):
+    return pytest.param(name, marks=[pytest.mark.pytorch, pytest.mark.heavy, unsanitized])
+
+
+@pytest.mark.parametrize("name", map(with_torch, TORCH))
+def test_rehearsal_passes_with_real_pytorch(tmp_path, name):
+    environments.torch_python("2.11")
+    gpu_check("--simulate", "-o", tmp_path, name, status=0)
+
+
+@pytest.mark.parametrize("name", [with_torch(name) if name in TORCH else name for name in FAULTS])
+def test_each_check_fails_under_its_fault(tmp_path, name):
+    if name in TORCH:
+        environments.torch_python("2.11")
+    setting, _, value = FAULTS[name].partition("=")
+    done = gpu_check("--simulate", "-o", tmp_path, name, status=1, **{f"CUDA_SIM_{setting}": value})
+    assert f"FAIL  {name}" in done.stdout and "the check itself broke" not in done.stdout
+
+
+def test_a_second_run_resumes_where_the_time_limit_stopped_the_first(tmp_path):
+    command = ["--simulate", "-o", tmp_path, "graphs"]
+    gpu_check(*command, status=0)
+    cut = gpu_check(*command, "quick-exit", "devices", "--time-limit", "0.5", status=1)
+    assert "1 passed, 0 failed, 0 skipped; no time was left for quick-exit, devices" in cut.stdout
+
+    resumed = gpu_check(*command, "quick-exit", "devices", status=0).stdout
+    assert re.findall(r"^PASS +(\S+)", resumed, re.M) == ["quick-exit", "devices"]
+    assert "PASSED (SIMULATED): 3 passed" in resumed
+    assert "has these results already" in gpu_check(*command, status=1).stderr
+    other = gpu_check(*command, "fork", status=1, CUDA_SIM_DRIVER_VERSION="13010")
+    assert "has the results of libtrace.so" in other.stderr
+
+
+def test_the_archive_holds_small_traces_and_the_log_and_names_what_it_lacks(tmp_path):
+    gpu_check("--simulate", "-o", tmp_path, "callbacks", status=0)
+    (tmp_path / "large").write_bytes(bytes(3 << 20))
+    gpu_check("--simulate", "-o", tmp_path, "graphs", status=0)
+    with tarfile.open(tmp_path / "gpu-check.tar.gz") as archive:
+        names = " ".join(archive.getnames())
+        assert archive.extractfile("gpu-check/left-out.txt").read() == b"large: 3145728 bytes\n"
+    assert all(part in names for part in ("report.txt", "callbacks.jsonl", ".cutrace"))
+
+
+@pytest.mark.parametrize(
+    ("quirk", "says"),
+    [({}, "0 of"), ({"CUDA_SIM_MEMSET_KERNELS": "1"}, "memset records\n  logged:    1\n")],
+)
+def test_a_log_of_callbacks_is_compared_with_the_simulators(tmp_path, quirk, says):
+    gpu_check("--simulate", "-o", tmp_path, "callbacks", status=len(quirk), **quirk)
+    log = tmp_path / "callbacks/callbacks.jsonl"
+    command = [sys.executable, ROOT / "scripts/compare-callbacks", "--build", BUILD, log]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == len(quirk) and says in done.stdout
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import sys
 
 import pytest
@@ -153,10 +152,9 @@ print(open("/proc/self/maps").read())
 
 
 def test_gpu_check_runs_from_the_tarball(release, tmp_path):
-    copy = shutil.copytree(release / "tarball", tmp_path / "copy", symlinks=True)
-    (copy / "libexec/cutrace/tests/simulator").symlink_to(SIMULATOR)
-    command = [sys.executable, copy / "scripts/gpu-check", "--simulate", "shared", "cost"]
-    assert "PASSED (SIMULATED): 2 passed" in sh(*command, cwd=tmp_path).stdout
+    checks = ["self-test", "static", "shared", "callbacks", "cost"]
+    command = [sys.executable, release / "tarball/scripts/gpu-check", "--simulate", *checks]
+    assert "PASSED (SIMULATED): 5 passed" in sh(*command, cwd=tmp_path).stdout
 
 
 def test_wheel_installs_works_and_uninstalls(tmp_path):

@@ -1,22 +1,39 @@
 """The checks, in the order they run. Each yields its findings as it makes them."""
 
+import json
 import os
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 
-from . import overhead, verdicts
-from .machine import Machine, Unavailable
-from .verdicts import Finding, Json, Trace
+from . import callback_log, frameworks, overhead, verdicts
+from .machine import Machine, Unavailable, Workload
+from .verdicts import Finding, Findings, Trace
 
-Findings = Iterator[Finding]
-
-# CUPTI's pool of device buffers holds 25 million records.
-SOAK_KERNELS = 27_000_000
-SIMULATED_SOAK_KERNELS = 100_000
+# The buffers in the pool, and the kernels to launch. With 8 buffers the times went wrong after
+# about 900,000: https://github.com/parca-dev/parcagpu/issues/23
+SOAK = 8, 3_000_000
+SIMULATED_SOAK = 1, 150_000
 SOAK_GROWTH_LIMIT = 256 << 20
-SOAK_SECONDS = 200.0
-SOAK_READING_SECONDS = 40.0
+SOAK_SECONDS = 60
+
+
+def self_test(machine: Machine) -> Findings:
+    """cutrace doctor --self-test: the driver's API, and every result of CUPTI's"""
+    command = [str(machine.build / "cutrace"), "doctor", "--self-test", "--format", "json"]
+    report = machine.output / "self-test/doctor.json"
+    variables = machine.cuda_variables() | {"TMPDIR": str(report.parent)}
+    machine.execute(Workload(command, variables, status=None), report)
+    for check in json.loads(report.read_text())["checks"]:
+        if check["name"] in ("cupti", "self-test") or check["status"] in ("warning", "problem"):
+            yield Finding(check["status"] != "problem", check["finding"])
+
+
+def callbacks(machine: Machine) -> Findings:
+    """A log of CUPTI's own callbacks and records, with their order, threads and ids"""
+    facts = callback_log.facts(callback_log.record(machine))
+    for question, answer in callback_log.RELIED_ON.items():
+        yield verdicts.equal(question, facts.get(question), answer)
 
 
 def static(machine: Machine) -> Findings:
@@ -39,6 +56,36 @@ def cublas(machine: Machine) -> Findings:
 def graphs(machine: Machine) -> Findings:
     """A captured graph: each node of each replay, under both of its stacks"""
     yield from verdicts.exact(machine.trace("graphs", machine.program("scenarios", "graph")))
+
+
+def graph_copies(machine: Machine) -> Findings:
+    """A graph's copies and memsets count once each, as what they are"""
+    workload = machine.program("scenarios", "graph-copies")
+    yield from verdicts.exact(machine.trace("graph-copies", workload))
+
+
+def windows(machine: Machine) -> Findings:
+    """Three recording windows: with CUPTI paused between them, then with an earlier graph"""
+    for name in "windows", "graph-windows":
+        workload = machine.program("scenarios", name).using(CUTRACE_CAPTURE_RANGE="window")
+        for finding in verdicts.exact(machine.trace(f"windows/{name}", workload)):
+            yield replace(finding, text=f"{name}: {finding.text}")
+
+
+def reset(machine: Machine) -> Findings:
+    """cudaDeviceReset loses no kernel, and tracing goes on in the next context"""
+    yield from verdicts.exact(machine.trace("reset", machine.program("scenarios", "resets")))
+
+
+def fork(machine: Machine) -> Findings:
+    """Forked children leave by exit and _exit, and the parent's trace is whole"""
+    yield from verdicts.exact(machine.trace("fork", machine.program("scenarios", "forks")))
+
+
+def quick_exit(machine: Machine) -> Findings:
+    """_exit: the periodic flush has saved the finished kernels"""
+    workload = machine.program("scenarios", "quick-exit")
+    yield from verdicts.claims_hold(machine.trace("quick-exit", workload))
 
 
 def unfinished(trace: Trace) -> Findings:
@@ -76,88 +123,57 @@ def renumbered(machine: Machine) -> Findings:
     yield from verdicts.exact(machine.trace("renumbered", reversed_workload))
 
 
-def framework(trace: Trace) -> Findings:
-    yield Finding(True, trace.claims["version"])
-    yield from verdicts.exact(trace)
-
-
-def profile_torch(machine: Machine) -> Json:
-    """What torch.profiler sees of the PyTorch workload when we are not there. Runs it once."""
-    name = "torch-profiler"
-    if name not in machine.baselines:
-        workload = machine.script("run_torch.py", machine.output / name / "trace.json")
-        machine.baselines[name] = machine.run(name, workload)
-    return machine.baselines[name]
-
-
-def torch(machine: Machine) -> Findings:
-    """PyTorch training, against CUDA events and torch.profiler"""
-    profiled = profile_torch(machine)
-    trace = machine.trace("torch", machine.script("run_torch.py"))
-    yield from framework(trace)
-    yield from verdicts.agrees_with_profiler(trace, profiled)
-
-
-def beside_profiler(machine: Machine) -> Findings:
-    """PyTorch under torch.profiler and cutrace at once, then with CUPTI left to torch.profiler"""
-    launched = profile_torch(machine)["profiler_kernel_count"]
-
-    def trace_both(name: str, **variables: str) -> Trace:
-        workload = machine.script("run_torch.py", machine.output / name / "trace.json")
-        return machine.trace(name, workload.using(**variables))
-
-    contested = trace_both("beside-profiler/contested")
-    yield verdicts.loss_is_admitted(contested, launched)
-    yield Finding(True, f"torch.profiler saw {contested.claims['profiler_kernel_count']} of them")
-    ceded = trace_both("beside-profiler/no-cupti", CUTRACE_CUPTI="off")
-    seen = ceded.claims["profiler_kernel_count"]
-    yield verdicts.equal("kernels that torch.profiler saw with CUTRACE_CUPTI=off", seen, launched)
-
-
-def triton(machine: Machine) -> Findings:
-    """Triton: launches through the driver's API"""
-    yield from framework(machine.trace("triton", machine.script("run_triton.py")))
-
-
-def cupy(machine: Machine) -> Findings:
-    """CuPy: a kernel compiled at run time, against CUDA events"""
-    yield from framework(machine.trace("cupy", machine.script("run_cupy.py")))
-
-
-def jax(machine: Machine) -> Findings:
-    """JAX: a jitted function"""
-    yield from framework(machine.trace("jax", machine.script("run_jax.py")))
-
-
 def soak(machine: Machine) -> Findings:
-    """More graph kernels than CUPTI's pool of device buffers holds"""
-    wanted = SIMULATED_SOAK_KERNELS if machine.simulated else SOAK_KERNELS
-    seconds = min(SOAK_SECONDS, machine.seconds_left() - SOAK_READING_SECONDS)
-    workload = machine.program("scenarios", "soak", wanted, seconds)
-    trace = machine.trace("soak", replace(workload, seconds=seconds + SOAK_READING_SECONDS))
+    """A graph that gives more records than a small pool of CUPTI's device buffers holds"""
+    pool, wanted = SIMULATED_SOAK if machine.simulated else SOAK
+    workload = machine.program("scenarios", "soak", wanted, SOAK_SECONDS, pool)
+    trace = machine.trace("soak", workload)
     yield from verdicts.exact(trace)
     yield from verdicts.endures(trace, wanted, SOAK_GROWTH_LIMIT)
 
+    only_kernels = workload.using(CUPTI_ALONE_ONLY_KERNELS="1")
+    control = overhead.under_cupti_alone(machine, "soak/control", only_kernels)
+    lost = control["kernels"]["tick_kernel"] - control["kernels_seen"] + control["kernels_untimed"]
+    lesson = (
+        "so it has the fault" if lost else "so it lacks the fault, and this shows only endurance"
+    )
+    yield Finding(
+        control["kernels_seen"] > 0,
+        f"control: CUPTI alone with only kernels enabled lost the times of {lost}, {lesson}",
+    )
+
 
 Check = Callable[[Machine], Findings]
-CHECKS: dict[str, Check] = {
-    check.__name__.replace("_", "-"): check
-    for check in (
-        static,
-        shared,
-        cublas,
-        graphs,
-        exit_in_flight,
-        kill_in_flight,
-        devices,
-        renumbered,
-        overhead.cost,
-        torch,
-        beside_profiler,
-        triton,
-        cupy,
-        jax,
-        overhead.torch_cost,
-        soak,
-    )
-}
+
+# In order of what they teach. Beside each is a fault of the simulator that must make it fail, if it
+# runs there: a setting of docs/simulator.md without its CUDA_SIM_.
+ROWS: list[tuple[Check, str | None]] = [
+    (self_test, "DROP_EVERY=5"),
+    (callbacks, "STEAL_AFTER=3"),
+    (static, "DROP_EVERY=100"),
+    (frameworks.torch, "DROP_EVERY=100"),
+    (frameworks.torch_steps, "KERNEL_NS=elementwise=3000000"),
+    (graphs, "FAIL_CUPTI=cuptiGetGraphNodeId"),
+    (windows, "COPY_KERNELS=1"),
+    (frameworks.torch_graphs, "FAIL_CUPTI=cuptiGetGraphNodeId"),
+    (frameworks.beside_profiler, "SUBSCRIBER_TAKEN=1"),
+    (overhead.cost, "FAIL_CUPTI=cuptiActivityEnable"),
+    (exit_in_flight, "ZERO_TIME_EVERY=2"),
+    (shared, "ZERO_TIME_EVERY=10"),
+    (cublas, None),
+    (graph_copies, "COPY_KERNELS=1"),
+    (reset, "FAIL_CUPTI=cuptiActivityFlushAll"),
+    (fork, "STEAL_AFTER=100"),
+    (quick_exit, "FLUSH_HANGS_AFTER=0"),
+    (kill_in_flight, "FAIL_CALL=cudaLaunchKernel"),
+    (devices, "STEAL_AFTER=1"),
+    (renumbered, None),
+    (frameworks.nccl, "DROP_EVERY=7"),
+    (frameworks.torch_compile, "UNNAMED_EVERY=2"),
+    (soak, "POOL_LEAKS=1"),
+    (frameworks.triton, None),
+    (frameworks.cupy, None),
+    (frameworks.jax, None),
+    (overhead.torch_cost, "FAIL_CUPTI=cuptiActivityEnable"),
+]
+CHECKS = {check.__name__.replace("_", "-"): check for check, _ in ROWS}

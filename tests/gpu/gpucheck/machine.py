@@ -11,16 +11,22 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from .verdicts import Json, Trace
 
 ROOT = Path(__file__).resolve().parents[3]
+# In the tarball of scripts/package, the installed binaries stand where a checkout has its build.
+INSTALLED = ROOT / "libexec/cutrace"
+BUILD = INSTALLED if INSTALLED.exists() else ROOT / "build"
 WORKLOADS = ROOT / "tests/gpu/workloads"
 EXIT_UNAVAILABLE = 77
 COMMAND_SECONDS = 100.0
 KEPT_TRACE_BYTES = 8 << 20
 SIMULATED_PROGRAMS = {"scenarios": "scenarios", "scenarios-static": "scenarios-sim"}
+SIMULATED_SLEEP = "spin_kernel=2000000"  # for torch.cuda._sleep
+STUBS = "simulator"
 # We are to work with no help, so none is inherited.
 UNINHERITED = re.compile(r"CUTRACE_|(CUDA|NVTX)_INJECTION")
 
@@ -33,6 +39,10 @@ class Failed(Exception):
     """A command ended wrongly, so there is nothing to judge."""
 
 
+class OutOfTime(Failed):
+    """The whole run has reached its limit, which says nothing about the check in progress."""
+
+
 class WrongStatus(Failed):
     """The command ended by itself, so running it again will not take long."""
 
@@ -41,7 +51,7 @@ class WrongStatus(Failed):
 class Workload:
     command: Sequence[str | Path]
     variables: Mapping[str, str] = field(default_factory=dict)
-    status: int = 0
+    status: int | None = 0  # None for any
     seconds: float = COMMAND_SECONDS
 
     def using(self, **variables: str) -> "Workload":
@@ -85,6 +95,9 @@ class Machine:
         entries = [*simulator, *directories, os.environ.get("LD_LIBRARY_PATH")]
         return {"LD_LIBRARY_PATH": ":".join(str(entry) for entry in entries if entry)}
 
+    def cuda_variables(self) -> dict[str, str]:
+        return self.search_path(find_cuda_libraries(self.build))
+
     def find_gpus(self) -> None:
         command = [sys.executable, str(WORKLOADS / "list_gpus.py")]
         # A machine that is refused is left without an output directory.
@@ -97,25 +110,41 @@ class Machine:
         """One of the compiled workloads, which are told where CUDA's libraries are."""
         if self.simulated:
             if name not in SIMULATED_PROGRAMS:
-                raise Unavailable("NVIDIA's own libraries cannot run on the simulator")
+                raise Unavailable("it needs NVIDIA's own libraries, and so a GPU")
             name = SIMULATED_PROGRAMS[name]
         if self.driver_version < 13000:
             raise Unavailable("the compiled workloads need a driver for CUDA 13: 580 or later")
         command = [str(self.build / "tests/gpu" / name), *map(str, arguments)]
-        return Workload(command, self.search_path(find_cuda_libraries(self.build)))
+        return Workload(command, self.cuda_variables())
 
     def script(self, name: str, *arguments: str | Path) -> Workload:
         """One of the Python workloads, for which we must find libcupti unaided."""
-        if self.simulated:
-            raise Unavailable("frameworks cannot run on the simulator")
-        return Workload([sys.executable, WORKLOADS / name, *arguments])
+        if not self.simulated:
+            return Workload([sys.executable, WORKLOADS / name, *arguments])
+        if "torch" not in name:
+            raise Unavailable("of the frameworks, only PyTorch runs on the simulator")
+        durations = ",".join(filter(None, [os.environ.get("CUDA_SIM_KERNEL_NS"), SIMULATED_SLEEP]))
+        command = [*self.simulated_python, WORKLOADS / name, *arguments]
+        return Workload(command, {"CUDA_SIM_KERNEL_NS": durations, "GPU_CHECK_NO_CUDNN": "1"})
+
+    @cached_property
+    def simulated_python(self) -> list[str | Path]:
+        """The command for a Python with PyTorch: this one, or that of scripts/simulate."""
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        for prefix in Path(sys.prefix), cache / "cutrace/torch-2.11":
+            for library in prefix.glob("lib/*/site-packages/torch/lib/libtorch_cuda.so"):
+                scripts, stubs = ROOT / "tests/simulator", self.output / STUBS
+                places = [self.build / "tests/simulator", library.parents[2], stubs]
+                self.execute(Workload([scripts / "stubs.sh", *places]), stubs / "build.txt")
+                return [scripts / "enter.sh", *places, prefix / "bin/python3"]
+        raise Unavailable(f"PyTorch with CUDA is not installed for {sys.executable}")
 
     def execute(self, workload: Workload, stdout: Path) -> None:
         stderr = stdout.with_suffix(".log")
         what = stdout.relative_to(self.output).with_suffix("")
         seconds = min(workload.seconds, self.seconds_left())
         if seconds <= 0:
-            raise Failed(f"no time was left for {what}")
+            raise OutOfTime(f"no time was left for {what}")
         inherited = {key: value for key, value in os.environ.items() if not UNINHERITED.match(key)}
         stdout.parent.mkdir(parents=True, exist_ok=True)
         with stdout.open("wb") as out, stderr.open("wb") as err:
@@ -130,13 +159,14 @@ class Machine:
         try:
             status = process.wait(seconds)
         except subprocess.TimeoutExpired:
-            raise Failed(f"{what} was stopped after {seconds:.0f} s") from None
+            kind = OutOfTime if seconds < workload.seconds else Failed
+            raise kind(f"{what} was stopped after {seconds:.0f} s") from None
         finally:
             if process.returncode is None:
                 os.killpg(process.pid, signal.SIGKILL)
         if status == EXIT_UNAVAILABLE:
             raise Unavailable(last_line(stderr))
-        if status != workload.status:
+        if workload.status is not None and status != workload.status:
             raise WrongStatus(f"{what} ended with status {status}: {last_line(stderr)}")
 
     def run(self, name: str, workload: Workload) -> Json:
@@ -170,6 +200,8 @@ class Machine:
         """Tell a fault of ours from one of the workload or the machine."""
         try:
             self.run(f"{name}/untraced", workload)
+        except OutOfTime:
+            raise
         except Failed:
             return "it fails without cutrace too"
         return "it runs without cutrace"
@@ -191,6 +223,8 @@ class Machine:
         arguments: list[str | Path] = ["flame", run, "--weight", "gpu", "--format", "folded"]
         try:
             return replace(trace, folded=self.cutrace(run.with_name("flame.folded"), *arguments))
+        except OutOfTime:
+            raise
         except Failed as failure:
             return replace(trace, folding_error=str(failure))
 

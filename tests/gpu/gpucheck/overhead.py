@@ -1,11 +1,10 @@
 """What tracing costs. Figures are reported, not judged, and only for a tool that worked."""
 
 import re
-from collections.abc import Iterator
 
 from . import verdicts
 from .machine import Machine, Workload
-from .verdicts import Finding, Json
+from .verdicts import Finding, Findings, Json
 
 FIGURES = {
     "launch_ns": "a launch",
@@ -35,7 +34,9 @@ def under_cupti_alone(machine: Machine, name: str, workload: Workload) -> Json:
     injection = machine.build / "tests/gpu/libcupti_alone.so"
     claims = machine.run(name, workload.using(CUDA_INJECTION64_PATH=str(injection)))
     log = (machine.output / name / "workload.log").read_text(errors="replace")
-    return claims | {"kernels_seen": sum(map(int, re.findall(r"CUPTI alone saw (\d+)", log)))}
+    counts = re.findall(r"CUPTI alone saw (\d+) kernels, (\d+) untimed", log)
+    seen, untimed = (sum(int(count[i]) for count in counts) for i in range(2))
+    return claims | {"kernels_seen": seen, "kernels_untimed": untimed}
 
 
 def under_cutrace(machine: Machine, name: str, workload: Workload) -> Json:
@@ -43,7 +44,7 @@ def under_cutrace(machine: Machine, name: str, workload: Workload) -> Json:
     return trace.claims | {"kernels_seen": trace.summary["totals"]["kernel_count"]}
 
 
-def cost(machine: Machine) -> Iterator[Finding]:
+def cost(machine: Machine) -> Findings:
     """The host's time for one launch from C++"""
     workload = machine.program("scenarios", "cost")
     untraced = machine.run("cost/untraced", workload)
@@ -61,7 +62,7 @@ def cost(machine: Machine) -> Iterator[Finding]:
             yield Finding(finding.holds, f"{figure}; {finding.text}")
 
 
-def torch_cost(machine: Machine) -> Iterator[Finding]:
+def torch_cost(machine: Machine) -> Findings:
     """The slowdown of PyTorch under CUPTI alone, cutrace and torch.profiler"""
     workload = machine.script("time_torch.py")
     untraced = machine.run("torch-cost/untraced", workload)

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from .checks import Check
-from .machine import Failed, Machine, Unavailable
+from .machine import Failed, Machine, OutOfTime, Unavailable
 from .verdicts import Finding
 
 
@@ -26,6 +26,8 @@ def run_check(name: str, check: Check, machine: Machine) -> Outcome:
         if not findings:
             return Outcome("SKIP", f"SKIP  {name}: {reason}\n")
         findings.append(Finding(False, str(reason)))
+    except OutOfTime:
+        raise
     except Failed as reason:
         findings.append(Finding(False, str(reason)))
     except Exception as error:  # GPU time is scarce: one surprise must not cost the other checks.
@@ -53,7 +55,9 @@ def succeeded(outcomes: list[Outcome]) -> bool:
     return {outcome.status for outcome in outcomes} - {"SKIP"} == {"PASS"}
 
 
-def conclusion(outcomes: list[Outcome], simulated: bool) -> str:
+def conclusion(outcomes: list[Outcome], left: list[str], simulated: bool) -> str:
     tally = Counter(outcome.status for outcome in outcomes)
-    verdict = ("PASSED" if succeeded(outcomes) else "FAILED") + (" (SIMULATED)" * simulated)
-    return f"\n{verdict}: {tally['PASS']} passed, {tally['FAIL']} failed, {tally['SKIP']} skipped\n"
+    verdict = "UNFINISHED" if left else "PASSED" if succeeded(outcomes) else "FAILED"
+    counts = f"{tally['PASS']} passed, {tally['FAIL']} failed, {tally['SKIP']} skipped"
+    rest = f"; no time was left for {', '.join(left)}" if left else ""
+    return f"\n{verdict}{' (SIMULATED)' * simulated}: {counts}{rest}\n"

@@ -9,10 +9,13 @@ A workload's claims are a JSON object, of which these keys are judged:
     event_ns   {part of a kernel's name: nanoseconds between CUDA events around them all}
     frames     {part of a kernel's name: frames that each one's stack holds}
     devices    {UUID in hexadecimal: how many kernels ran there}
+    steps      how many steps the summary should find
+    verdict    what the summary should say that the run is bound by
     finished   how many kernels must have their times, in a run that may lose others
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +32,9 @@ FOREIGN_FRAME = re.compile(r"libcuda|libcupti|libtrace")
 class Finding:
     holds: bool
     text: str
+
+
+Findings = Iterator[Finding]
 
 
 @dataclass(frozen=True)
@@ -137,8 +143,19 @@ def devices(trace: Trace) -> list[Finding]:
     return [equal("kernels by device UUID", traced, trace.claims["devices"])]
 
 
+def judgement(trace: Trace) -> list[Finding]:
+    if "verdict" not in trace.claims:
+        return []
+    steps, verdict = (trace.summary[key] or {} for key in ("steps", "verdict"))
+    bound = equal("verdict", verdict.get("bound"), trace.claims["verdict"])
+    return [
+        equal("steps", steps.get("count"), trace.claims["steps"]),
+        Finding(bound.holds, f"{bound.text}. {verdict.get('evidence', '')}"),
+    ]
+
+
 def claims_hold(trace: Trace) -> list[Finding]:
-    findings = counts(trace) + times(trace) + stacks(trace) + devices(trace)
+    findings = counts(trace) + times(trace) + stacks(trace) + devices(trace) + judgement(trace)
     return findings or [Finding(False, "the workload claimed nothing that can be checked")]
 
 
@@ -154,7 +171,8 @@ def nothing_missing(trace: Trace) -> Finding:
 
 def exact(trace: Trace) -> list[Finding]:
     """For an undisturbed run, of which everything must be there."""
-    return [*claims_hold(trace), nothing_missing(trace)]
+    notes = [Finding(True, f"noted: {note}") for note in trace.summary.get("notes", [])]
+    return [*claims_hold(trace), nothing_missing(trace), *notes]
 
 
 def loss_is_admitted(trace: Trace, launched: int) -> Finding:

@@ -29,5 +29,21 @@ def require_torch():
     return torch
 
 
+def run_profiled(torch, work, path):
+    """The claims of work(), with what torch.profiler saw of it. Its trace is saved at `path`."""
+    activity = torch.profiler.ProfilerActivity
+    with torch.profiler.profile(activities=[activity.CPU, activity.CUDA]) as profile:
+        claims = work()
+    profile.export_chrome_trace(path)
+    with open(path, encoding="utf-8", errors="replace") as file:
+        events = json.load(file)["traceEvents"]
+    kernels = [event for event in events if event.get("cat") == "kernel"]
+    return claims | {
+        "profiler_kernel_count": len(kernels),
+        "profiler_kernel_ns": sum(event["dur"] for event in kernels) * 1000,
+        "profiler_memcpy_count": sum(event.get("cat") == "gpu_memcpy" for event in events),
+    }
+
+
 def claim(**claims):
     print(json.dumps(claims), flush=True)

@@ -1,11 +1,12 @@
 """Train a small network. Given a path, do it under torch.profiler and save that trace there."""
 
-import json
+import os
 import sys
 
-from claims import claim, require_torch
+from claims import claim, require_torch, run_profiled
 
 torch = require_torch()
+torch.backends.cudnn.enabled = "GPU_CHECK_NO_CUDNN" not in os.environ
 STEPS = 30
 SLEEPS = 50
 SLEEP_CYCLES = 4_000_000
@@ -55,18 +56,4 @@ def run_workload():
     }
 
 
-def run_profiled(path):
-    activity = torch.profiler.ProfilerActivity
-    with torch.profiler.profile(activities=[activity.CPU, activity.CUDA]) as profile:
-        claims = run_workload()
-    profile.export_chrome_trace(path)
-    with open(path, encoding="utf-8", errors="replace") as file:
-        events = json.load(file)["traceEvents"]
-    kernels = [event for event in events if event.get("cat") == "kernel"]
-    return claims | {
-        "profiler_kernel_count": len(kernels),
-        "profiler_kernel_ns": sum(event["dur"] for event in kernels) * 1000,
-    }
-
-
-claim(**(run_profiled(sys.argv[1]) if sys.argv[1:] else run_workload()))
+claim(**(run_profiled(torch, run_workload, sys.argv[1]) if sys.argv[1:] else run_workload()))

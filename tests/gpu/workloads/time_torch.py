@@ -5,31 +5,15 @@ import sys
 import time
 
 from claims import claim, require_torch
+from training import SHAPES, training_step
 
 torch = require_torch()
-DEVICE = "cuda"
 WARM_UP_ROUNDS = 10
 LAUNCHES = 250  # fewer than the launch queue holds, so the host never waits for the GPU
 
 
-def training_step(width, depth, batch):
-    nn = torch.nn
-    layers = [layer for _ in range(depth) for layer in (nn.Linear(width, width), nn.GELU())]
-    model = nn.Sequential(*layers).to(DEVICE)
-    optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
-    inputs = torch.randn(batch, width, device=DEVICE)
-
-    def step():
-        optimizer.zero_grad()
-        model(inputs).square().mean().backward()
-        optimizer.step()
-        torch.cuda.synchronize()
-
-    return step
-
-
 def launches():
-    counter = torch.zeros(1, device=DEVICE)
+    counter = torch.zeros(1, device="cuda")
 
     def launch():
         for _ in range(LAUNCHES):
@@ -51,8 +35,8 @@ def median_ns(work, rounds):
 def measure():
     return {
         "launch_ns": median_ns(launches(), 50) / LAUNCHES,
-        "launch_bound_step_ns": median_ns(training_step(width=64, depth=32, batch=8), 100),
-        "gpu_bound_step_ns": median_ns(training_step(width=4096, depth=4, batch=4096), 40),
+        "launch_bound_step_ns": median_ns(training_step(**SHAPES["host-bound"]), 100),
+        "gpu_bound_step_ns": median_ns(training_step(**SHAPES["GPU-bound"]), 40),
     }
 
 

@@ -1,21 +1,23 @@
-/* A CUPTI client for testing the simulator. Loaded through CUDA_INJECTION64_PATH, it writes all
- * that it is told to the file CLIENT_LOG, one JSON object a line. CLIENT_CUPTI names its CUPTI,
- * and CLIENT_WALKER the one that walks its buffers. It flushes at exit, and before a context is
- * destroyed unless CLIENT_NO_FLUSH is set. */
+/* A CUPTI client for testing the simulator, and for comparing it with a GPU. Loaded through
+ * CUDA_INJECTION64_PATH, it writes all that it is told to the file CLIENT_LOG, one JSON object a
+ * line. CLIENT_CUPTI names its CUPTI, and CLIENT_WALKER the one that walks its buffers. It flushes
+ * at exit, and before a context is destroyed unless CLIENT_NO_FLUSH is set. */
 #include <cupti.h>
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 enum {
     BUFFER_BYTES = 4096
 };
 
 #define CUPTI(function) ((__typeof__(function) *)dlsym(cupti, #function))
-#define LOG(event, format, ...) \
-    fprintf(log_file, "{\"event\": \"" event "\", " format "}\n", __VA_ARGS__)
+#define LOG(event, format, ...)                                                             \
+    fprintf(log_file, "{\"event\": \"" event "\", \"thread\": %d, " format "}\n", gettid(), \
+            __VA_ARGS__)
 
 #define WORK_FORMAT                                                                              \
     "\"start\": %" PRIu64 ", \"end\": %" PRIu64 ", \"id\": %u, \"device\": %u, \"stream\": %u, " \
@@ -88,12 +90,14 @@ static void log_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
     const char *name = NULL;
     CUPTI(cuptiGetCallbackName)(domain, id, &name);
     if (call->callbackSite == CUPTI_API_ENTER) {
+        LOG("enter", "\"name\": \"%s\", \"id\": %u", name, call->correlationId);
         *call->correlationData = monotonic_ns();
         return;
     }
     LOG("call",
         "\"name\": \"%s\", \"id\": %u, \"result\": %d, \"start\": %" PRIu64 ", \"end\": %" PRIu64,
-        name, call->correlationId, *(int *)call->functionReturnValue, *call->correlationData,
+        name, call->correlationId,
+        call->functionReturnValue ? *(int *)call->functionReturnValue : 0, *call->correlationData,
         monotonic_ns());
 }
 
@@ -125,6 +129,8 @@ static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_Callbac
     (void)unused;
     if (domain == CUPTI_CB_DOMAIN_RESOURCE)
         log_resource(id, data);
+    else if (domain == CUPTI_CB_DOMAIN_STATE && id != CUPTI_CBID_STATE_FATAL_ERROR)
+        LOG("warning", "\"id\": %u", id);
     else if (domain == CUPTI_CB_DOMAIN_STATE)
         LOG("fatal", "\"message\": \"%s\"", ((const CUpti_StateData *)data)->notification.message);
     else
