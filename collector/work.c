@@ -10,6 +10,11 @@ enum {
 
 #define CLOCK_TOLERANCE (60 * SECONDS)
 
+/* CUPTI aligns the GPU's clock with the host's only roughly, so work can seem to start before its
+ * launch: https://github.com/pytorch/kineto/issues/1380. This much, plus a drift, is no fault. */
+#define HARMLESS_SKEW (1 * MILLISECONDS)
+#define HARMLESS_DRIFT 1e-4
+
 struct gpu_work {
     struct tables *tables;
     struct facts *facts;
@@ -17,6 +22,8 @@ struct gpu_work {
     struct windows *windows;
     int64_t process_start;
     bool any_untimed;
+    int64_t skew; /* the most by which work has seemed to precede its launch */
+    bool is_skew_harmful;
 
     struct join *join;
     uint64_t unrecorded_noted;
@@ -87,8 +94,11 @@ static site_id site_of_node(struct gpu_work *work, uint64_t node)
 void work_add_graph_node(struct gpu_work *work, const struct graph_node_record *record,
                          site_id site)
 {
-    remember_node(work, record->node,
-                  record->original ? site_of_node(work, record->original) : site);
+    /* A clone is also announced as created, by the call that cloned it, in no promised order. */
+    if (record->original)
+        remember_node(work, record->node, site_of_node(work, record->original));
+    else if (!site_of_node(work, record->node))
+        remember_node(work, record->node, site);
 }
 
 static shape_id shape_of(struct gpu_work *work, const struct gpu_record *record)
@@ -150,6 +160,30 @@ bool work_lost_times(const struct gpu_work *work)
     return work->any_untimed;
 }
 
+static void note_skew(struct gpu_work *work, const struct gpu_row *row)
+{
+    int64_t skew = row->launch_start - row->start, age = row->launch_start - work->process_start;
+
+    work->skew = MAX(work->skew, skew);
+    if (work->is_skew_harmful || skew <= HARMLESS_SKEW + (int64_t)(HARMLESS_DRIFT * (double)age))
+        return;
+    work->is_skew_harmful = true;
+    facts_note(work->facts, NOTE_WARNING,
+               "Some GPU work appears to start over 1 ms before its launch, since CUPTI misaligned "
+               "the GPU's clock. Durations are not affected, but the causes of idle time may be.");
+}
+
+static void report_skew(struct gpu_work *work)
+{
+    g_autofree char *text = g_strdup_printf(
+        "The GPU's clock ran up to %.1f µs behind the host's. Durations are not affected.",
+        (double)work->skew / 1000);
+
+    if (work->skew)
+        facts_note(work->facts, NOTE_INFO, text);
+    work->skew = 0;
+}
+
 static bool write_if_matched(struct gpu_work *work, struct gpu_row *row)
 {
     if (!join_match(work->join, row))
@@ -157,9 +191,7 @@ static bool write_if_matched(struct gpu_work *work, struct gpu_row *row)
     if (row->flags & GPU_UNTIMED)
         row->start = row->launch_start + row->launch_duration;
     else if (G_UNLIKELY(row->start < row->launch_start))
-        facts_note(work->facts, NOTE_WARNING,
-                   "Some GPU work appears to start before its launch, since CUPTI aligns the GPU's "
-                   "clock only roughly. Durations are not affected.");
+        note_skew(work, row);
     if (G_UNLIKELY(!row->site) && join_forgot_site(work->join, row))
         facts_note_too_many_names(work->facts);
     write_row(work, row);
@@ -252,12 +284,14 @@ void work_finish(struct gpu_work *work, enum ending ending)
     work->held_earlier = work->held->len;
 
     uint64_t unrecorded = work_settle(work);
+    report_skew(work);
     if (unrecorded <= work->unrecorded_noted)
         return;
     facts_count(work->facts, NOTE_UNRECORDED_LAUNCHES, unrecorded - work->unrecorded_noted,
                 ending == ENDING_EXIT
                     ? "CUPTI dropped them, they were launched as the program exited, or another "
-                      "profiler in it, such as torch.profiler, took their records"
+                      "profiler in it, such as torch.profiler, took their records; --cupti off "
+                      "leaves CUPTI to it"
                     : "they were still inside CUPTI when the program ended");
     work->unrecorded_noted = unrecorded;
 }

@@ -7,8 +7,8 @@ import pytest
 
 import environments
 import simulator
-from harness import PROGRAMS, ROOT, by_name, cutrace
-from recording import folded, record, rows, summary
+from harness import PROGRAMS, ROOT, by_name, cutrace, cutrace_json
+from recording import record, rows, summary
 from tracefile import chain
 
 CASES = PROGRAMS / "cupti_cases"
@@ -47,6 +47,35 @@ def test_a_graphs_copies_and_memsets_count_once_however_they_come(tmp_path, quir
     assert_whole_replays(result, 2)
     ran = simulator.ledger(tmp_path)["totals"]
     assert result["totals"]["memcpy_total_ns"] == ran["memcpy_total_ns"]
+
+
+def test_a_clone_keeps_its_capture_stack_when_it_is_announced_as_created_last(tmp_path):
+    run_case(tmp_path, "graph_windows", 1, settings={"created_last": True})
+    stacks = {row["capture_site"]["stack"]["frame"]["offset"] for row in rows(tmp_path, "gpu")}
+    assert len(stacks) == 4  # one for each captured call, where the instantiation has only one
+
+
+def negative_figures(value, key=""):
+    if isinstance(value, dict):
+        return [found for item in value.items() for found in negative_figures(item[1], item[0])]
+    if isinstance(value, list):
+        return [found for item in value for found in negative_figures(item, key)]
+    return [key] if key.endswith(("_ns", "percent")) and value and value < 0 else []
+
+
+@pytest.mark.parametrize(
+    ("clock", "is_behind"),
+    [({"early_ns": 20_000}, True), ({"drift_ppm": -90}, True), ({"drift_ppm": 90}, False)],
+    ids=str,
+)
+def test_a_slightly_wrong_clock_gives_no_warning_and_no_negative_time(tmp_path, clock, is_behind):
+    record(tmp_path, PROGRAMS / "iterations", "paced", 20, 50_000, simulated=clock)
+    result = summary(tmp_path)
+    assert result["complete"] and not result["warnings"]
+    assert any("behind the host's" in note for note in result["notes"]) == is_behind
+    assert negative_figures(result) == []
+    for report in "gaps", "breakdown", "cuda_kern_exec_sum":
+        assert negative_figures(cutrace_json("report", report, tmp_path)) == []
 
 
 def test_the_cupti_that_can_deadlock_is_never_switched_off(tmp_path):

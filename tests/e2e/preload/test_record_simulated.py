@@ -190,7 +190,10 @@ def test_wrapping_ids_and_short_lived_names_change_nothing(tmp_path, settings):
 
 @pytest.mark.parametrize(
     ("settings", "says"),
-    [({"default_clock": True}, "on the wall clock"), ({"early_ns": 50_000}, "before its launch")],
+    [
+        ({"default_clock": True}, "on the wall clock"),
+        ({"early_ns": 5_000_000}, "before its launch"),
+    ],
 )
 def test_shifted_clocks_keep_durations_and_are_reported(tmp_path, settings, says):
     result, ledger = simulate(tmp_path, "launch_storm", 1, 400, settings=settings)

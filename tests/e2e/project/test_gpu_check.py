@@ -255,6 +255,11 @@ def test_rehearsal_passes_and_says_that_it_is_simulated(tmp_path):
     assert re.search(r"only kernels enabled lost the times of [1-9]", done.stdout)
 
 
+def test_harmless_clock_skew_is_reported_and_passes(tmp_path):
+    done = gpu_check("--simulate", "-o", tmp_path, "graphs", status=0, CUDA_SIM_EARLY_NS="200000")
+    assert "noted: The GPU's clock ran up to" in done.stdout
+
+
 def with_torch(name):
     return pytest.param(name, marks=[pytest.mark.pytorch, pytest.mark.heavy, unsanitized])
 
