@@ -61,7 +61,7 @@ def simulate(*command, cwd, release="2.11", env=None, status=0):
         timeout=280,
         check=False,
     )
-    assert done.returncode == status, done.stderr
+    assert done.returncode == status, f"exit status {done.returncode}:\n{done.stderr}"
     return done
 
 

@@ -1,6 +1,7 @@
 /* What frameworks ask about devices, kernels, pointers and captures. */
 #include "runtime.h"
 
+#include <stddef.h>
 #include <string.h>
 
 /* Devices */
@@ -132,7 +133,9 @@ RUNTIME_CALL(cudaPointerGetAttributes, v4000,
 {
     CUdeviceptr address = (CUdeviceptr)pointer;
     unsigned type = 0, managed = 0;
-    *attributes = (struct cudaPointerAttributes){.device = cudaInvalidDeviceId};
+    /* CUDA 12's struct ends before the reserved words. */
+    memset(attributes, 0, offsetof(struct cudaPointerAttributes, reserved));
+    attributes->device = cudaInvalidDeviceId;
     if (cu->cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address))
         return cudaSuccess; /* unregistered host memory */
 
