@@ -1,4 +1,4 @@
-"""Operators from native frames and from emit_nvtx, and the stacks around them, in made-up traces."""
+"""Operators from native frames and emit_nvtx, and the stacks around them, in made-up traces."""
 
 import gzip
 import json
@@ -8,6 +8,7 @@ import pytest
 
 from environments import torch_python
 from harness import by_name, cutrace, cutrace_json
+from html_report import data_of, write_report
 from recording import folded
 from tracefile import Trace
 
@@ -126,6 +127,13 @@ def test_exports_have_the_operators(training, tmp_path):
         data = (tmp_path / form).read_bytes()
         data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
         assert b"aten::addmm" in data and b"aten::mm" in data, form
+
+
+def test_the_html_report_has_them_in_place_of_the_dispatcher(training, tmp_path):
+    data = data_of(write_report(tmp_path, training))
+    frames = {data["texts"][name] for name in data["timeline"]["frames"]["name"]}
+    assert {"aten::addmm", "AddmmBackward0", "Linear.forward"} <= frames
+    assert not any(name.startswith(("at::", "Module.")) for name in frames if name)
 
 
 def test_launches_that_only_a_stack_tells_apart_share_a_row_on_the_terminal(tmp_path):

@@ -68,23 +68,26 @@ static bool native_passes_call_on(const struct shown_frame *frame)
                                         "pybind11::*",
                                         "c10::impl::*",
                                         "c10::Dispatcher::*",
-                                        "torch::autograd::*Engine::*",
-                                        "torch::autograd::Node::*",
+                                        "torch::autograd::*",
                                         NULL};
-    static const char *const bindings[] = {"*/libtorch_python.so", "*/__triton_launcher*", NULL};
+    static const char *const binaries[] = {"*/libtorch_python.so", "*/__triton_launcher*",
+                                           "*libstdc++.so*", NULL};
     g_autofree char *base = name_base(frame->name);
 
-    return matches_any_glob(names, base) || matches_any_glob(bindings, frame->module);
+    return matches_any_glob(names, base) ||
+           (is_of_pytorch(frame) && g_str_has_prefix(base, "std::")) ||
+           matches_any_glob(binaries, frame->module);
 }
 
 static enum prominence python_prominence(const struct shown_frame *frame)
 {
     static const char *const landmarks[] = {"forward", "step", "[!_]*_step", NULL};
-    /* They explain the work that torch.compile does on a first call. */
-    static const char *const compiler_phases[] = {"compile_frame", "autotune_to_one_config", NULL};
+    /* They explain work that the program did not ask for: torch.compile's, and checkpointing's. */
+    static const char *const phases[] = {"compile_frame", "autotune_to_one_config", "recompute_fn",
+                                         NULL};
     const char *name = own_name(frame);
 
-    if (g_str_has_prefix(frame->name, LAYER_PREFIX) || g_strv_contains(compiler_phases, name))
+    if (g_str_has_prefix(frame->name, LAYER_PREFIX) || g_strv_contains(phases, name))
         return PROMINENCE_LANDMARK;
     if (python_passes_call_on(frame))
         return PROMINENCE_PASSING;
