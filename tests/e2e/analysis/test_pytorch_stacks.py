@@ -50,36 +50,39 @@ def agreement(ours, theirs):
     return (ours & theirs).total() / max(ours.total(), theirs.total())
 
 
-def assert_operators_agree(command, ranks, *flags):
-    plain = pytorch.record(*command, ranks=ranks).run
+def node_times(run):
+    times = operator_times(run, "total_gpu_ns")
+    return Counter({name: times[name] for name in times if re.fullmatch(r"\w+Backward\d*", name)})
+
+
+def plain_and_emitted(command, ranks=None):
+    """The second has no native frames, so all of its operators are emit_nvtx's."""
     emitted = pytorch.record(
         "oracles.py", "emit_nvtx", *command, ranks=ranks, flags=["--stacks", "python"]
-    ).run
-    assert cutrace_json("report", "ops", plain, *flags)["outside_gpu_ns"] == 0
-    ours, theirs = (operator_times(run, "self_gpu_ns", *flags) for run in (plain, emitted))
-    assert agreement(ours, theirs) >= 0.99, (ours - theirs, theirs - ours)
-
-    ours, theirs = (
-        Counter(
-            {
-                name: ns
-                for name, ns in operator_times(run, "total_gpu_ns", *flags).items()
-                if re.fullmatch(r"\w+Backward\d*", name)
-            }
-        )
-        for run in (plain, emitted)
     )
-    assert ours == theirs or agreement(ours, theirs) >= 0.99, (ours - theirs, theirs - ours)
+    return pytorch.record(*command, ranks=ranks).run, emitted.run
 
 
 @pytest.mark.parametrize(("command", "ranks"), EAGER)
 def test_operators_and_autograd_nodes_are_those_of_emit_nvtx(command, ranks):
-    assert_operators_agree(command, ranks)
+    runs = plain_and_emitted(command, ranks)
+    assert cutrace_json("report", "ops", runs[0])["outside_gpu_ns"] == 0
+    ours, theirs = (operator_times(run, "self_gpu_ns") for run in runs)
+    assert agreement(ours, theirs) >= 0.99, (ours - theirs, theirs - ours)
+    ours, theirs = map(node_times, runs)
+    assert ours == theirs or agreement(ours, theirs) >= 0.99, (ours - theirs, theirs - ours)
 
 
 @pytest.mark.heavy
 def test_compiled_operators_are_those_of_emit_nvtx_once_tuning_is_over():
-    assert_operators_agree(["compiled.py"], None, "--steady")
+    """By share, since two runs need not have the same number of warm-up steps."""
+    runs = plain_and_emitted(["compiled.py"])
+    ours, theirs = (
+        Counter({name: ns / times.total() for name, ns in times.items()})
+        for times in (operator_times(run, "self_gpu_ns", "--steady") for run in runs)
+    )
+    assert ours.keys() == theirs.keys()
+    assert agreement(ours, theirs) >= 0.99, (ours - theirs, theirs - ours)
 
 
 def stacks_in_operators(trace):

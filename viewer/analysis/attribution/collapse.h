@@ -8,7 +8,7 @@
 enum prominence prominence_of_frame(const struct shown_frame *frame);
 
 /* Fills `kept` with pointers to the frames that stay, in order. */
-void collapse_library_frames(const struct shown_frame *frames, size_t depth, GPtrArray *kept);
+void collapse_library_frames(const struct shown_frame *all, size_t depth, GPtrArray *kept);
 
 /* attribution_frames(), collapsed: pointers to struct shown_frame, for g_ptr_array_unref(). They
  * are valid as long as those frames. */
