@@ -37,7 +37,7 @@ EAGER = [
 COLLECTIVE = re.compile("c10d::|nccl:|record_param_comms")
 
 
-def operator_times(run, key, *flags):
+def operator_sums(run, key, *flags):
     rows = cutrace_json("report", "ops", run, "--merge-shapes", *flags)["rows"]
     times = Counter()
     for row in rows:
@@ -51,7 +51,7 @@ def agreement(ours, theirs):
 
 
 def node_times(run):
-    times = operator_times(run, "total_gpu_ns")
+    times = operator_sums(run, "total_gpu_ns")
     return Counter({name: times[name] for name in times if re.fullmatch(r"\w+Backward\d*", name)})
 
 
@@ -67,7 +67,7 @@ def plain_and_emitted(command, ranks=None):
 def test_operators_and_autograd_nodes_are_those_of_emit_nvtx(command, ranks):
     runs = plain_and_emitted(command, ranks)
     assert cutrace_json("report", "ops", runs[0])["outside_gpu_ns"] == 0
-    ours, theirs = (operator_times(run, "self_gpu_ns") for run in runs)
+    ours, theirs = (operator_sums(run, "self_gpu_ns") for run in runs)
     assert agreement(ours, theirs) >= 0.99, (ours - theirs, theirs - ours)
     ours, theirs = map(node_times, runs)
     assert ours == theirs or agreement(ours, theirs) >= 0.99, (ours - theirs, theirs - ours)
@@ -75,11 +75,11 @@ def test_operators_and_autograd_nodes_are_those_of_emit_nvtx(command, ranks):
 
 @pytest.mark.heavy
 def test_compiled_operators_are_those_of_emit_nvtx_once_tuning_is_over():
-    """By share, since two runs need not have the same number of warm-up steps."""
+    """By share of the launches: two runs may differ in their warm-up and their tuned kernels."""
     runs = plain_and_emitted(["compiled.py"])
     ours, theirs = (
-        Counter({name: ns / times.total() for name, ns in times.items()})
-        for times in (operator_times(run, "self_gpu_ns", "--steady") for run in runs)
+        Counter({name: count / counts.total() for name, count in counts.items()})
+        for counts in (operator_sums(run, "launch_count", "--steady") for run in runs)
     )
     assert ours.keys() == theirs.keys()
     assert agreement(ours, theirs) >= 0.99, (ours - theirs, theirs - ours)
