@@ -16,7 +16,7 @@ enum {
 
 struct database_export {
     struct run *run;
-    struct tables *tables;
+    struct sqlite_tables *tables;
     struct stacks *stacks;
     GHashTable *chains;     /* the stacks that have been written */
     GHashTable *base_names; /* by the address of the whole name */
@@ -229,8 +229,9 @@ static void write_process(struct database_export *db, const struct process *proc
         write_item(db, item);
 }
 
-static void write_enumerator(struct tables *tables, enum sql_table table, struct sql_value id,
-                             const char *prefix, const char *word, const char *label)
+static void write_enumerator(struct sqlite_tables *tables, enum sql_table table,
+                             struct sql_value id, const char *prefix, const char *word,
+                             const char *label)
 {
     g_autofree char *joined = g_strconcat(prefix, word, NULL);
     g_autofree char *name = g_ascii_strup(g_strdelimit(joined, " ", '_'), -1);
@@ -238,7 +239,7 @@ static void write_enumerator(struct tables *tables, enum sql_table table, struct
     INSERT(tables, table, id, TEXT(name), TEXT(label));
 }
 
-static void write_enumerations(struct tables *tables)
+static void write_enumerations(struct sqlite_tables *tables)
 {
     for (enum copy_kind kind = COPY_UNKNOWN; kind <= COPY_PTOP; kind++) {
         const char *label = copy_name(kind) + strlen("[CUDA memcpy ");
@@ -252,7 +253,7 @@ static void write_enumerations(struct tables *tables)
                          memory_kind_name(kind), memory_kind_name(kind));
 }
 
-static void describe_run(struct tables *tables, const struct run *run)
+static void describe_run(struct sqlite_tables *tables, const struct run *run)
 {
     g_autoptr(GDateTime) origin = g_date_time_new_from_unix_utc(run->origin / 1000000000);
     g_autofree char *when = g_date_time_format(origin, "%FT%T");
@@ -270,7 +271,7 @@ static void describe_run(struct tables *tables, const struct run *run)
 }
 
 /* If there is a loss, it is the first. */
-static void write_warnings(struct tables *tables, struct run *run)
+static void write_warnings(struct sqlite_tables *tables, struct run *run)
 {
     g_auto(GStrv) warnings = run_warnings(run);
 

@@ -53,14 +53,14 @@ static const struct {
     [SQL_POLLS] = {"CUTRACE_POLLS", SPAN "globalTid nameId count"},
 };
 
-struct tables {
+struct sqlite_tables {
     sqlite3 *database;
     sqlite3_stmt *inserts[SQL_TABLES];
     GHashTable *ids_by_address, *ids_by_text;
     char *failure;
 };
 
-static void check(struct tables *tables, int status)
+static void check(struct sqlite_tables *tables, int status)
 {
     if (tables->failure || status == SQLITE_OK || status == SQLITE_DONE)
         return;
@@ -69,7 +69,7 @@ static void check(struct tables *tables, int status)
     tables->failure = g_strdup(cause ? g_strerror(cause) : sqlite3_errmsg(tables->database));
 }
 
-static void execute(struct tables *tables, const char *sql)
+static void execute(struct sqlite_tables *tables, const char *sql)
 {
     if (!tables->failure)
         check(tables, sqlite3_exec(tables->database, sql, NULL, NULL, NULL));
@@ -80,7 +80,7 @@ static const char *type_of(char mark)
     return mark == '$' ? "TEXT" : mark == '.' ? "REAL" : mark ? "INTEGER PRIMARY KEY" : "INTEGER";
 }
 
-static void create_table(struct tables *tables, enum sql_table table)
+static void create_table(struct sqlite_tables *tables, enum sql_table table)
 {
     g_auto(GStrv) columns = g_strsplit(layouts[table].columns, " ", -1);
     g_autoptr(GString) create = g_string_new(NULL);
@@ -107,9 +107,9 @@ static void create_table(struct tables *tables, enum sql_table table)
               sqlite3_prepare_v2(tables->database, insert->str, -1, &tables->inserts[table], NULL));
 }
 
-struct tables *tables_create(const char *path)
+struct sqlite_tables *tables_create(const char *path)
 {
-    struct tables *tables = g_new0(struct tables, 1);
+    struct sqlite_tables *tables = g_new0(struct sqlite_tables, 1);
     g_autofree char *absolute = g_canonicalize_filename(path, NULL); /* never taken for a URI */
 
     tables->ids_by_address = g_hash_table_new(wide_hash, NULL);
@@ -123,7 +123,7 @@ struct tables *tables_create(const char *path)
     return tables;
 }
 
-bool tables_finish(struct tables *tables, GError **error)
+bool tables_finish(struct sqlite_tables *tables, GError **error)
 {
     execute(tables, "COMMIT");
     for (enum sql_table table = 0; table < SQL_TABLES; table++)
@@ -140,13 +140,13 @@ bool tables_finish(struct tables *tables, GError **error)
     return !failed;
 }
 
-bool tables_failed(const struct tables *tables)
+bool tables_failed(const struct sqlite_tables *tables)
 {
     return tables->failure;
 }
 
-void tables_insert(struct tables *tables, enum sql_table table, const struct sql_value *values,
-                   size_t count)
+void tables_insert(struct sqlite_tables *tables, enum sql_table table,
+                   const struct sql_value *values, size_t count)
 {
     sqlite3_stmt *insert = tables->inserts[table];
 
@@ -163,7 +163,7 @@ void tables_insert(struct tables *tables, enum sql_table table, const struct sql
     sqlite3_clear_bindings(insert);
 }
 
-struct sql_value tables_string(struct tables *tables, const char *text)
+struct sql_value tables_string(struct sqlite_tables *tables, const char *text)
 {
     void *id = g_hash_table_lookup(tables->ids_by_address, text);
 

@@ -31,14 +31,14 @@ enum sql_table {
     SQL_TABLES
 };
 
-struct tables;
+struct sqlite_tables;
 
 /* Creates them all in the empty file at `path`. */
-struct tables *tables_create(const char *path);
+struct sqlite_tables *tables_create(const char *path);
 
 /* Frees it. The error gives only the cause. */
-bool tables_finish(struct tables *tables, GError **error);
-bool tables_failed(const struct tables *tables);
+bool tables_finish(struct sqlite_tables *tables, GError **error);
+bool tables_failed(const struct sqlite_tables *tables);
 
 struct sql_value {
     bool present; /* else NULL */
@@ -55,8 +55,8 @@ struct sql_value {
 #define INSERT(tables, table, ...)                                  \
     tables_insert(tables, table, (struct sql_value[]){__VA_ARGS__}, \
                   sizeof((struct sql_value[]){__VA_ARGS__}) / sizeof(struct sql_value))
-void tables_insert(struct tables *tables, enum sql_table table, const struct sql_value *values,
-                   size_t count);
+void tables_insert(struct sqlite_tables *tables, enum sql_table table,
+                   const struct sql_value *values, size_t count);
 
 /* The text's id in StringIds. Its address must mean this text for as long as `tables` lasts. */
-struct sql_value tables_string(struct tables *tables, const char *text);
+struct sql_value tables_string(struct sqlite_tables *tables, const char *text);
