@@ -80,8 +80,10 @@ static char *describe_steps(struct input *input, const struct process_steps *slo
                    : g_strdup_printf("None: %s.", definition);
 
     GString *text = g_string_new(NULL);
-    g_string_printf(text, "%s step%s of %s", human_count(slowest->steps->len).text,
-                    slowest->steps->len == 1 ? "" : "s", human_duration(slowest->median_ns).text);
+    bool omits_some = input_steps(input)->is_full || input_steps(input)->overlap;
+    g_string_printf(text, "%s%s step%s of %s", omits_some ? "At least " : "",
+                    human_count(slowest->steps->len).text, slowest->steps->len == 1 ? "" : "s",
+                    human_duration(slowest->median_ns).text);
     if (slowest->steady_gpu_count)
         g_string_append_printf(text, ", GPU busy for %s of a step",
                                human_percent(busy_percent(slowest)).text);

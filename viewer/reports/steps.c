@@ -129,6 +129,7 @@ static bool write_report(const struct report_request *request, GError **error G_
     const struct steps *steps = input_measured_steps(request->input);
     g_autofree char *definition = steps_text_definition(request->input);
 
+    steps_warn_of_omissions(steps, request->run);
     if (document->format == FORMAT_JSON) {
         json_text(document->json, "definition", steps->definition);
         json_bool(document->json, "approximate", steps->approximate);

@@ -93,7 +93,6 @@ static void search_ranges(struct steps *steps, struct run *run, const struct ran
 {
     g_autoptr(Cursor) cursor = cursor_open(run, &(struct query){.context = RANGE_EVENTS});
     g_autoptr(GString) scratch = g_string_new(NULL);
-    bool overlapped = false;
 
     for (const struct item *item; (item = cursor_next(cursor));) {
         const struct range_row *range = item->range;
@@ -102,7 +101,7 @@ static void search_ranges(struct steps *steps, struct run *run, const struct ran
 
         const struct step *last = last_step(steps, item->process);
         if (last && range->start < last->start + last->host_ns) {
-            overlapped |= range->start + range->duration > last->start + last->host_ns;
+            steps->overlap |= range->start + range->duration > last->start + last->host_ns;
             continue;
         }
         struct step step = {
@@ -115,9 +114,6 @@ static void search_ranges(struct steps *steps, struct run *run, const struct ran
         if (!step_search_add(steps, item->process, step))
             break;
     }
-    if (overlapped)
-        run_warn(run, "some steps overlap, as on several threads; one that begins inside another "
-                      "is not counted");
 }
 
 static void search_calls(struct steps *steps, struct run *run, const char *pattern)
@@ -266,9 +262,6 @@ struct steps *steps_find(struct run *run, const char *pattern, GError **error)
         step_search_loops(steps, run, 0);
 
     steps->is_full = steps->count == STEPS_MAX;
-    if (steps->is_full)
-        run_warn(run, "only the first %s steps are used: choose others with --from or --rank",
-                 human_count(STEPS_MAX).text);
     keep_selected(steps, run);
     if (!steps->count && pattern) {
         explain_no_match(run, pattern, range_totals, error);
@@ -280,4 +273,14 @@ struct steps *steps_find(struct run *run, const char *pattern, GError **error)
         run_warn(run, "steps are inferred from the stacks of CUDA calls, so they are approximate: "
                       "each begins at its first call; record with --step for exact ones");
     return g_steal_pointer(&steps);
+}
+
+void steps_warn_of_omissions(const struct steps *steps, struct run *run)
+{
+    if (steps->overlap)
+        run_warn(run, "some steps overlap, as on several threads; one that begins inside another "
+                      "is not counted");
+    if (steps->is_full)
+        run_warn(run, "only the first %s steps are used: choose others with --from or --rank",
+                 human_count(STEPS_MAX).text);
 }

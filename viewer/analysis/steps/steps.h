@@ -66,6 +66,7 @@ struct steps {
     char *definition; /* "ranges named 'step {n}'"; NULL if there are no steps */
     bool approximate;
     bool is_full; /* there were more than STEPS_MAX */
+    bool overlap; /* some began inside others */
 
     /* Where there are no markers. */
     GArray *loops;                   /* struct loop_summary: one process's, by GPU time */
@@ -82,6 +83,9 @@ struct steps *steps_find(struct run *run, const char *pattern, GError **error);
 void steps_free(struct steps *steps);
 typedef struct steps Steps;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Steps, steps_free)
+
+/* For an output whose figures are per step. */
+void steps_warn_of_omissions(const struct steps *steps, struct run *run);
 
 /* Reads the GPU work, then times and judges each step. `warmup` is how many of each process's
  * first whole steps to set aside, or WARMUP_AUTOMATIC. Call it once. */

@@ -153,6 +153,7 @@ static bool write_diff(struct job *job, GError **error)
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
         comparison.runs[side] = job->inputs[side].run;
         comparison.steps[side] = input_measured_steps(&job->inputs[side]);
+        steps_warn_of_omissions(comparison.steps[side], comparison.runs[side]);
     }
     comparison.diff = diff_runs(comparison.runs, comparison.steps, given_whole_run());
     job->status = status_of(comparison.diff, &given_threshold);

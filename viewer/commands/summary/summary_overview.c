@@ -97,21 +97,28 @@ static void print_line(FILE *stream, const char *label, const char *text)
     terminal_print_labelled(stream, 0, label, INK_BOLD, text);
 }
 
+/* Launchers and data loaders are left out, unless there is nothing else. */
 static void describe_processes(const struct run *run, GString *text)
 {
     const struct process *first = run_process(run, 0);
     g_autoptr(GHashTable) hosts = g_hash_table_new(NULL, NULL);
-    bool one_command = first->row.command;
+    bool one_command = true;
+    int64_t count = 0;
 
     for (guint i = 0; i < run->processes->len; i++) {
-        g_hash_table_add(hosts, GSIZE_TO_POINTER(run_process(run, i)->row.host));
-        one_command &= run_process(run, i)->row.command == first->row.command;
+        const struct process *process = run_process(run, i);
+        if (process->is_auxiliary)
+            continue;
+        if (!count++)
+            first = process;
+        g_hash_table_add(hosts, GSIZE_TO_POINTER(process->row.host));
+        one_command &= process->row.command == first->row.command;
     }
-    if (run->processes->len > 1)
-        g_string_append_printf(text, "%s processes", human_count(run->processes->len).text);
+    if (count > 1)
+        g_string_append_printf(text, "%s processes", human_count(count).text);
     else
         g_string_append(text, first->label);
-    if (one_command && (run->processes->len > 1 || first->row.rank >= 0))
+    if (one_command && first->row.command && (count > 1 || first->row.rank >= 0))
         g_string_append_printf(text, " of %s", run_text(run, first->row.command));
     if (g_hash_table_size(hosts) > 1)
         g_string_append_printf(text, " on %u hosts", g_hash_table_size(hosts));
