@@ -247,10 +247,11 @@ void facts_restate(struct facts *facts)
 
 char *facts_describe_missing(const struct facts *facts)
 {
-    static const char *const lacking[] = {
-        [NOTE_DROPPED_EVENTS] = "events that could not be recorded",
-        [NOTE_DROPPED_GPU_RECORDS] = "GPU records that were dropped",
-        [NOTE_UNRECORDED_LAUNCHES] = "launches' GPU records",
+    static const char *const lacking[][2] = {
+        [NOTE_DROPPED_EVENTS] = {"event that could not be recorded",
+                                 "events that could not be recorded"},
+        [NOTE_DROPPED_GPU_RECORDS] = {"GPU record", "GPU records"},
+        [NOTE_UNRECORDED_LAUNCHES] = {"launch's GPU record", "launches' GPU records"},
     };
 
     if (facts->no_gpu_times)
@@ -258,7 +259,7 @@ char *facts_describe_missing(const struct facts *facts)
     for (size_t kind = 0; kind < G_N_ELEMENTS(lacking); kind++)
         if (facts->counted[kind])
             return g_strdup_printf("the trace lacks %" PRIu64 " %s: %s", facts->counted[kind],
-                                   lacking[kind], facts->causes[kind]);
+                                   lacking[kind][facts->counted[kind] > 1], facts->causes[kind]);
     for (size_t i = 0; i < facts->note_count; i++)
         if (facts->notes[i].kind == NOTE_LOSS)
             return g_strdup_printf("the trace is incomplete: %s", facts->notes[i].text);

@@ -29,16 +29,18 @@ int record_socket_listen(const char *name)
     return -1;
 }
 
-void record_socket_send(const char *name, const char *text)
+bool record_socket_send(const char *name, const char *text)
 {
     struct sockaddr_un address;
     int fd = name ? open_socket(name, &address) : -1;
 
     if (fd < 0)
-        return;
-    if (connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
-        send(fd, text, strlen(text), MSG_NOSIGNAL);
+        return false;
+
+    bool sent = connect(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
+                send(fd, text, strlen(text), MSG_NOSIGNAL) > 0;
     close(fd);
+    return sent;
 }
 
 static bool is_from_this_user(int fd)

@@ -11,8 +11,8 @@
 /* A descriptor, or -1. */
 int record_socket_listen(const char *name);
 
-/* Does nothing if `name` is NULL, or nobody listens. */
-void record_socket_send(const char *name, const char *text);
+/* False if `name` is NULL, or nobody listens. */
+bool record_socket_send(const char *name, const char *text);
 
 /* The next text that a process of this user has sent. False if there is none. */
 bool record_socket_receive(int listener, char *text, size_t size);

@@ -1,9 +1,13 @@
 """Running programs under the real preload."""
 
+import glob
 import os
+import re
 import subprocess
 import time
 from pathlib import Path
+
+import pytest
 
 import environments
 import simulator
@@ -65,7 +69,7 @@ def folded(run, *flags):
 
 def collector_of(run):
     """The pid of the collector that is writing into `run`."""
-    for link in Path("/proc").glob("[0-9]*/fd/*"):
+    for link in map(Path, glob.glob("/proc/[0-9]*/fd/*")):  # which skips processes that end
         try:
             is_trace = Path(os.readlink(link)).parent == Path(run)
             if is_trace and (link.parent.parent / "comm").read_text().startswith("cutrace-coll"):
@@ -73,6 +77,31 @@ def collector_of(run):
         except OSError:
             continue
     raise AssertionError(f"no collector is writing into {run}")
+
+
+def peak_megabytes(pid):
+    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) // 1024
+
+
+def children_of(pid):
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    try:
+        return [int(child) for children in lists for child in children.read_text().split()]
+    except OSError:
+        return []
+
+
+def state_of(pid):
+    """The letter that `ps` shows; X once it is gone."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0]
+    except OSError:
+        return "X"
+
+
+def require_namespaces():
+    if subprocess.run(["unshare", "-Urmpf", "true"], check=False).returncode:
+        pytest.skip("this machine allows no namespaces")
 
 
 def eventually(condition, seconds=20):

@@ -1,18 +1,14 @@
 #include <errno.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/installation.h"
 #include "cli/command.h"
 #include "commands/export/export.h"
 #include "commands/record/child.h"
+#include "commands/record/outcome.h"
 #include "options/job.h"
-#include "options/shell.h"
-#include "tracefile/liveness.h"
-#include "tracefile/writer.h"
 
 enum {
     MAX_SPECS = 32,
@@ -145,79 +141,22 @@ static bool prepare_environment(const struct options *options, GError **error)
     return true;
 }
 
-/* The paths of the traces in a directory, as a set. */
-static GHashTable *list_traces(const char *directory)
+static void run_viewer(char **argv, char **environment)
 {
-    g_autoptr(GDir) listing = g_dir_open(directory, 0, NULL);
-    GHashTable *paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-
-    for (const char *name; listing && (name = g_dir_read_name(listing));)
-        if (g_str_has_suffix(name, TRACE_SUFFIX))
-            g_hash_table_add(paths, g_build_filename(directory, name, NULL));
-    return paths;
+    if (child_run("/proc/self/exe", argv, environment) < 0)
+        fprintf(stderr, "cutrace: cannot run `cutrace %s`: %s\n", argv[1], g_strerror(errno));
 }
 
-static gboolean is_among(void *path, void *value, void *paths)
+/* The program's stdout may be its data, so these write to stderr. */
+static void run_requested_reports(struct options *options, char **environment)
 {
-    (void)value;
-    return g_hash_table_contains(paths, path);
-}
-
-/* Returns whether there are any but the `earlier` ones. */
-static bool await_new_traces(const char *directory, GHashTable *earlier)
-{
-    g_autoptr(GHashTable) fresh = list_traces(directory);
-
-    g_hash_table_foreach_remove(fresh, is_among, earlier);
-
-    g_autofree char **paths = (char **)g_hash_table_get_keys_as_array(fresh, NULL);
-    trace_await_collectors(paths);
-    return paths[0];
-}
-
-/* The program's stdout may be its data, so the report goes to stderr. */
-static void run_viewer(const char *const *arguments, char **environment)
-{
-    posix_spawn_file_actions_t actions;
-    pid_t viewer;
-
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    int cause =
-        posix_spawn(&viewer, arguments[0], &actions, NULL, (char **)arguments + 1, environment);
-    posix_spawn_file_actions_destroy(&actions);
-    if (cause)
-        fprintf(stderr, "cutrace: cannot run `cutrace %s`: %s\n", arguments[2], g_strerror(cause));
-    else
-        waitpid(viewer, NULL, 0);
-}
-
-static void report(const struct options *options, const char *program, GHashTable *earlier,
-                   char **environment)
-{
-    g_autofree char *here = g_get_current_dir(), *quoted = g_shell_quote(options->output);
-    const char *shown = options->output;
-
-    if (!await_new_traces(options->output, earlier)) {
-        if (!options->quiet && options_include_rank(options, job_rank(environment).rank))
-            fprintf(
-                stderr,
-                "cutrace: nothing was recorded. If %s uses CUDA, `cutrace doctor -- %s` says why\n",
-                program, program);
-        return;
-    }
-    if (g_str_has_prefix(shown, here) && shown[strlen(here)] == '/')
-        shown += strlen(here) + 1;
-    if (!options->quiet)
-        fprintf(stderr, "cutrace: trace saved; see `cutrace summary %s`\n",
-                shell_needs_quotes(shown) || *shown == '-' ? quoted : shown);
     if (options->stats)
-        run_viewer((const char *[]){"/proc/self/exe", "cutrace", "summary", "--run",
-                                    options->run_id, options->output, NULL},
-                   environment);
+        run_viewer(
+            (char *[]){"cutrace", "summary", "--run", options->run_id, options->output, NULL},
+            environment);
     if (*options->export)
-        run_viewer((const char *[]){"/proc/self/exe", "cutrace", "export", "--run", options->run_id,
-                                    "-o", options->export, options->output, NULL},
+        run_viewer((char *[]){"cutrace", "export", "--run", options->run_id, "-o", options->export,
+                              options->output, NULL},
                    environment);
 }
 
@@ -232,15 +171,18 @@ static int record(char **arguments, GError **error)
         !prepare_environment(&options, error))
         return STATUS_FAILED;
 
-    g_autoptr(GHashTable) earlier = list_traces(options.output);
-    int status = child_run(arguments, environ);
-    if (status < 0) {
-        int cause = errno;
-        fprintf(stderr, "cutrace: cannot run %s: %s\n", arguments[0], g_strerror(cause));
-        return cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
-    }
-    report(&options, arguments[0], earlier, own_environment);
-    return child_end_as(status);
+    struct outcome outcome;
+    outcome_begin(&outcome, &options);
+    child_prepare();
+
+    int status = child_run(arguments[0], arguments, environ), cause = errno;
+    if (status >= 0 && outcome_report(&outcome, &options, arguments[0]))
+        run_requested_reports(&options, own_environment);
+    outcome_clear(&outcome);
+    if (status >= 0)
+        return child_end_as(status);
+    fprintf(stderr, "cutrace: cannot run %s: %s\n", arguments[0], g_strerror(cause));
+    return cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
 }
 
 static const struct option_set record_options = {.make_entries = make_entries};

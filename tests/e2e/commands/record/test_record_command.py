@@ -13,7 +13,7 @@ import pytest
 import environments
 import simulator
 from harness import CUTRACE, PROGRAMS, cutrace, cutrace_json
-from recording import compile_c, launch_count, record, summary
+from recording import children_of, compile_c, eventually, launch_count, record, summary
 
 PROCESSES = PROGRAMS / "processes"
 
@@ -174,3 +174,13 @@ def test_torchruns_ranks_make_one_run(tmp_path):
     rendezvous = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     cutrace("record", "-o", "run", *torchrun, *rendezvous, "rank.py", library, cwd=tmp_path)
     assert calls_by_rank(tmp_path / "run") == [(0, 50), (1, 51), (2, 52)]
+
+
+def test_record_reaps_the_collectors_of_its_program(tmp_path):
+    script = 'for i in 1 2 3; do "$0" launches 1; done; echo done; read line'
+    command = [CUTRACE, "record", "-o", tmp_path, "sh", "-c", script, PROCESSES]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as recorder:
+        recorder.stdout.readline()
+        eventually(lambda: len(children_of(recorder.pid)) == 2)  # the shell, and the witness
+        recorder.communicate(b"\n")
+    assert launch_count(tmp_path) == 3
