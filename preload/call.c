@@ -24,6 +24,8 @@ void call_abandon(struct thread *thread)
 {
     thread->call.open = false;
     publish(thread->lane, false);
+    /* The next call must not be seen under the old version. Pairs with lane_open_call(). */
+    atomic_thread_fence(memory_order_release);
 }
 
 /* A wrapper's frame can only be at or above an open call's if that call was unwound. */

@@ -11,7 +11,11 @@
 
 #include "compiler.h"
 #include "fork_gate.h"
+#include "loader_error.h"
 #include "message.h"
+#include "options/record_socket.h"
+#include "session.h"
+#include "waits.h"
 
 struct settings settings;
 
@@ -113,6 +117,12 @@ static void prepare_once(void)
     settings.start = clock_ns(CLOCK_MONOTONIC);
     message_remember_stderr();
     fork_gate_install();
+    loader_error_prepare();
+    waits_prepare();
+    at_quick_exit(session_flush_before_abrupt_exit);
+
+    const char *record_socket = environment_value(environ, RECORD_SOCKET_VARIABLE);
+    settings.record_socket = record_socket ? strdup(record_socket) : NULL;
     if (!dladdr(&settings, &self) || !realpath(self.dli_fname, settings.library)) {
         snprintf(settings.error, sizeof settings.error, "cannot find libtrace.so's own path");
         return;
@@ -155,7 +165,8 @@ char **environment_for_helper(void)
     char **variables = calloc(count + 1, sizeof *variables);
 
     for (size_t i = 0; variables && i < count && environ[i]; i++)
-        if (!defines(environ[i], "LD_PRELOAD") && strncmp(environ[i], "CUTRACE_", 8) != 0)
+        if (defines(environ[i], RECORD_SOCKET_VARIABLE) ||
+            (!defines(environ[i], "LD_PRELOAD") && strncmp(environ[i], "CUTRACE_", 8) != 0))
             variables[kept++] = environ[i];
     return variables;
 }

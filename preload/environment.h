@@ -13,6 +13,7 @@ struct settings {
     int64_t start, run_wall_start;
     /* The tools that these variables named before we came, if any. */
     const char *other_cuda_tool, *other_nvtx_tool;
+    const char *record_socket; /* if `cutrace record` started the run */
 };
 
 /* Valid after environment_prepare(). */
@@ -24,5 +25,5 @@ void environment_prepare(void);
 /* Writes the path of `name` in the directory of our own library. */
 void environment_sibling(char path[PATH_MAX], const char *name);
 
-/* The environment without LD_PRELOAD and our own variables, for free(). NULL if out of memory. */
+/* The environment without LD_PRELOAD and our options, for free(). NULL if out of memory. */
 char **environment_for_helper(void);

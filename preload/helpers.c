@@ -9,12 +9,14 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "deadline.h"
 #include "discard_memory.h"
 #include "environment.h"
 #include "message.h"
+#include "waits.h"
 
 /* exec() would make a direct child visible to wait(), so a helper is the child of a go-between that
  * never execs, and whose exit signal is none. */
@@ -34,8 +36,16 @@ struct helper {
     struct channel *channel; /* the collector's only, as are the rest */
     size_t channel_bytes;
     int channel_fd;
-    bool outlast; /* the go-between stays until the collector ends */
+    /* The go-between stays until the collector ends, where the program would adopt the collector.
+     */
+    bool stays;
 };
+
+/* Not waitpid(), which we wrap. */
+static long reap(pid_t pid, int options)
+{
+    return syscall(SYS_wait4, pid, NULL, options, NULL);
+}
 
 static void close_from(int first)
 {
@@ -98,16 +108,17 @@ static const char *explain(int error)
 }
 
 /* Ends when the collector does, and until then holds on to nothing of the program's. */
-static void outlast(const struct helper *helper, pid_t collector)
+static void wait_for_collector(const struct helper *helper, pid_t collector)
 {
+    prctl(PR_SET_NAME, COLLECTOR_PROCESS_NAME); /* a launcher may adopt this process instead */
     munmap(helper->channel, helper->channel_bytes);
     close_from(0);
     discard_anonymous_memory();
-    syscall(SYS_wait4, collector, NULL, 0, NULL);
+    reap(collector, 0);
     syscall(SYS_exit, 0);
 }
 
-static int attend_collector(void *argument)
+static int supervise_collector(void *argument)
 {
     struct helper *helper = argument;
     struct channel *channel = helper->channel;
@@ -117,7 +128,7 @@ static int attend_collector(void *argument)
     if (helper->exec_error)
         fail(channel, helper->argv[0], explain(helper->exec_error));
     while (channel->state == COLLECTOR_STARTING) {
-        if (waitpid(pid, NULL, WNOHANG) != 0 && channel->state == COLLECTOR_STARTING) {
+        if (reap(pid, WNOHANG) != 0 && channel->state == COLLECTOR_STARTING) {
             fail(channel, helper->argv[0], "it ended at once; run it by hand to see why");
         } else if (deadline_passed(deadline)) {
             kill(pid, SIGKILL);
@@ -126,27 +137,27 @@ static int attend_collector(void *argument)
         futex_wait(&channel->state, COLLECTOR_STARTING, 10 * MILLISECONDS);
     }
 
-    if (pid > 0 && helper->outlast)
-        outlast(helper, pid);
+    if (pid > 0 && helper->stays)
+        wait_for_collector(helper, pid);
     if (pid > 0 && channel->state == COLLECTOR_FAILED && kill(pid, SIGKILL) == 0)
-        waitpid(pid, NULL, 0);
+        reap(pid, 0);
     return 0;
 }
 
-static int attend_viewer(void *argument)
+static int supervise_viewer(void *argument)
 {
     struct helper *helper = argument;
     struct deadline deadline = deadline_in(VIEWER_TIMEOUT);
     pid_t pid = start_helper(helper);
 
-    while (pid > 0 && waitpid(pid, NULL, WNOHANG) == 0)
+    while (pid > 0 && reap(pid, WNOHANG) == 0)
         if (!sleep_briefly(deadline))
             kill(pid, SIGKILL);
     return 0;
 }
 
 /* Returns an errno, or 0. */
-static int run_go_between(int (*attend)(void *), struct helper *helper)
+static int run_go_between(int (*supervise)(void *), struct helper *helper)
 {
     int error = ENOMEM;
 
@@ -154,11 +165,11 @@ static int run_go_between(int (*attend)(void *), struct helper *helper)
     helper->stacks = mmap(NULL, 2 * CHILD_STACK_BYTES, PROT_READ | PROT_WRITE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
     if (helper->environment && helper->stacks != MAP_FAILED) {
-        pid_t pid = clone(attend, helper->stacks + 2 * CHILD_STACK_BYTES,
-                          helper->outlast ? 0 : CLONE_VM | CLONE_VFORK, helper);
+        pid_t pid = clone(supervise, helper->stacks + 2 * CHILD_STACK_BYTES,
+                          helper->stays ? 0 : CLONE_VM | CLONE_VFORK, helper);
         error = pid < 0 ? errno : 0;
-        if (pid > 0 && !helper->outlast)
-            waitpid(pid, NULL, __WCLONE);
+        if (pid > 0 && !helper->stays)
+            reap(pid, __WCLONE);
     }
     if (helper->stacks != MAP_FAILED)
         munmap(helper->stacks, 2 * CHILD_STACK_BYTES);
@@ -166,14 +177,18 @@ static int run_go_between(int (*attend)(void *), struct helper *helper)
     return error;
 }
 
-/* Such a program would adopt the collector, and might wait for it while it waits for the program.
- */
-static bool adopts_orphans(void)
+bool children_enter_another_namespace(void)
 {
-    int is_subreaper = 0;
+    char ours[64] = "", theirs[64] = "";
+    struct stat link;
 
-    prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
-    return is_subreaper || getpid() == 1;
+    /* The second link is there since Linux 4.12, and unreadable until its namespace has a process.
+     */
+    if (readlink("/proc/thread-self/ns/pid", ours, sizeof ours - 1) < 0 ||
+        lstat("/proc/thread-self/ns/pid_for_children", &link) != 0)
+        return false;
+    return readlink("/proc/thread-self/ns/pid_for_children", theirs, sizeof theirs - 1) < 0 ||
+           strcmp(ours, theirs) != 0;
 }
 
 void spawn_collector(struct channel *channel, size_t channel_bytes, int channel_fd)
@@ -183,10 +198,10 @@ void spawn_collector(struct channel *channel, size_t channel_bytes, int channel_
                             .channel = channel,
                             .channel_bytes = channel_bytes,
                             .channel_fd = channel_fd,
-                            .outlast = adopts_orphans()};
+                            .stays = adopts_orphans()};
 
     environment_sibling(path, "cutrace-collector");
-    int error = run_go_between(attend_collector, &helper);
+    int error = run_go_between(supervise_collector, &helper);
     if (error)
         fail(channel, path, explain(error));
     for (struct deadline deadline = deadline_in(START_TIMEOUT);
@@ -202,7 +217,7 @@ void spawn_viewer(char **argv)
 
     environment_sibling(path, "cutrace");
     argv[0] = path;
-    int error = run_go_between(attend_viewer, &helper);
+    int error = run_go_between(supervise_viewer, &helper);
     if (error || helper.exec_error)
         message("cannot run %s: %s", path, explain(error ? error : helper.exec_error));
     argv[0] = NULL;

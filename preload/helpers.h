@@ -4,6 +4,10 @@
 
 #include "channel/channel.h"
 
+/* As after unshare(CLONE_NEWPID). No helper may then be started: it could become that namespace's
+ * first process, whose end would be the end of fork(). */
+bool children_enter_another_namespace(void);
+
 /* Returns once the channel's state is no longer COLLECTOR_STARTING, within ten seconds. */
 void spawn_collector(struct channel *channel, size_t channel_bytes, int channel_fd);
 

@@ -41,12 +41,15 @@ static unsigned open_range(struct thread *thread, enum record_kind kind, uint64_
 
 static void close_range(struct thread *thread, enum record_kind kind, uint64_t key, unsigned traits)
 {
+    uint32_t spare = kind == RECORD_RANGE_POP ? 0 : POP_RESERVE;
     struct range_record *record =
-        traits & RANGE_RECORDED ? send_reserve_closing(thread, kind, sizeof *record) : NULL;
+        traits & RANGE_RECORDED ? send_reserve_sparing(thread, kind, sizeof *record, spare) : NULL;
 
     if (record) {
         record->key = key;
         send_commit(thread, &record->header, thread_ticks(thread));
+    } else if (traits & RANGE_RECORDED) {
+        send_count_drop_anywhere();
     }
     if (traits & TRIGGER_BITS)
         window_range_closed(thread, traits & TRIGGER_BITS);
@@ -132,6 +135,8 @@ void range_end(uint64_t id)
     if (thread) {
         close_range(thread, RECORD_RANGE_END, id >> TRAIT_SHIFT, id % (1 << TRAIT_SHIFT));
         thread_leave(thread);
+    } else if (id & RANGE_RECORDED) {
+        send_count_drop_anywhere();
     }
 }
 

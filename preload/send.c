@@ -61,6 +61,14 @@ void send_count_drop(void)
         channel->dropped_events++;
 }
 
+void send_count_drop_anywhere(void)
+{
+    struct channel *channel = session->channel;
+
+    if (channel)
+        channel->dropped_events++;
+}
+
 /* Reserves a record that ends, at `offset`, with a text. */
 static void *reserve_with_text(struct thread *thread, enum record_kind kind, size_t offset,
                                const char *text, size_t length)
@@ -114,8 +122,10 @@ void send_note(struct thread *entered, enum report_kind kind, const char *format
     char text[2048];
     va_list arguments;
 
-    if (!thread)
+    if (!thread) {
+        send_count_drop_anywhere();
         return;
+    }
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
@@ -125,6 +135,8 @@ void send_note(struct thread *entered, enum report_kind kind, const char *format
     if (record) {
         record->kind = kind;
         send_commit(thread, &record->header, 0);
+    } else {
+        send_count_drop_anywhere();
     }
     if (!entered)
         thread_leave(thread);

@@ -3,9 +3,11 @@
 
 #include "thread.h"
 
-/* Kept free for the records that close something, so that what was opened is always closed. */
+/* Kept free for the records that close something, so that what was pushed is always popped. Any
+ * number of start/end ranges may be open, so their ends get only a share. */
 enum {
-    CLOSING_RESERVE = 2 * RANGE_MAX_DEPTH * 32
+    CLOSING_RESERVE = 2 * RANGE_MAX_DEPTH * 32,
+    POP_RESERVE = CLOSING_RESERVE * 3 / 4
 };
 
 void *send_reserve_slowly(struct thread *thread, enum record_kind kind, uint32_t size,
@@ -20,7 +22,7 @@ static inline void *send_reserve_sparing(struct thread *thread, enum record_kind
 
     if (unlikely(!record))
         return send_reserve_slowly(thread, kind, aligned, spare);
-    thread->dropping &= spare == 0;
+    thread->dropping &= spare < CLOSING_RESERVE;
     *record = (struct record){.kind = kind, .size = aligned};
     return record;
 }
@@ -45,6 +47,9 @@ static inline void send_commit(struct thread *thread, struct record *header, uin
 
 /* Counts a call, range or mark that could not be recorded. Needs no thread. */
 void send_count_drop(void);
+
+/* Likewise for what matters outside a window too: the end of a recorded range, a hold, a note. */
+void send_count_drop_anywhere(void);
 
 /* A text with its hash, which spares long names from being hashed at every use. */
 struct text {

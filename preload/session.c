@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -13,7 +15,10 @@
 #include "environment.h"
 #include "fork_gate.h"
 #include "helpers.h"
+#include "loader_error.h"
 #include "message.h"
+#include "options/record_socket.h"
+#include "options/shell.h"
 #include "send.h"
 #include "sources/cupti/source.h"
 #include "stack/stack.h"
@@ -100,7 +105,17 @@ static struct channel *map_channel(int fd, size_t size)
     return NULL;
 }
 
-#define UNTRACED ". The program runs on, untraced."
+__attribute__((format(printf, 1, 2))) static void run_untraced(const char *format, ...)
+{
+    char cause[PATH_MAX - 64];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    message("%s. The program runs on, untraced.", cause);
+    record_socket_send(settings.record_socket, cause);
+}
 
 static struct channel *open_channel(struct rank rank)
 {
@@ -114,12 +129,12 @@ static struct channel *open_channel(struct rank rank)
         spawn_collector(channel, size, fd);
         madvise(channel, size, MADV_DONTFORK);
     } else {
-        message("cannot make shared memory: %s" UNTRACED, strerror(errno));
+        run_untraced("cannot make shared memory: %s", strerror(errno));
     }
     if (fd >= 0)
         close(fd);
     if (channel && channel->state != COLLECTOR_READY) {
-        message("%s" UNTRACED, channel->failure);
+        run_untraced("%s", channel->failure);
         munmap(channel, size);
         return NULL;
     }
@@ -133,12 +148,15 @@ static struct channel *begin_recording(void)
     session->epoch = clock_ns(CLOCK_MONOTONIC);
     session->lane_capacity = affordable_lanes();
     if (*settings.error)
-        message("%s" UNTRACED, settings.error);
+        run_untraced("%s", settings.error);
     else if (!options_include_rank(&settings.options, rank.rank))
         return NULL;
     else if (!session->lane_capacity)
-        message("the limit on file size or address space leaves no room to record; raise "
-                "`ulimit -f` or `ulimit -v`" UNTRACED);
+        run_untraced("the limit on file size or address space leaves no room to record; raise "
+                     "`ulimit -f` or `ulimit -v`");
+    else if (children_enter_another_namespace())
+        run_untraced("this process has unshared its PID namespace, so it can start no collector; "
+                     "make its first CUDA or NVTX call sooner, or in a child");
     else
         return open_channel(rank);
     return NULL;
@@ -150,8 +168,11 @@ static void start_or_wait(void)
     bool gated = fork_gate_enter();
 
     /* Before others wait for us: they may hold the loader's lock, which this needs. */
-    if (!*settings.error)
+    if (!*settings.error) {
+        void *loader_error = loader_error_save();
         stack_prepare();
+        loader_error_restore(loader_error);
+    }
     if (atomic_compare_exchange_strong(&session->state, &state, SESSION_STARTING)) {
         session->channel = begin_recording();
         futex_post(&session->state, session->channel ? SESSION_RUNNING : SESSION_OFF);
@@ -189,7 +210,7 @@ static void start(void)
     if (allocate_session())
         start_or_wait();
     else if (atomic_exchange(&unstarted.state, SESSION_OFF) != SESSION_OFF)
-        message("out of memory" UNTRACED);
+        run_untraced("out of memory");
 }
 
 struct channel *session_start(void)
@@ -240,35 +261,74 @@ static void run_requested_reports(void)
                                 options->output, NULL});
 }
 
+/* A child of vfork() shares its parent's session. */
+static bool is_recording_this_process(void)
+{
+    struct channel *channel = session->channel;
+    return channel && channel->process.pid == getpid();
+}
+
+/* `state` may end with a full stop. */
+static void point_to_summary(const char *state)
+{
+    const char *directory = settings.options.output;
+    const char *quote = shell_needs_quotes(directory) ? "'" : "";
+    int length = (int)strlen(state);
+
+    message("%.*s; see `cutrace summary %s%s%s`", length - (state[length - 1] == '.'), state, quote,
+            directory, quote);
+}
+
 static void finish(void)
 {
     struct channel *channel = session->channel;
-    const char *directory = settings.options.output;
-    const char *quote = strpbrk(directory, " \t\"$&*;<>?()|#") ? "'" : "";
-    bool saved = await_last_checkpoint(channel);
-    unsigned long long dropped = channel->dropped_events;
+    bool answered = await_last_checkpoint(channel);
+    const char *missing = answered
+                              ? channel->missing
+                              : "the collector was killed or is stuck, so the trace is incomplete";
 
     if (session_has_failed())
         return;
-    if (!saved)
-        message("the collector was killed or is stuck, so %.2000s is incomplete. `cutrace summary` "
-                "reads what it holds.",
-                channel->path);
-    else if (dropped)
-        message("the trace lacks %llu events that could not be recorded; see `cutrace summary "
-                "%s%s%s`",
-                dropped, quote, directory, quote);
-    else if (!settings.options.quiet)
-        message("trace saved; see `cutrace summary %s%s%s`", quote, directory, quote);
-    if (saved)
+    /* `cutrace record` has one closing line for all its processes. */
+    if (*missing && !record_socket_send(settings.record_socket, missing))
+        point_to_summary(missing);
+    else if (!*missing && !settings.options.quiet)
+        point_to_summary("trace saved");
+    if (answered)
         run_requested_reports();
 }
 
 /* The collector drains on after this, so destructors that run later are still recorded. */
 __attribute__((destructor)) static void finish_at_exit(void)
 {
+    if (!is_recording_this_process())
+        return;
     /* Its exit handler comes after the destructors if a constructor started CUDA. */
     cupti_flush_at_exit();
-    if (session->channel)
-        run_uninterrupted(finish);
+    run_uninterrupted(finish);
+}
+
+/* If it fails, the collector counts the launches that got no record. */
+static void flush_silently(void)
+{
+    cupti_flush_and_stop();
+}
+
+void session_flush_before_abrupt_exit(void)
+{
+    if (is_recording_this_process())
+        run_uninterrupted(flush_silently);
+}
+
+/* This is how the workers of Python's multiprocessing leave. */
+EXPORT void _exit(int status)
+{
+    session_flush_before_abrupt_exit();
+    for (;;)
+        syscall(SYS_exit_group, status);
+}
+
+EXPORT void _Exit(int status)
+{
+    _exit(status);
 }

@@ -61,5 +61,9 @@ static inline bool session_wants(enum call_id id)
 /* Tells the user, once, if the collector has given up. */
 bool session_has_failed(void);
 
+/* Collects the GPU records that an end without exit handlers would lose. Only waits on another
+ * thread, and not for long, so a signal handler or a child of vfork() may call it. */
+void session_flush_before_abrupt_exit(void);
+
 /* For a forked child, on kernels that cannot wipe the session for it. */
 void session_forget(void);

@@ -103,8 +103,27 @@ static void find_stack(struct thread *thread)
         pthread_attr_getstack(&attributes, &low, &size);
         pthread_attr_destroy(&attributes);
     }
-    thread->stack_low = (uintptr_t)low;
+    thread->stack_limit = (uintptr_t)low;
     thread->stack_high = (uintptr_t)low + size;
+    /* For the first thread that is only room to grow in, which the heap may take instead. */
+    thread->stack_low = thread->id == getpid() ? thread->stack_high : thread->stack_limit;
+}
+
+/* The kernel keeps a gap below a stack, and msync() fails across a gap. */
+bool thread_stack_has_grown_to(struct thread *thread, uintptr_t address)
+{
+    if (address < thread->stack_limit)
+        return false;
+
+    int saved_errno = errno;
+    uintptr_t page = address & -(uintptr_t)getpagesize();
+    bool has_grown = syscall(SYS_msync, page, thread->stack_low - page, MS_ASYNC) == 0;
+    if (has_grown)
+        thread->stack_low = page;
+    else
+        thread->stack_limit = page + getpagesize();
+    errno = saved_errno;
+    return has_grown;
 }
 
 /* `outer` is the state that this one will be nested in, if any. */
@@ -121,6 +140,7 @@ static struct thread *claim_lane(struct channel *channel, const struct thread *o
     thread->exit_rounds = 0;
     thread->ranges.count = thread->ranges.excess = 0;
     if (outer) {
+        thread->stack_limit = outer->stack_limit;
         thread->stack_low = outer->stack_low;
         thread->stack_high = outer->stack_high;
     } else {

@@ -28,7 +28,9 @@ struct thread {
     _Atomic bool owned;
     int32_t id;
     int exit_rounds;
-    uintptr_t stack_low, stack_high;
+    /* Its stack is known to be there between the first two, and may have grown as far as the third.
+     */
+    uintptr_t stack_low, stack_high, stack_limit;
 
     bool call_named[CALLS];
     struct pushed_ranges ranges;
@@ -81,8 +83,10 @@ static inline uint64_t thread_ticks(const struct thread *thread)
     return read_ticks(thread->ticks_are_tsc);
 }
 
-static inline bool thread_stack_holds(const struct thread *thread, uintptr_t address, size_t size)
+bool thread_stack_has_grown_to(struct thread *thread, uintptr_t address);
+
+static inline bool thread_stack_holds(struct thread *thread, uintptr_t address, size_t size)
 {
-    return address >= thread->stack_low && address < thread->stack_high &&
-           size <= thread->stack_high - address;
+    return address < thread->stack_high && size <= thread->stack_high - address &&
+           (likely(address >= thread->stack_low) || thread_stack_has_grown_to(thread, address));
 }

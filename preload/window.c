@@ -74,6 +74,8 @@ static void set_hold(struct thread *thread, enum hold hold, bool held)
         record->hold = hold;
         record->held = held;
         send_commit(thread, &record->header, thread_ticks(thread));
+    } else {
+        send_count_drop_anywhere();
     }
 }
 
@@ -84,6 +86,8 @@ static void send_step(struct thread *thread, int64_t number)
     if (record) {
         record->number = number;
         send_commit(thread, &record->header, thread_ticks(thread));
+    } else {
+        send_count_drop();
     }
 }
 

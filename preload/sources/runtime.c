@@ -5,6 +5,7 @@
 #include <link.h>
 #include <string.h>
 
+#include "loader_error.h"
 #include "stack/modules.h"
 
 enum {
@@ -47,6 +48,7 @@ static void *any_loaded_runtime(enum major major)
  * caller is not the one that was linked to us, and then any copy will have to do. */
 static void *ask_loader(enum major major, const void *caller)
 {
+    void *loader_error = loader_error_save();
     void *library = runtime_seen_from(RTLD_DEFAULT, major);
     void *calling_library = library ? NULL : library_at(caller);
 
@@ -56,7 +58,7 @@ static void *ask_loader(enum major major, const void *caller)
     }
     if (!library)
         library = any_loaded_runtime(major);
-    dlerror();
+    loader_error_restore(loader_error);
     return library;
 }
 
@@ -66,9 +68,12 @@ static struct runtime *add_runtime(enum major major, void *library)
         struct runtime *runtime = &runtimes[major][i];
         void *expected = NULL;
 
-        runtime->major = major;
         if (atomic_compare_exchange_strong(&runtime->handle, &expected, library)) {
+            /* Whichever of two new copies is added last must not leave the first as the only one.
+             */
             sole_runtimes[major] = i == 0 ? runtime : NULL;
+            if (runtimes[major][1].handle)
+                sole_runtimes[major] = NULL;
             return runtime;
         }
         if (expected == library)
@@ -90,9 +95,11 @@ struct runtime *runtime_search(enum major major, const void *caller)
 {
     uintptr_t page = (uintptr_t)caller >> 12;
     _Atomic uintptr_t *entry = &known_callers[major][page % KNOWN_CALLERS];
+    bool is_current =
+        known_as_of == dlclose_activity; /* first: it is set once entries are cleared */
     uintptr_t known = *entry;
 
-    if (known / MAX_RUNTIMES == page && known_as_of == dlclose_activity)
+    if (is_current && known / MAX_RUNTIMES == page)
         return &runtimes[major][known % MAX_RUNTIMES];
 
     int saved_errno = errno;
@@ -116,14 +123,20 @@ static void *next_interposer(const char *name)
                                                                                      : NULL;
 }
 
+static enum major major_of(const struct runtime *runtime)
+{
+    return runtime < runtimes[CUDA_13] ? CUDA_12 : CUDA_13;
+}
+
 void *runtime_resolve(struct runtime *runtime, unsigned function, const char *name)
 {
     int saved_errno = errno;
+    void *loader_error = loader_error_save();
     void *address = next_interposer(name);
 
     if (!address)
-        address = dlvsym(runtime->handle, name, versions[runtime->major]);
-    dlerror();
+        address = dlvsym(runtime->handle, name, versions[major_of(runtime)]);
+    loader_error_restore(loader_error);
     runtime->functions[function] = address;
     errno = saved_errno;
     return address;

@@ -26,7 +26,6 @@ enum {
 
 struct runtime {
     _Atomic(void *) handle;
-    enum major major;
     _Atomic(void *) functions[RUNTIME_FUNCTIONS];
 };
 
@@ -44,7 +43,7 @@ static inline void *runtime_function_in(struct runtime *runtime, unsigned functi
     if (unlikely(!runtime))
         return NULL;
 
-    void *address = atomic_load_explicit(&runtime->functions[function], memory_order_relaxed);
+    void *address = atomic_load_explicit(&runtime->functions[function], memory_order_acquire);
     return likely(address) ? address : runtime_resolve(runtime, function, name);
 }
 

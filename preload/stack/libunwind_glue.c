@@ -64,12 +64,7 @@ void libunwind_load(void)
 
 #define AS_LOOKUP(name) complete = complete && (found.name = dlsym(library, SYMBOL_OF(name)));
     FUNCTIONS(AS_LOOKUP)
-    if (!complete) {
-        if (!loaded)
-            dlerror(); /* the failure is not the program's to find */
-        return;
-    }
-    if (atomic_exchange(&hooked, true))
+    if (!complete || atomic_exchange(&hooked, true))
         return;
     api = found;
     prepare_to_unwind();

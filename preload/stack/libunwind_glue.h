@@ -14,6 +14,7 @@ enum rule_kind {
     RULE_OUTERMOST, /* and here it need not */
     RULE_FROM_SP,   /* the frame address is sp + offset */
     RULE_FROM_FP,   /* fp + offset */
+    RULE_GUESSED,   /* likewise, for all we know */
     RULE_REALIGNED, /* stored at fp + offset, and the caller's fp at fp */
     RULE_SIGNAL,    /* sp points to a ucontext_t */
 };
@@ -27,7 +28,7 @@ struct unwind_rule {
 
 /* For code with no unwind information: hope that it keeps a frame pointer. */
 #define FRAME_POINTER_RULE \
-    ((struct unwind_rule){.offset = 16, .saved_fp = -16, .kind = RULE_FROM_FP})
+    ((struct unwind_rule){.offset = 16, .saved_fp = -16, .kind = RULE_GUESSED})
 
 /* Takes the loader's lock. May be called again, and by several threads at once. */
 void libunwind_load(void);

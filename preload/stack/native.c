@@ -150,6 +150,7 @@ struct native_walker {
     struct thread *thread;
     uintptr_t start;
     size_t safe_bytes; /* from `start`: the live part of the thread's own stack */
+    bool has_guessed;  /* and so may stray, as into the guard page of a fiber within that stack */
     uintptr_t ip, sp;
     /* Most code uses the frame pointer for other things, so it is read only when a rule needs it.
      */
@@ -164,7 +165,12 @@ static inline bool load(struct native_walker *walk, uintptr_t address, uintptr_t
         cache->pending_is_unusable = true; /* a fiber's stack, or a wrong guess */
         return peek(address, value, sizeof *value);
     }
-    memcpy(value, (const void *)address, sizeof *value);
+    if (likely(!walk->has_guessed)) {
+        memcpy(value, (const void *)address, sizeof *value);
+    } else if (!peek(address, value, sizeof *value)) {
+        cache->pending_is_unusable = true;
+        return false;
+    }
     walk_cache_note(cache, address - walk->start, *value);
     return true;
 }
@@ -185,6 +191,7 @@ static inline bool step(struct native_walker *walk, struct unwind_rule rule)
     uintptr_t frame_address = walk->sp + rule.offset, fp;
 
     if (rule.kind != RULE_FROM_SP) {
+        walk->has_guessed |= rule.kind == RULE_GUESSED;
         if (rule.kind == RULE_SIGNAL)
             return step_over_signal(walk);
         if (rule.kind == RULE_UNKNOWN || !load(walk, walk->fp_address, &fp))

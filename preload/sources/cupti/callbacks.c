@@ -151,6 +151,8 @@ static void on_graph_node(const CUpti_GraphData *graph, bool is_clone, const voi
         record->original = original;
         record->origin = origin;
         send_commit(thread, &record->header, thread_ticks(thread));
+    } else {
+        send_count_drop_anywhere();
     }
     thread_leave(thread);
 }

@@ -100,11 +100,16 @@ void cupti_flush_before_teardown(void)
         flush_and_wait();
 }
 
+bool cupti_flush_and_stop(void)
+{
+    return atomic_exchange(&stopping, true) || !has_flusher() || flush_and_wait();
+}
+
 void cupti_flush_at_exit(void)
 {
     int saved_errno = errno;
 
-    if (!atomic_exchange(&stopping, true) && has_flusher() && !flush_and_wait())
+    if (!cupti_flush_and_stop())
         send_note(NULL, REPORT_LOSS,
                   "A flush of CUPTI did not return in time, so the GPU records that it held are "
                   "missing.");

@@ -12,3 +12,7 @@ void cupti_flush_before_teardown(void);
 
 /* Collects all that is left, and stops for good, the first time that it is called. */
 void cupti_flush_at_exit(void);
+
+/* The same for a signal handler: it sends no note, but returns false if records were left behind.
+ */
+bool cupti_flush_and_stop(void);

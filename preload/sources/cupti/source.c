@@ -14,10 +14,15 @@
 
 static _Atomic bool was_injected; /* inherited by a forked child, unlike the session */
 
-static void explain(struct thread *thread, const char *reason)
+static void explain_as(enum report_kind kind, struct thread *thread, const char *reason)
 {
     if (!atomic_exchange(&session->gpu_times_explained, true))
-        send_note(thread, REPORT_NO_GPU_TIMES, "%s", reason);
+        send_note(thread, kind, "%s", reason);
+}
+
+static void explain(struct thread *thread, const char *reason)
+{
+    explain_as(REPORT_NO_GPU_TIMES, thread, reason);
 }
 
 /* For a call without which there can be no GPU times. */
@@ -44,8 +49,9 @@ void cupti_explain_absence(struct thread *thread, int result)
                         "survive that. Start workers with spawn rather than fork");
     else if (result == cudaErrorInsufficientDriver || result == cudaErrorNoDevice ||
              result == cudaErrorStubLibrary)
-        explain(thread, "CUDA found no usable NVIDIA driver or GPU, so nothing ran. Record on a "
-                        "machine where nvidia-smi works");
+        explain_as(REPORT_NO_GPU, thread,
+                   "CUDA found no usable NVIDIA driver or GPU, so nothing ran. Record on a "
+                   "machine where nvidia-smi works");
     else if (settings.other_cuda_tool) {
         snprintf(other_tool, sizeof other_tool,
                  CUDA_INJECTION_VARIABLE " names another tool, %.300s. Unset it",

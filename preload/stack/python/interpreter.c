@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "fork_gate.h"
+#include "loader_error.h"
 #include "memory.h"
 #include "send.h"
 
@@ -105,7 +106,6 @@ static void examine(void *library)
         found.address = (uintptr_t)describe;
         python.is_readable = !found.why_unreadable;
     }
-    dlerror(); /* the program must not find our failed lookups there */
 }
 
 void python_find(void)
@@ -121,9 +121,11 @@ void python_consider_library(const char *path)
         return;
 
     /* Never closed, since we keep pointers into it. */
+    void *loader_error = loader_error_save();
     void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     if (library)
         examine(library);
+    loader_error_restore(loader_error);
     tried = true;
     fork_gate_leave();
 }

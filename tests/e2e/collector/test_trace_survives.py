@@ -8,14 +8,13 @@ import signal
 import stat
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import recording
 import tracefile
 from harness import CUTRACE, IS_SANITIZED, LIBTRACE, PROGRAMS, by_name, cutrace
-from recording import collector_of, eventually, launch_count, record, start, summary
+from recording import collector_of, eventually, launch_count, peak_megabytes, record, start, summary
 
 PROCESSES, THREADS = PROGRAMS / "processes", PROGRAMS / "threads"
 DEATHS = {"kill": -9, "segv": -11, "abort": -6, "_exit": 0, "exec": 0}
@@ -128,8 +127,7 @@ def test_a_full_disk_gives_one_warning_and_a_readable_trace(tmp_path):
     disk = tmp_path / "disk"
     disk.mkdir()
     script = f'mount -t tmpfs -o size=64k none {disk} || exit 77; "$@" && cp {disk}/* {tmp_path}'
-    if subprocess.run(["unshare", "-Urm", "true"], check=False).returncode:
-        pytest.skip("this machine allows no mount namespace")
+    recording.require_namespaces()
     prefix = ["unshare", "-Urm", "sh", "-c", script, "sh"]
     run_expecting_one_warning(disk, "No space left on device.*runs on", prefix=prefix)
     assert 0 < launch_count(tmp_path) < 3_000_000 and not summary(tmp_path)["complete"]
@@ -186,10 +184,6 @@ def test_the_environment_and_arguments_stay_out_of_the_trace(tmp_path):
     record(tmp_path, PROCESSES, "launches", 1, "--token=hunter2", env={"API_KEY": "hunter2"})
     summary(tmp_path)
     assert "hunter2" not in str(tracefile.read(*tmp_path.iterdir()))
-
-
-def peak_megabytes(pid):
-    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) // 1024
 
 
 def viewer_peak_megabytes(*arguments):

@@ -3,6 +3,7 @@
 import ctypes.util
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ from recording import (
     folded,
     launch_count,
     record,
+    require_namespaces,
     start,
     summary,
 )
@@ -212,3 +214,107 @@ def test_the_child_that_a_subreaper_keeps_holds_none_of_its_memory(tmp_path):
         assert child != program.pid and f"PPid:\t{child}\n" in collector.read_text()
         program.communicate("\n")
     assert program.returncode == 0 and launch_count(tmp_path / "run") == 1
+
+
+FIBERS = """#include <sys/mman.h>
+#include <ucontext.h>
+#include "scenario.h"
+enum { SIZE = 96 << 10 };
+static ucontext_t home, parent, child;
+static char *stacks[20];
+static void make(ucontext_t *fiber, char *stack, void (*run)(void)) {
+    getcontext(fiber);
+    fiber->uc_stack = (stack_t){.ss_sp = stack, .ss_size = SIZE};
+    fiber->uc_link = &home;
+    makecontext(fiber, run, 0);
+}
+static void work(void) { launch(1); }
+static void spawn(void) { make(&child, stacks[9], work); }
+int main(int, char **argv) {
+    _Alignas(1 << 16) char own[20][128 << 10];
+    int on_heap = !strcmp(argv[1], "heap");
+    launch(1);
+    for (int i = 0; i < 20; i++)
+        stacks[i] = on_heap ? malloc(SIZE) : own[i];
+    make(&parent, stacks[19], spawn);
+    swapcontext(&home, &parent);
+    for (int i = 19; i > 9; i--)  /* the child's frame pointer still leads to its parent's stack */
+        on_heap ? free(stacks[i]) : (void)mprotect(stacks[i], sizeof own[i], PROT_NONE);
+    swapcontext(&home, &child);
+}
+"""
+
+
+@pytest.mark.parametrize("where", ["heap", "stack"])
+def test_a_fiber_may_point_to_a_stack_that_is_gone(tmp_path, where):
+    unlimited = ["sh", "-c", 'ulimit -s $(ulimit -Hs) && exec "$@"', "sh"]
+    program = compile_c(tmp_path / "app", FIBERS, "-O0")
+    record_and_compare(tmp_path / "run", *unlimited, program, where)
+    assert launch_count(tmp_path / "run") == 2
+
+
+PENDING_DLERROR = """#include <dlfcn.h>
+#include "scenario.h"
+int main(void) {
+    cudaGetLastError();
+    dlsym(RTLD_DEFAULT, "missing");
+    launch(1);
+    puts(dlerror() ?: "none");
+    cudaDeviceSynchronize();
+    puts(dlerror() ?: "none");
+}
+"""
+
+
+def test_a_pending_dlerror_is_kept_and_none_is_made(tmp_path):
+    output = record_and_compare(tmp_path / "run", compile_c(tmp_path / "app", PENDING_DLERROR))
+    assert "missing" in output and output.endswith("none\n")
+
+
+UNSHARES = """#define _GNU_SOURCE
+#include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include "scenario.h"
+int main(void) {
+    REQUIRE(unshare(CLONE_NEWUSER | CLONE_NEWPID) == 0);
+    nvtxMarkA("unshared");
+    pid_t child = fork();
+    if (child == 0)
+        return getpid() != 1;
+    int status;
+    REQUIRE(child > 0 && wait(&status) == child && status == 0);
+}
+"""
+
+
+def test_fork_works_after_a_new_pid_namespace(tmp_path):
+    require_namespaces()
+    assert "untraced" in record(tmp_path / "run", compile_c(tmp_path / "app", UNSHARES)).stderr
+
+
+LAUNCHER = """
+import ctypes, os, sys
+ctypes.CDLL(None).prctl(36, 1)  # PR_SET_CHILD_SUBREAPER
+wait, *worker = sys.argv[1:]
+workers = {os.spawnv(os.P_NOWAIT, worker[0], worker) for _ in range(4)}
+try:
+    while True:
+        workers.remove(eval(wait))
+except ChildProcessError:
+    print(len(workers), "left")
+"""
+
+
+@pytest.mark.parametrize(
+    ("wait", "worker"),
+    [
+        ("os.wait()[0]", ["launches", 1]),
+        ("os.wait3(0)[0]", ["die", "kill", 1]),
+        ("os.waitid(os.P_ALL, 0, os.WEXITED).si_pid", ["die", "exec", 1]),
+    ],
+)
+def test_a_launcher_that_adopts_orphans_finds_only_its_workers(tmp_path, wait, worker):
+    launcher = [sys.executable, "-c", LAUNCHER, wait]
+    assert record_and_compare(tmp_path, *launcher, PROCESSES, *worker) == "0 left\n"
+    assert launch_count(tmp_path) == 4

@@ -89,7 +89,7 @@ def test_python_thread_borrows_nothing(tmp_path, version):
     source = """
 def backward(): lib.block_for_ever()
 in_background(backward)
-time.sleep(0.05)
+lib.await_blocked()
 thread = threading.Thread(target=lambda: lib.launch(here()))
 thread.start(), thread.join()
 lib.launch(here())
@@ -109,13 +109,13 @@ lib.launch(here())
             id="holding the GIL",
         ),
         pytest.param(
-            "def grad(): lib.block_for_ever()\nin_background(grad), time.sleep(0.2)\n"
+            "def grad(): lib.block_for_ever()\nin_background(grad), lib.await_blocked()\n"
             f"def backward(): lib.run_on_worker(7, {COUNT}, None)\nbackward()",
             id="two in backward",
         ),
         pytest.param(
             "in_background(lambda: lib.block_for_ever())\n"
-            f"time.sleep(0.2), lib.run_on_worker(7, {COUNT}, None)",
+            f"lib.await_blocked(), lib.run_on_worker(7, {COUNT}, None)",
             id="two blocked",
         ),
     ],

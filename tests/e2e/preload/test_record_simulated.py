@@ -9,7 +9,7 @@ import pytest
 import environments
 import simulator
 from harness import PROGRAMS, ROOT, SIMULATOR, by_name
-from recording import compile_c, record, rows, summary
+from recording import compile_c, eventually, record, rows, start, summary
 from tracefile import chain
 
 GPU_TOTALS = [
@@ -28,6 +28,16 @@ def simulate(tmp_path, program, *arguments, settings=None, **options):
     settings = {"ledger": tmp_path / "ledger"} | (settings or {})
     record(tmp_path / "run", PROGRAMS / program, *arguments, simulated=settings, **options)
     return summary(tmp_path / "run"), simulator.ledger(tmp_path / "ledger")
+
+
+def go_on_once(tmp_path, program, condition, **settings):
+    """The summary of a program that is held at its meet_test() until one meets the condition."""
+    with start(tmp_path / "run", program, simulated=settings) as running:
+        running.stdout.readline()
+        eventually(lambda: condition(summary(tmp_path / "run")))
+        running.communicate("\n")
+    assert running.returncode == 0
+    return summary(tmp_path / "run")
 
 
 def traced_calls(ledger):
@@ -234,15 +244,22 @@ def test_cupti_failing_midway_is_survived_and_reported(tmp_path, settings, says)
     assert not result["complete"] and any(says in warning for warning in result["warnings"])
 
 
-RESETS_AND_GOES_ON = """#include <unistd.h>
-#include "scenario.h"
-int main(void) { launch(1); cudaDeviceReset(); sleep(1); launch(100); cudaDeviceSynchronize(); }
+RESETS_AND_GOES_ON = """#include "scenario.h"
+int main(void) {
+    launch(1);
+    cudaDeviceReset();
+    meet_test("reset");
+    launch(100);
+    cudaDeviceSynchronize();
+}
 """
 
 
 def test_one_slow_flush_does_not_cost_the_last_one(tmp_path):
     program = compile_c(tmp_path / "app", RESETS_AND_GOES_ON)
-    result, _ = simulate(tmp_path, program, settings={"first_flush_ms": 2500})
+    result = go_on_once(
+        tmp_path, program, lambda so_far: so_far["totals"]["kernel_count"], first_flush_ms=2500
+    )
     assert result["totals"]["kernel_count"] == 101
     assert not any("did not return" in warning for warning in result["warnings"])
 
@@ -262,15 +279,26 @@ def test_the_last_kernels_are_kept_when_a_constructor_started_cuda(tmp_path):
 
 
 WAITS_ACROSS_THE_END = """#include <pthread.h>
-#include <unistd.h>
 #include "scenario.h"
-static void *wait_for_gpu(void *unused) { cudaDeviceSynchronize(); return unused; }
+#include "sleeping.h"
+static _Atomic long waiting;
+static void *wait_for_gpu(void *unused) {
+    nvtxMarkA("has a lane");
+    waiting = syscall(SYS_gettid);
+    cudaDeviceSynchronize();
+    while (waiting)
+        usleep(1000);
+    return unused;
+}
 int main(void) {
     pthread_t waiter;
     launch(1);
     nvtxRangePushA("window");
     pthread_create(&waiter, NULL, wait_for_gpu, NULL);
-    usleep(100000);
+    while (!waiting)
+        usleep(1000);
+    await_sleeping(waiting);
+    waiting = 0;
     launch(1);
     nvtxRangePop();
     launch(1);
@@ -313,6 +341,24 @@ def test_a_reset_frees_the_memory_of_its_own_device(tmp_path, options):
     assert changes == [(0, 1000), (1, 2000), (1, -2000)]
 
 
+RESETS_PINNED = """#include "scenario.h"
+int main(void) {
+    void *memory;
+    cudaMallocHost(&memory, 1000);
+    cudaSetDevice(1);
+    cudaMallocHost(&memory, 2000);
+    cudaDeviceReset();
+}
+"""
+
+
+@pytest.mark.parametrize("options", [{}, {"cupti": "off"}], ids=str)
+def test_a_reset_frees_the_memory_that_its_device_pinned(tmp_path, options):
+    simulate(tmp_path, compile_c(tmp_path / "app", RESETS_PINNED), **options)
+    changes = [(row["device"], row["bytes"]) for row in rows(tmp_path / "run", "memory")]
+    assert changes == [(-1, 1000), (-1, 2000), (-1, -2000)]
+
+
 HAS_ONE_LANE = """#include <pthread.h>
 #include <sys/resource.h>
 #include "scenario.h"
@@ -334,14 +380,13 @@ def test_a_call_that_three_sources_drop_is_one_drop(tmp_path):
 
 
 DIES_IN_A_DRIVER_CALL = """#include <cuda.h>
-#include <unistd.h>
 #include "scenario.h"
 int main(void)
 {
     void *memory;
     cudaMalloc(&memory, 64);
     cuMemsetD8((CUdeviceptr)memory, 0, 64);
-    sleep(1);
+    meet_test("set");
     launch(7);
 }
 """
@@ -350,7 +395,9 @@ int main(void)
 def test_call_that_cupti_dies_in_neither_looks_stuck_nor_hides_later_ones(tmp_path):
     driver = SIMULATOR / "libcuda.so.1"
     program = compile_c(tmp_path / "app", DIES_IN_A_DRIVER_CALL, driver)
-    result, _ = simulate(tmp_path, program, settings={"fatal_after": 0})
+    result = go_on_once(
+        tmp_path, program, lambda so_far: "fatal error" in str(so_far["warnings"]), fatal_after=0
+    )
     assert by_name(result["calls"]) == {"cudaMalloc": 1, "cudaLaunchKernel": 7}
     assert any("fatal error" in warning for warning in result["warnings"])
     assert "cuMemsetD8" not in [call["name"] for call in rows(tmp_path / "run", "open_call")]

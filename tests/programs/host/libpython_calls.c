@@ -9,6 +9,8 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "sleeping.h"
+
 typedef void callback(void);
 
 /* It returns something, so that no caller's frame is lost to a tail call. */
@@ -121,13 +123,24 @@ void launch_for_ever_on_new_thread(long pause_us)
     start_thread(launch_for_ever, (void *)pause_us);
 }
 
+static _Atomic long blocked_thread;
+
 void block_for_ever(void)
 {
     static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
 
     pthread_mutex_lock(&lock);
+    blocked_thread = syscall(SYS_gettid);
     for (;;)
         pthread_cond_wait(&never, &lock);
+}
+
+/* Until some thread is blocked there. */
+void await_blocked(void)
+{
+    while (!blocked_thread)
+        usleep(1000);
+    await_sleeping(blocked_thread);
 }
 
 static atomic_int alarms;

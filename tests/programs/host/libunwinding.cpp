@@ -19,7 +19,7 @@ struct Witness {
 };
 
 const Witness at_exit{"a static destructor"};
-std::atomic<bool> launched;
+std::atomic<bool> launched, cancelled;
 
 void *leave_by_exit(void *)
 {
@@ -33,7 +33,8 @@ void *wait_to_be_cancelled(void *)
     Witness witness{"pthread_cancel"};
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
     launched = true;
-    usleep(20000);
+    while (!cancelled)
+        usleep(100);
     // The cancellation is pending now, and no call that is traced may act on it.
     pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, nullptr);
     launch(30000);
@@ -59,5 +60,6 @@ extern "C" void run()
     while (!launched)
         usleep(100);
     pthread_cancel(thread);
+    cancelled = true;
     pthread_join(thread, nullptr);
 }
