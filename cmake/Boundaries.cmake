@@ -12,7 +12,7 @@ set(VIEWER_LAYERS base import run analysis output cli)
 # include the rest, and no feature may include any other. So that there is no cycle, a feature's row
 # goes above every row that names it.
 set(VIEWER_FEATURES
-    "commands/html     commands/summary commands/advise commands/flame reports/memory"
+    "commands/html     commands/summary commands/advise commands/flame"
     "commands/summary  commands/advise"
     "commands/diff     commands/flame"
     "commands/record   commands/export"

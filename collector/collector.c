@@ -67,6 +67,7 @@ static void begin_segment(struct collector *collector)
     lanes_restate(parts->lanes);
     symbols_restate(parts->symbols);
     allocations_restate(parts->allocations, parts->drained_until);
+    tensors_restate(parts->tensors, parts->drained_until);
 }
 
 static void make_parts(struct collector *collector)
@@ -81,9 +82,11 @@ static void make_parts(struct collector *collector)
     parts->symbols = symbols_new(tables, parts->facts, process->options.debug_dirs);
     parts->lanes = lanes_new(tables, parts->facts, channel, process);
     parts->allocations = allocations_new(tables, parts->facts);
+    parts->tensors = tensors_new(tables, parts->facts);
     begin_segment(collector); /* the windows write their first row at once */
     parts->windows = windows_new(tables, parts->facts, channel, process, parts->now);
     parts->ranges = ranges_new(tables, parts->facts, parts->lanes, parts->windows);
+    parts->autograd = autograd_new(tables, parts->ranges);
     parts->work = work_new(tables, parts->facts, parts->lanes, parts->windows, process->start);
     parts->clock = tick_clock_new(channel->ticks_are_tsc);
     parts->calls = (struct call_reader){tables, parts->lanes, parts->ranges, parts->clock};
@@ -114,7 +117,9 @@ void collector_free(struct collector *collector)
     struct parts *parts = &collector->parts;
 
     work_free(parts->work);
+    autograd_free(parts->autograd);
     ranges_free(parts->ranges);
+    tensors_free(parts->tensors);
     allocations_free(parts->allocations);
     windows_free(parts->windows);
     lanes_free(parts->lanes);
@@ -177,9 +182,11 @@ static bool compact_catalog(struct collector *collector)
     lanes_move(parts->lanes, copier);
     ranges_move(parts->ranges, copier);
     allocations_move(parts->allocations, copier);
+    tensors_move(parts->tensors, copier);
     work_move(parts->work, copier);
 
     bool all_fitted = !catalog_copier_refused(copier);
+    autograd_move(parts->autograd, copier);
     work_move_launches(parts->work, copier);
     catalog_copier_free(copier);
     catalog_free(parts->tables.catalog);

@@ -22,6 +22,9 @@ union any_record {
     struct note_record note;
     struct hold_record hold;
     struct step_record step;
+    struct tensor_record tensor;
+    struct node_record node;
+    struct wait_record wait;
     char bytes[MAX_RECORD_BYTES + 2];
 };
 
@@ -43,6 +46,10 @@ static const uint32_t minimum_sizes[RECORD_KINDS] = {
     [RECORD_NOTE] = offsetof(struct note_record, text),
     [RECORD_HOLD] = sizeof(struct hold_record),
     [RECORD_STEP] = sizeof(struct step_record),
+    [RECORD_TENSOR] = sizeof(struct tensor_record),
+    [RECORD_NODE_MADE] = sizeof(struct node_record),
+    [RECORD_NODE_RUNNING] = sizeof(struct node_record),
+    [RECORD_WAIT] = sizeof(struct wait_record),
 };
 
 static void define_frame(struct parts *parts, struct lane_reader *lane, uint16_t slot,
@@ -139,9 +146,30 @@ static void add_graph_node(struct parts *parts, const struct lane_reader *lane,
                         record->original ? 0 : ranges_site(parts->ranges, lane, &record->origin));
 }
 
+static void add_tensor(struct parts *parts, struct lane_reader *lane,
+                       const struct tensor_record *record, int64_t time)
+{
+    struct memory_row row = {
+        .start = time,
+        .thread = lane_thread(parts->lanes, lane),
+        .device = record->device,
+        .kind = MEMORY_DEVICE,
+        .flags = MEMORY_FRAMEWORK | MEMORY_HAS_TOTALS,
+        .address = (int64_t)record->address,
+        .bytes = record->is_refused ? 0 : record->bytes,
+        .site = ranges_site(parts->ranges, lane, &record->origin),
+        .total_allocated = record->total_allocated,
+        .total_reserved = record->total_reserved,
+        .refused_bytes = record->is_refused ? record->bytes : 0,
+    };
+
+    tensors_add(parts->tensors, &row, windows_are_open(parts->windows));
+}
+
 void parts_open_window(struct parts *parts, int64_t time)
 {
     allocations_reveal(parts->allocations, time);
+    tensors_reveal(parts->tensors, time);
 }
 
 static void set_hold(struct parts *parts, const struct hold_record *record, int64_t time)
@@ -195,6 +223,16 @@ static void dispatch(struct parts *parts, struct lane_reader *lane, const union 
         return set_hold(parts, &record->hold, time);
     case RECORD_STEP:
         return ranges_step(parts->ranges, lane, record->step.number, time);
+    case RECORD_TENSOR:
+        return add_tensor(parts, lane, &record->tensor, time);
+    case RECORD_NODE_MADE:
+        return autograd_add_node(parts->autograd, lane, &record->node);
+    case RECORD_NODE_RUNNING:
+        lane->forward = autograd_site_of(parts->autograd, &record->node);
+        return;
+    case RECORD_WAIT:
+        lane->wait_stack = lane_stack(lane, record->wait.stack);
+        return;
     case RECORD_PADDING:
     case RECORD_KINDS:
         return;

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "allocations.h"
+#include "autograd.h"
 #include "calls.h"
 #include "symbols.h"
+#include "tensors.h"
 #include "work.h"
 
 /* Each may use only those above it. */
@@ -15,8 +17,10 @@ struct parts {
     struct symbols *symbols;
     struct lane_table *lanes;
     struct allocations *allocations;
+    struct tensors *tensors;
     struct windows *windows;
     struct ranges *ranges;
+    struct autograd *autograd;
     struct gpu_work *work;
     struct call_reader calls;
 

@@ -130,6 +130,8 @@ void lanes_move(struct lane_table *lanes, struct catalog_copier *copier)
         struct lane_reader *lane = lanes->all->pdata[i];
         move_slots(lane->frames, FRAME_SLOTS, TABLE_FRAME, copier);
         move_slots(lane->stacks, STACK_SLOTS, TABLE_STACK, copier);
+        lane->forward = catalog_copy(copier, TABLE_SITE, lane->forward);
+        lane->wait_stack = catalog_copy(copier, TABLE_STACK, lane->wait_stack);
     }
 }
 

@@ -16,6 +16,8 @@ struct lane_reader {
     /* The lane that has this thread's ranges: another one, if this serves a signal handler. */
     struct lane_reader *primary;
     uint64_t polls_written[POLLS];
+    site_id forward;     /* where the autograd node that it runs was made */
+    stack_id wait_stack; /* where it last began to wait for a backward pass */
 
     struct pooled_text *texts[TEXT_SLOTS];
     uint32_t frames[FRAME_SLOTS];

@@ -102,8 +102,9 @@ site_id ranges_site(struct ranges *ranges, const struct lane_reader *lane,
 {
     const struct open_range *range = innermost(stack_of(ranges, lane->primary));
     struct forward_entry *forward = forward_for(ranges, range->sequence);
-    struct site_row site = {
-        .scope = range->scope, .stack = lane_stack(lane, origin->stack), .forward = range->forward};
+    struct site_row site = {.scope = range->scope,
+                            .stack = lane_stack(lane, origin->stack),
+                            .forward = lane->forward ?: range->forward};
 
     if (range->sequence && forward->sequence == range->sequence && !forward->site)
         forward->site = tables_intern(ranges->tables, TABLE_SITE,
@@ -113,6 +114,8 @@ site_id ranges_site(struct ranges *ranges, const struct lane_reader *lane,
         struct site_row waiter = {.scope =
                                       waiting ? innermost(stack_of(ranges, waiting))->scope : 0,
                                   .stack = lane_stack(lane, origin->waiter_stack)};
+        if (waiting && !origin->waiter_stack)
+            waiter.stack = waiting->wait_stack;
         site.waiter = tables_intern(ranges->tables, TABLE_SITE, &waiter);
         site.waiter_thread = origin->waiter_thread;
     }

@@ -33,6 +33,9 @@ struct session {
     _Atomic bool gpu_times_explained;
     _Atomic int stream_captures_open;
 
+    _Atomic uint64_t backward_waiters; /* both for stack/backward.c */
+    _Atomic uint32_t backward_passes;
+
     _Atomic(struct thread *) threads[CHANNEL_MAX_LANES]; /* by lane */
 };
 

@@ -7,6 +7,7 @@
 #include "range.h"
 #include "session.h"
 #include "slot_cache.h"
+#include "stack/backward.h"
 #include "stack/native.h"
 #include "stack/python.h"
 
@@ -32,6 +33,7 @@ struct thread {
      */
     uintptr_t stack_low, stack_high, stack_limit;
 
+    struct backward_state backward;
     bool call_named[CALLS];
     struct pushed_ranges ranges;
     uint64_t texts[CACHED_TEXT_SLOTS];

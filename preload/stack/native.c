@@ -7,6 +7,7 @@
 #include "modules.h"
 #include "peek.h"
 #include "send.h"
+#include "sources/pytorch/library.h"
 
 /* Leaves room for a whole stack of new frames, and keeps the table's probes short. */
 enum {
@@ -117,6 +118,7 @@ static COLD bool learn_frame(struct thread *thread, uint16_t slot, uintptr_t ret
         rule.kind = RULE_OUTERMOST;
 
     python_consider_library(module.path);
+    pytorch_consider_library(thread, module.path);
     rule.traits = traits_of(&module);
     if (!(rule.traits & FRAME_HIDDEN) && !send_frame(thread, slot, call_address, &module))
         return false;

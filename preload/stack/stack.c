@@ -171,6 +171,23 @@ void stack_capture(struct thread *thread, const void *frame, struct origin *orig
     uint64_t python_hash = kinds & STACKS_PYTHON ? python_walk_under(thread, native) : 0;
 
     origin->stack = own_stack(thread, frame, kinds & STACKS_NATIVE ? native : 0, python_hash);
-    if (kinds & STACKS_PYTHON && python_is_readable())
+    origin->waiter_thread = backward_describe(thread);
+    if (!origin->waiter_thread && kinds & STACKS_PYTHON && python_is_readable())
         borrow_from_waiter(thread, frame, origin);
+}
+
+uint16_t stack_capture_own_lines(struct thread *thread, const void *frame)
+{
+    unsigned kinds = settings.options.stacks;
+    uint64_t python_hash = kinds & STACKS_PYTHON ? python_walk_under(thread, 0) : 0;
+    bool needs_native = !python_hash && !thread->backward.running.maker && kinds & STACKS_NATIVE;
+
+    return own_stack(thread, frame, needs_native ? native_hash(thread, frame) : 0, python_hash);
+}
+
+void stack_capture_lines(struct thread *thread, const void *frame, struct origin *origin)
+{
+    uint16_t stack = stack_capture_own_lines(thread, frame);
+
+    *origin = (struct origin){.stack = stack, .waiter_thread = backward_describe(thread)};
 }

@@ -44,12 +44,18 @@ static unsigned event_set_of(enum table table)
     return table >= TABLE_CALL && table <= TABLE_POLL ? 1U << (table - TABLE_CALL) : 0;
 }
 
+/* Tensors are stored apart, but are memory events to everything above. */
+static enum table table_shown_as(enum table stored)
+{
+    return stored == TABLE_TENSOR ? TABLE_MEMORY : stored;
+}
+
 static void index_file(struct run *run, const struct process *process,
                        const struct trace_file *file)
 {
     for (guint i = 0; i < file->blocks->len; i++) {
         const struct trace_block *stored = file_block(file, i);
-        if (!event_set_of(stored->table))
+        if (!event_set_of(table_shown_as(stored->table)))
             continue;
 
         struct run_block block = {
@@ -59,7 +65,7 @@ static void index_file(struct run *run, const struct process *process,
             .rows = stored->rows,
             .first = stored->first_time + process->shift,
             .last = stored->last_time + process->shift,
-            .table = stored->table,
+            .table = table_shown_as(stored->table),
         };
         g_array_append_val(run->blocks, block);
         run->has_gpu_rows |= stored->table == TABLE_GPU;

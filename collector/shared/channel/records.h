@@ -40,6 +40,10 @@ enum record_kind {
     RECORD_NOTE,
     RECORD_HOLD,
     RECORD_STEP,
+    RECORD_TENSOR,
+    RECORD_NODE_MADE,
+    RECORD_NODE_RUNNING,
+    RECORD_WAIT,
     RECORD_KINDS,
 };
 
@@ -105,7 +109,7 @@ enum call_mark {
 /* A stack, and for a worker thread, the thread that waits for it. */
 struct origin {
     uint16_t stack;
-    uint16_t waiter_stack; /* a slot of this lane, not the waiter's */
+    uint16_t waiter_stack; /* a slot of this lane; 0 for that of the waiter's RECORD_WAIT */
     int32_t waiter_thread;
 };
 
@@ -210,6 +214,32 @@ struct hold_record {
 struct step_record {
     struct record header;
     int64_t number;
+};
+
+/* PyTorch's allocator has handed out a block, taken one back, or run out of memory. */
+struct tensor_record {
+    struct record header;
+    uint64_t address;
+    int64_t bytes; /* negative for a release */
+    int64_t total_allocated, total_reserved;
+    struct origin origin;
+    int32_t device;
+    uint8_t is_refused;
+};
+
+/* An autograd node, as PyTorch names it. RECORD_NODE_MADE says where it was made. After
+ * RECORD_NODE_RUNNING, what the lane does is part of that node; `maker` is 0 for none. */
+struct node_record {
+    struct record header;
+    uint64_t sequence;
+    uint32_t maker; /* PyTorch's own number for the thread */
+    uint16_t stack;
+};
+
+/* The thread begins to wait for a backward pass. */
+struct wait_record {
+    struct record header;
+    uint16_t stack;
 };
 
 _Static_assert(sizeof(struct record) == 16, "any gap at the ring's end can hold padding");

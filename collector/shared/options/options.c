@@ -77,9 +77,10 @@ static const char *parse_trace(const char *value, void *field)
     static const struct choice choices[] = {{"calls", TRACE_CALLS},
                                             {"gpu", TRACE_GPU},
                                             {"nvtx", TRACE_NVTX},
+                                            {"tensors", TRACE_TENSORS},
                                             {"cuda", TRACE_CALLS | TRACE_GPU}, /* as nsys has it */
                                             {0}};
-    return parse_choices(value, choices, field) ? NULL : "a list of calls, gpu and nvtx";
+    return parse_choices(value, choices, field) ? NULL : "a list of calls, gpu, nvtx and tensors";
 }
 
 static const char *parse_count(const char *value, void *field)
@@ -146,8 +147,8 @@ const struct option_spec option_specs[] = {
      "Write the run here (default: a new cutrace-* directory)", parse_path, FIELD(output)},
     {"quiet", 'q', "CUTRACE_QUIET", NULL, "Do not say at exit where the trace is", parse_switch,
      FIELD(quiet)},
-    {"trace", 't', "CUTRACE_TRACE", "LIST", "What to record, of calls, gpu and nvtx (default: all)",
-     parse_trace, FIELD(trace)},
+    {"trace", 't', "CUTRACE_TRACE", "LIST",
+     "What to record, of calls, gpu, nvtx and tensors (default: all)", parse_trace, FIELD(trace)},
     {"stacks", 0, "CUTRACE_STACKS", "KIND",
      "Frames to record: all (default), native, python or none", parse_stacks, FIELD(stacks)},
     {"cupti", 0, "CUTRACE_CUPTI", "PATH", "The libcupti to use, or off to leave it to another tool",
@@ -226,7 +227,7 @@ static const char *find_conflict(const struct options *options)
 bool options_read(struct options *options, char *const *environment, char error[OPTION_ERROR_SIZE])
 {
     memset(options, 0, sizeof *options);
-    options->trace = TRACE_CALLS | TRACE_GPU | TRACE_NVTX;
+    options->trace = TRACE_CALLS | TRACE_GPU | TRACE_NVTX | TRACE_TENSORS;
     options->stacks = STACKS_NATIVE | STACKS_PYTHON;
     parse_text("backward,grad", options->waiters);
 

@@ -21,7 +21,8 @@ enum stack_kind {
 enum trace_kind {
     TRACE_CALLS = 1,
     TRACE_GPU = 2,
-    TRACE_NVTX = 4
+    TRACE_NVTX = 4,
+    TRACE_TENSORS = 8,
 };
 
 #define CUPTI_OFF "off"

@@ -19,6 +19,9 @@
     REF(range, inputs, INPUTS), REF(range, pattern, STRING)},                                      \
     KINDS(range, style, RANGE_OVERHEAD), FLAGS(range, RANGE_IS_BACKWARD)}
 
+#define MEMORY_SCHEMA {ROW(memory), .references = {REF(memory, site, SITE)},                       \
+    FLAGS(memory, MEMORY_HAS_TOTALS)}
+
 static const struct schema schemas[TABLES_END] = {
     [TABLE_STRING] = {.name = "string"},
     [TABLE_MODULE] = {ROW(module), .references = {
@@ -57,8 +60,7 @@ static const struct schema schemas[TABLES_END] = {
         REF(gpu, site, SITE), REF(gpu, capture_site, SITE), REF(gpu, collective, COLLECTIVE)},
         KINDS(gpu, kind, GPU_MEMSET), FLAGS(gpu, GPU_UNTIMED)},
     [TABLE_RANGE] = RANGE_SCHEMA,
-    [TABLE_MEMORY] = {ROW(memory), .references = {REF(memory, site, SITE)},
-        FLAGS(memory, MEMORY_HAS_TOTALS)},
+    [TABLE_MEMORY] = MEMORY_SCHEMA,
     [TABLE_POLL] = {ROW(poll), .references = {REF(poll, name, STRING)}},
     [TABLE_WINDOW] = {ROW(window)},
     [TABLE_OPEN_CALL] = CALL_SCHEMA,
@@ -66,6 +68,7 @@ static const struct schema schemas[TABLES_END] = {
     [TABLE_CHECKPOINT] = {ROW(checkpoint), .references = {
         REF(checkpoint, awaited_call, STRING), REF(checkpoint, awaited_kernel, STRING),
         REF(checkpoint, awaited_site, SITE)}},
+    [TABLE_TENSOR] = MEMORY_SCHEMA,
 };
 /* clang-format on */
 

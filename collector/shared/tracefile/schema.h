@@ -50,6 +50,8 @@ enum table {
     TABLE_OPEN_CALL,
     TABLE_OPEN_RANGE,
     TABLE_CHECKPOINT,
+    /* Later events. */
+    TABLE_TENSOR, /* memory rows, kept apart because release 0.1.0 would add them to CUDA's */
     TABLES_END,
 };
 
@@ -356,6 +358,7 @@ struct memory_row {
     site_id site;
     int64_t total_allocated; /* the framework's own figures, after this event */
     int64_t total_reserved;
+    int64_t refused_bytes; /* a request that ran out of memory; then `bytes` is 0 */
 };
 
 /* Calls such as cudaEventQuery, which are counted over an interval and not timed. */

@@ -148,7 +148,9 @@ def test_the_library_needs_only_libc_and_exports_only_its_hooks():
     symbols = re.findall(r" [^A] (\S+)", output("nm", "-D", "--defined-only"))
     wrappers = {s for s in symbols if re.fullmatch(r"(__)?cuda\w+@libcudart\.so\.1[23]", s)}
     assert {"__cudaLaunchKernel_ptsz@libcudart.so.13", "cudaMemcpy_ptds@libcudart.so.12"} < wrappers
-    assert set(symbols) - wrappers == {
+    of_pytorch = {s for s in symbols if re.match(r"_ZN(2at|3c10|5torch)\d", s)}
+    assert len(of_pytorch) == 6
+    assert set(symbols) - wrappers - of_pytorch == {
         "InitializeInjection",
         "InitializeInjectionNvtx2",
         "InitializeInjectionNvtxExtension",

@@ -38,6 +38,8 @@ CALL = "start duration thread $name site>site result correlation flags stream $k
 CALL += "bytes"
 RANGE = "start duration thread style $name $domain outer>scope flags end_thread inputs>inputs "
 RANGE += "sequence $pattern " + " ".join(f"counter{i}" for i in range(8))
+MEMORY = "start duration thread device kind flags address bytes site>site total_allocated "
+MEMORY += "total_reserved refused_bytes"
 TABLES = {
     "string": (1, ""),
     "module": (2, "$path $build_id"),
@@ -73,11 +75,7 @@ TABLES = {
         "capture_site>site collective>collective",
     ),
     "range": (34, RANGE),
-    "memory": (
-        35,
-        "start duration thread device kind flags address bytes site>site total_allocated "
-        "total_reserved",
-    ),
+    "memory": (35, MEMORY),
     "poll": (36, "start duration thread $name count"),
     "window": (37, "start duration"),
     "open_call": (38, CALL),
@@ -87,6 +85,7 @@ TABLES = {
         "start duration awaited_launches awaited_start awaited_thread $awaited_call "
         "$awaited_kernel awaited_site>site",
     ),
+    "tensor": (41, MEMORY),
 }
 NUMBERS = {table: number for table, (number, _) in TABLES.items()}
 NAMES = {number: table for table, number in NUMBERS.items()}

@@ -18,7 +18,7 @@ static void unset_and_empty_variables_give_the_defaults(void **state)
     (void)state;
     assert_true(options_read(&options, ENVIRONMENT("CUTRACE_STACKS=", "CUTRACE_STEPX=a"), error));
     assert_int_equal(options.stacks, STACKS_NATIVE | STACKS_PYTHON);
-    assert_int_equal(options.trace, TRACE_CALLS | TRACE_GPU | TRACE_NVTX);
+    assert_int_equal(options.trace, TRACE_CALLS | TRACE_GPU | TRACE_NVTX | TRACE_TENSORS);
     assert_string_equal(options.step, "");
     assert_true(options_read(&options, NULL, error));
 }

@@ -55,7 +55,7 @@ static bool take_memory(struct walk *walk, const struct item *item)
     const struct memory_row *memory = item->memory;
     int64_t *level = &walk->in_use[memory->device + 1][!!(memory->flags & MEMORY_FRAMEWORK)];
 
-    if (!live_allocations_apply(walk->live, memory))
+    if (memory->refused_bytes || !live_allocations_apply(walk->live, memory))
         return false;
     if (memory->flags & MEMORY_HAS_TOTALS)
         *level = memory->total_allocated;

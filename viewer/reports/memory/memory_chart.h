@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "reports/memory/memory.h"
+#include "analysis/memory/usage.h"
 
 /* A few lines of bars, from 0 up to the peak. The account's series must not be empty. */
 void memory_chart_print(FILE *stream, const struct memory_usage *usage);

@@ -1,9 +1,9 @@
+#include "analysis/memory/owners.h"
 #include "base/stats.h"
 #include "base/units.h"
 #include "cli/report.h"
 #include "cli/stack_text.h"
 #include "reports/memory/memory_chart.h"
-#include "reports/memory/memory_owners.h"
 
 enum {
     SERIES_SLICES = 400,

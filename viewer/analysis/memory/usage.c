@@ -1,4 +1,4 @@
-#include "reports/memory/memory.h"
+#include "analysis/memory/usage.h"
 
 #include <stdlib.h>
 

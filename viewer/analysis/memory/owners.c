@@ -1,4 +1,4 @@
-#include "reports/memory/memory_owners.h"
+#include "analysis/memory/owners.h"
 
 #include <string.h>
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "analysis/attribution/attribution.h"
-#include "reports/memory/memory.h"
+#include "analysis/memory/usage.h"
 
 enum memory_owner {
     OWNER_UNKNOWN, /* no native stack says, so it may well be a cache */
