@@ -14,6 +14,9 @@ static const struct spelling {
     {"reducescatter", {"ReduceScatter", true}},
     {"alltoall", {"AllToAll", true}},
     {"barrier", {"Barrier", true}},
+    {"notify", {"Notify", false}}, /* these three exchange a mixture of experts' tokens */
+    {"dispatch", {"Dispatch", false}},
+    {"combine", {"Combine", false}},
     {"broadcast", {"Broadcast", false}},
     {"sendrecv", {"SendRecv", false}},
     {"send", {"Send", false}},

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/signature.h"
+#include "run/pattern.h"
 
 /* Globs for a kernel's own name, without its arguments, where anything may be mentioned. Case does
  * not matter, and the first match wins. */
@@ -15,18 +16,40 @@ static const struct {
     {KERNEL_NCCL, "nccl*"},
     {KERNEL_NCCL, "*::nccl*Kernel*"},
 
-    {KERNEL_CUSTOM_COLLECTIVE, "*cross_device_reduce*"},
+    {KERNEL_NCCL, "rccl*Kernel*"},
+
+    /* Inductor names a kernel after the operators around it, which may be collectives. */
+    {KERNEL_COMPUTE, "triton_*_fused_*"},
+
+    /* DeepEP is deep_ep:: in its source and dpsk::ep:: in DeepSeek's own traces, and forks rename
+     * it again. The inner names stay. */
+    {KERNEL_COMPUTE, "*get_dispatch_layout*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*internode::*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*internode_ll::*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*intranode::*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*notify_dispatch*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*cached_notify*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*[_:]ep::*dispatch*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*[_:]ep::*combine*"},
+    /* TensorRT-LLM's and FlashInfer's exchange of tokens. */
+    {KERNEL_CUSTOM_COLLECTIVE, "*moeA2A*DispatchKernel"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*moeA2A*CombineKernel"},
+    /* NVSHMEM. Its barriers are in no namespace. */
+    {KERNEL_CUSTOM_COLLECTIVE, "*nvshmem*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*_on_stream_kernel*"},
+    /* PyTorch's symmetric memory. */
+    {KERNEL_CUSTOM_COLLECTIVE, "*symmetric_memory::*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "multimem_*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*cross_device_reduce*"}, /* vLLM, SGLang, AITER */
     {KERNEL_CUSTOM_COLLECTIVE, "*mscclpp*"},
     {KERNEL_CUSTOM_COLLECTIVE, "*msccl*Kernel*"},
-    {KERNEL_CUSTOM_COLLECTIVE, "*nvshmem*"},
-    {KERNEL_CUSTOM_COLLECTIVE, "*userbuffers_*"},
-    {KERNEL_CUSTOM_COLLECTIVE, "deep_ep::*::dispatch"},
-    {KERNEL_CUSTOM_COLLECTIVE, "deep_ep::*::combine"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*userbuffers_*"}, /* Transformer Engine, TensorRT-LLM */
     /* These reduce within one GPU. */
     {KERNEL_COMPUTE, "*warp*all*reduce*"},
     {KERNEL_COMPUTE, "*block*all*reduce*"},
     {KERNEL_COMPUTE, "*small*reduce*"},
     {KERNEL_COMPUTE, "*AllReduceInitKernel*"},
+    /* The rest say what they do, as oneshotAllreduceFusionKernel does. */
     {KERNEL_CUSTOM_COLLECTIVE, "*all_reduce*"},
     {KERNEL_CUSTOM_COLLECTIVE, "*allreduce*"},
     {KERNEL_CUSTOM_COLLECTIVE, "*all_gather*"},
@@ -35,6 +58,7 @@ static const struct {
     {KERNEL_CUSTOM_COLLECTIVE, "*reducescatter*"},
     {KERNEL_CUSTOM_COLLECTIVE, "*all_to_all*"},
     {KERNEL_CUSTOM_COLLECTIVE, "*alltoall*"},
+    {KERNEL_CUSTOM_COLLECTIVE, "*all2all*"},
 
     {KERNEL_LAYOUT_CONVERSION, "*nchwToNhwc*"},
     {KERNEL_LAYOUT_CONVERSION, "*nhwcToNchw*"},
@@ -81,7 +105,7 @@ enum kernel_class kernel_class_of_name(const char *name)
 }
 
 struct kernel_classes {
-    struct names *names;
+    const struct run *run;
     atomic_uchar by_name[]; /* the class plus one, or 0 until it is asked for */
 };
 
@@ -90,13 +114,24 @@ struct kernel_classes *kernel_classes_new(const struct run *run)
     struct kernel_classes *classes =
         g_malloc0(sizeof *classes + catalog_size(run->catalog, TABLE_STRING));
 
-    classes->names = run->names;
+    classes->run = run;
     return classes;
 }
 
 void kernel_classes_free(struct kernel_classes *classes)
 {
     g_free(classes);
+}
+
+static enum kernel_class class_in_run(const struct run *run, string_id id)
+{
+    const char *name = names_demangled(run->names, id);
+    enum kernel_class class = kernel_class_of_name(name);
+
+    for (char *const *pattern = run->collectives; pattern && *pattern; pattern++)
+        if (class != KERNEL_NCCL && pattern_matches_kernel(*pattern, name))
+            return KERNEL_CUSTOM_COLLECTIVE;
+    return class;
 }
 
 enum kernel_class kernel_class_of(struct kernel_classes *classes, const struct gpu_row *work)
@@ -106,7 +141,7 @@ enum kernel_class kernel_class_of(struct kernel_classes *classes, const struct g
 
     unsigned char known = atomic_load_explicit(&classes->by_name[work->name], memory_order_relaxed);
     if (!known) {
-        known = kernel_class_of_name(names_demangled(classes->names, work->name)) + 1;
+        known = class_in_run(classes->run, work->name) + 1;
         atomic_store_explicit(&classes->by_name[work->name], known, memory_order_relaxed);
     }
     return known - 1;

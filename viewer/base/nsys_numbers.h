@@ -27,3 +27,6 @@ enum {
 
 /* The module that it gives to a Python frame in CUDA_CALLCHAINS. */
 #define NSYS_PYTHON_MODULE "[python]"
+
+/* Begins the name of the kernel that stands for a graph, if it was timed as a whole. */
+#define NSYS_WHOLE_GRAPH "[CUDA graph "

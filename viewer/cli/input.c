@@ -81,7 +81,7 @@ static bool stretch_was_chosen(const struct run *run)
     const struct process *first = run_process(run, 0);
 
     return selection->from || selection->to || selection->ranges || first->windows->len ||
-           first->row.source == SOURCE_PYTORCH;
+           source_is_framework(first->row.source);
 }
 
 /* One step shows no steady state, and a filter may select only work outside the steps. */

@@ -28,6 +28,8 @@ static const GOptionEntry filter_entries[] = {
      "Only what was done or launched in the steps after warm-up", NULL},
     {"keep-counters", 0, 0, G_OPTION_ARG_NONE, &selection.keep_counters,
      "Keep 'step 1' and 'step 2' apart, instead of adding them up as 'step {n}'", NULL},
+    {"collective", 0, 0, G_OPTION_ARG_STRING_ARRAY, &selection.collectives,
+     "Count matching kernels as communication too; may be repeated", "PATTERN"},
     {"run", 0, 0, G_OPTION_ARG_STRING, &selection.run,
      "Of unrelated runs in one place, read this one", "ID"},
     {"merge-runs", 0, 0, G_OPTION_ARG_NONE, &selection.merge_runs, "Add up unrelated runs", NULL},

@@ -100,7 +100,7 @@ static void write_sheet(struct document *document, struct attribution *attributi
 static bool lacks_results(const struct run *run)
 {
     for (guint i = 0; i < run->processes->len; i++)
-        if (run_process(run, i)->row.source == SOURCE_PYTORCH)
+        if (source_is_framework(run_process(run, i)->row.source))
             return true;
     return false;
 }

@@ -73,6 +73,9 @@ static void take_note(struct loader *loader, const struct note_row *note)
         run->no_gpu_times = warning.detail = text;
         warning.text = "no GPU times";
         break;
+    case NOTE_UNREAD_GPU_WORK:
+        run->has_unread_gpu_work = warning.is_loss = true;
+        break;
     case NOTE_LOSS:
     case NOTE_WARNING:
         warning.is_loss = note->kind == NOTE_LOSS;

@@ -134,6 +134,9 @@ static const struct {
     [COPY_DTOD] = {"DtoD", "[CUDA memcpy Device-to-Device]"},
     [COPY_HTOH] = {"HtoH", "[CUDA memcpy Host-to-Host]"},
     [COPY_PTOP] = {"PtoP", "[CUDA memcpy Peer-to-Peer]"},
+    [COPY_UNIFIED_HTOD] = {"UVM_HtoD", "[CUDA memcpy Unified Host-to-Device]"},
+    [COPY_UNIFIED_DTOH] = {"UVM_DtoH", "[CUDA memcpy Unified Device-to-Host]"},
+    [COPY_UNIFIED_DTOD] = {"UVM_DtoD", "[CUDA memcpy Unified Device-to-Device]"},
 };
 
 #define KNOWN_OR_ZERO(table, index) (table)[(uint64_t)(index) < G_N_ELEMENTS(table) ? (index) : 0]

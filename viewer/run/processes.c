@@ -177,10 +177,10 @@ static bool are_one_job(const struct run *run)
 }
 
 /* Other profilers' traces have no run id. Theirs may be one process's several recordings, the ranks
- * of a job, or the processes of one Nsight Systems session. */
+ * of a job, or the processes of one merged file or Nsight Systems session. */
 static bool seem_related(const struct process_row *a, const struct process_row *b)
 {
-    if (a->run && b->run)
+    if ((a->run && b->run) || (a->clock && a->clock == b->clock))
         return true;
     if (a->source == SOURCE_NSYS && b->source == SOURCE_NSYS && a->wall_offset == b->wall_offset)
         return true;

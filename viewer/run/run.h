@@ -20,6 +20,7 @@ struct selection {
     char *from, *to;                             /* "1.5s" */
     char *processes, *ranks, *devices, *streams; /* "0,4-7" */
     char **ranges, **kernels;                    /* patterns; any one may match */
+    char **collectives; /* patterns for kernels that communicate, besides those that we know */
     char *run;
     gboolean merge_runs;
     gboolean keep_counters;
@@ -74,6 +75,8 @@ struct run {
     int64_t start, end;   /* what the processes cover, within --from and --to */
     bool filtered;        /* whether the selection may leave anything out */
     bool keep_counters;
+    char *const *collectives; /* as in the selection */
+    bool has_unread_gpu_work; /* a warning says which */
     bool has_gpu_rows;        /* before filtering */
     const char *no_gpu_times; /* why a process has none, and what to do; or NULL */
     GPtrArray *notices;       /* const char *: what the traces say for information only */

@@ -112,7 +112,7 @@ struct site_row {
     site_id forward; /* the forward operator whose gradient this computes */
 };
 
-/* CUPTI's numbering. */
+/* CUPTI's numbering, and then that of Nsight Systems for the migrations of unified memory. */
 enum copy_kind {
     COPY_UNKNOWN,
     COPY_HTOD,
@@ -125,6 +125,24 @@ enum copy_kind {
     COPY_DTOD,
     COPY_HTOH,
     COPY_PTOP,
+    COPY_UNIFIED_HTOD,
+    COPY_UNIFIED_DTOH,
+    COPY_UNIFIED_DTOD,
+};
+
+static inline bool copy_is_migration(int64_t copy_kind)
+{
+    return copy_kind >= COPY_UNIFIED_HTOD && copy_kind <= COPY_UNIFIED_DTOD;
+}
+
+/* CUPTI's numbering. */
+enum migration_cause {
+    MIGRATION_UNKNOWN,
+    MIGRATION_REQUESTED, /* by cudaMemPrefetchAsync */
+    MIGRATION_FAULT,
+    MIGRATION_SPECULATIVE,
+    MIGRATION_EVICTION,
+    MIGRATION_ACCESS_COUNTERS,
 };
 
 /* CUPTI's numbering. */
@@ -153,6 +171,7 @@ struct shape_row {
     int64_t source_device; /* peer copies only */
     int64_t target_device;
     int64_t fill_value;
+    int64_t migration_cause;
 };
 
 /* An operator's arguments, each a JSON array with an element per argument. */
@@ -175,8 +194,15 @@ struct collective_row {
 enum process_source {
     SOURCE_RECORDED = 1,
     SOURCE_PYTORCH,
-    SOURCE_NSYS
+    SOURCE_NSYS,
+    SOURCE_JAX,
 };
+
+/* A framework's own profiler runs for a stretch that the user chose, and records no results. */
+static inline bool source_is_framework(int64_t source)
+{
+    return source == SOURCE_PYTORCH || source == SOURCE_JAX;
+}
 
 struct process_row {
     string_id id;  /* this process image; files that share it are parts of one trace */
@@ -235,6 +261,7 @@ enum note_kind {
     NOTE_DROPPED_EVENTS,
     NOTE_DROPPED_GPU_RECORDS,
     NOTE_UNRECORDED_LAUNCHES, /* succeeded, but no GPU record came */
+    NOTE_UNREAD_GPU_WORK,     /* an imported file holds a kind of it that we do not know */
 };
 
 /* A note with a count adds to the earlier ones of its kind and text. One without is a standing

@@ -50,7 +50,8 @@ TABLES = {
     "shape": (
         7,
         "grid_x grid_y grid_z block_x block_y block_z dynamic_shared static_shared registers "
-        "local_per_thread copy_kind source_kind target_kind source_device target_device fill_value",
+        "local_per_thread copy_kind source_kind target_kind source_device target_device fill_value "
+        "migration_cause",
     ),
     "inputs": (8, "$dims $types $values"),
     "collective": (

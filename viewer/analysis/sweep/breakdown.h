@@ -31,6 +31,10 @@ struct gpu_time {
     int64_t delaying_collective_ns; /* the part of that when the next work was already launched */
     int64_t copy_ns;                /* and memsets */
     int64_t exposed_copy_ns;        /* while no kernel ran */
+    /* The GPU waited for data: a copy to or from another memory ran and no kernel did, or pages
+     * migrated on demand, which stalls the kernel that wants them. Apart from exposed collectives.
+     */
+    int64_t exposed_transfer_ns;
     int64_t idle_ns;
     int64_t idle_by_cause[IDLE_CAUSES];
 };

@@ -1,5 +1,7 @@
-/* What a CUDA call does, as far as its name tells. Runtime and driver calls class alike. */
+/* What a CUDA call does, as far as its name tells. Runtime, driver and HIP calls class alike. */
 #pragma once
+
+#include <stdbool.h>
 
 enum call_class {
     CALL_CLASS_OTHER,
@@ -12,3 +14,6 @@ enum call_class {
 };
 
 enum call_class call_class_of_name(const char *name);
+
+/* For the name of a RANGE_OVERHEAD: "Buffer Flush" is, and "Lazy Function Loading" is not. */
+bool overhead_is_profilers(const char *name);

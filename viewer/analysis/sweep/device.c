@@ -5,9 +5,12 @@ enum device_activity {
     COMPUTING = 1 << 0,
     IN_CUSTOM_COLLECTIVE = 1 << 1,
     IN_NCCL = 1 << 2,
-    COPYING = 1 << 3,
-    ACTIVITY_SETS = 1 << 4,
+    COPYING_WITHIN = 1 << 3,
+    TRANSFERRING = 1 << 4,
+    MIGRATING = 1 << 5,
+    ACTIVITY_SETS = 1 << 6,
 
+    COPYING = COPYING_WITHIN | TRANSFERRING | MIGRATING,
     IN_COLLECTIVE = IN_CUSTOM_COLLECTIVE | IN_NCCL,
     IN_KERNEL = COMPUTING | IN_COLLECTIVE,
     NOT_NCCL_KERNEL = COMPUTING | IN_CUSTOM_COLLECTIVE,
@@ -35,6 +38,7 @@ struct device_sweep {
     int64_t busy_until; /* the latest end so far */
     int64_t unselected_until;
     struct work last_ended;
+    int64_t last_launch_thread;
     struct work outsider; /* of those launched outside the periods, the last to end */
 
     struct work last_replayed;              /* the latest operation of a graph */
@@ -54,8 +58,10 @@ struct device_sweep {
 
 static enum device_activity activity_of(const struct work *work)
 {
+    if (work->transfer)
+        return work->transfer == TRANSFER_COPY ? TRANSFERRING : MIGRATING;
     return kernel_computes(work->class) ? COMPUTING
-           : work->class == KERNEL_COPY ? COPYING
+           : work->class == KERNEL_COPY ? COPYING_WITHIN
            : work->class == KERNEL_NCCL ? IN_NCCL
                                         : IN_CUSTOM_COLLECTIVE;
 }
@@ -101,14 +107,36 @@ static void add_exposure(struct device_sweep *device, int64_t until)
     g_array_append_val(device->exposures, exposure);
 }
 
+/* Of those running with one of these activities, the first to end; or NULL. */
+static struct running *find_running(const struct device_sweep *device, unsigned activities)
+{
+    for (size_t i = device->running_count; i-- > 0 && device->activities & activities;)
+        if (activity_of(&device->running[i].work) & activities)
+            return &device->running[i];
+    return NULL;
+}
+
+/* The kind of transfer that the GPU is waiting for, or 0. */
+static unsigned exposed_transfer(unsigned activities)
+{
+    if (activities & IN_COLLECTIVE && !(activities & COMPUTING))
+        return 0;
+    return activities & MIGRATING ?: activities & COMPUTING ? 0 : activities & TRANSFERRING;
+}
+
 /* Something runs, and nothing starts or ends before `until`. */
 static void pass_time(struct device_sweep *device, int64_t until)
 {
     int64_t length = until - device->now;
+    unsigned transfer = exposed_transfer(device->activities);
 
     device->time_by_activities[device->activities] += length;
+    if (transfer)
+        device->sums.exposed_transfer_ns += length;
     if (device->running_count == 1)
         device->running[0].alone_ns += length;
+    else if (transfer)
+        find_running(device, transfer)->alone_ns += length;
     if (device->activities & IN_COLLECTIVE && !(device->activities & COMPUTING) && length)
         add_exposure(device, until);
     device->now = until;
@@ -211,6 +239,13 @@ static void explain_starvation(struct device_sweep *device, struct starvation *s
     span_list_explain(&device->host, device->run, starvation, device->observer);
 }
 
+static void explain_launch_wait(struct device_sweep *device, struct launch_wait *wait)
+{
+    if (interval_length(wait->time) >= LONG_CALL_NS)
+        wait->profiler_ns = span_list_profiler_time(&device->host, wait->after, wait->time);
+    device->observer->launching(wait, device->observer->data);
+}
+
 static void add_gap(struct device_sweep *device, const struct work *after)
 {
     const struct work *before = &device->last_ended;
@@ -235,13 +270,32 @@ static void add_gap(struct device_sweep *device, const struct work *after)
     if (launched > gap.first && device->observer->starved)
         explain_starvation(device,
                            &(struct starvation){{gap.first, launched}, before, after, NULL});
-    if (launched == gap.first && arrived == gap.last && device->observer->paced)
-        device->observer->paced(before, after, device->observer->data);
+    if (arrived > launched && device->observer->launching)
+        explain_launch_wait(device, &(struct launch_wait){before, after, {launched, arrived}, 0});
+}
+
+/* No call launches a migration. A kernel touched the page or, if none is running, the host did. */
+static void add_migration(struct device_sweep *device, struct work migration)
+{
+    const struct running *kernel = find_running(device, IN_KERNEL);
+
+    migration.launch_start = migration.launch_end = migration.start;
+    migration.launch_thread = device->last_launch_thread;
+    if (kernel)
+        migration.site = kernel->work.site;
+    if (device->sums.count && migration.start > device->busy_until)
+        add_gap(device, &migration);
+    start_work(device, &migration);
 }
 
 static void add_work(struct device_sweep *device, const struct work *work)
 {
     end_work_until(device, work->start);
+    if (work->transfer == TRANSFER_MIGRATION) {
+        add_migration(device, *work);
+        return;
+    }
+    device->last_launch_thread = work->launch_thread;
     if (device->sums.count && work->start > device->busy_until)
         add_gap(device, work);
     if (device->exposures->len && !kernel_communicates(work->class))

@@ -61,6 +61,23 @@ int64_t span_list_waiting_time(const struct span_list *list, const struct work *
     return 0;
 }
 
+int64_t span_list_profiler_time(const struct span_list *list, const struct work *work,
+                                struct interval time)
+{
+    int64_t total = 0;
+
+    for (size_t i = 0; i < list->count; i++) {
+        const struct host_span *span = &list->spans[i];
+        int64_t first = MAX(span->start, time.first), last = MIN(span->end, time.last);
+
+        if (span->layer == HOST_PROFILER && span->process == work->process && first < last) {
+            total += last - first;
+            time.first = last;
+        }
+    }
+    return total;
+}
+
 /* The threads that feed the GPU here: a data loader's or a watchdog's doings explain nothing. */
 static bool launches_for_device(const struct run *run, const struct starvation *starvation,
                                 const struct host_span *span)

@@ -69,6 +69,10 @@ void span_list_explain(struct span_list *list, const struct run *run, struct sta
 int64_t span_list_waiting_time(const struct span_list *list, const struct work *work,
                                struct interval time);
 
+/* How much of `time` the profiler of the process that launched `work` took. */
+int64_t span_list_profiler_time(const struct span_list *list, const struct work *work,
+                                struct interval time);
+
 struct device_sweep;
 
 struct device_sweep *device_sweep_new(struct run *run, const struct sweep_observer *observer);

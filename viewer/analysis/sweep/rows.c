@@ -19,6 +19,19 @@ static inline enum call_class class_of_call(const struct row_reader *reader, str
     return known - 1;
 }
 
+static enum transfer transfer_of(const struct run *run, const struct gpu_row *row)
+{
+    if (row->kind != GPU_MEMCPY)
+        return TRANSFER_NONE;
+
+    const struct shape_row *shape = catalog_shape(run->catalog, row->shape);
+    int64_t kind = shape->copy_kind;
+    if (copy_is_migration(kind))
+        return shape->migration_cause == MIGRATION_REQUESTED ? TRANSFER_COPY : TRANSFER_MIGRATION;
+    return (kind >= COPY_HTOD && kind <= COPY_ATOH) || kind == COPY_PTOP ? TRANSFER_COPY
+                                                                         : TRANSFER_NONE;
+}
+
 static struct work work_of(const struct row_reader *reader, const struct process *process,
                            const struct gpu_row *row)
 {
@@ -40,18 +53,19 @@ static struct work work_of(const struct row_reader *reader, const struct process
         .class = kernel_class_of(reader->kernel_classes, row),
         .launch_class =
             row->graph ? CALL_CLASS_GRAPH_LAUNCH : class_of_call(reader, row->launch_call),
+        .transfer = transfer_of(reader->run, row),
         .selected = !reader->run->filtered || run_selects(reader->run, process, TABLE_GPU, row),
         .in_period = !reader->periods || periods_hold(reader->periods, process, TABLE_GPU, row),
     };
 }
 
 /* HOST_LAYERS for one that says nothing of what a thread was doing. */
-static enum host_layer layer_of_range(const struct range_row *range)
+static enum host_layer layer_of_range(const struct run *run, const struct range_row *range)
 {
     if (range_is_operator(range))
         return HOST_OPERATOR;
     if (range->style == RANGE_OVERHEAD)
-        return HOST_PROFILER;
+        return overhead_is_profilers(run_text(run, range->name)) ? HOST_PROFILER : HOST_LAYERS;
     return range_is_annotation(range) ? HOST_RANGE : HOST_LAYERS;
 }
 
@@ -63,7 +77,7 @@ static struct host_span span_of_range(const struct row_reader *reader,
                               range->thread,
                               .name = names_range(reader->run->names, range),
                               .process = process->index,
-                              .layer = layer_of_range(range)};
+                              .layer = layer_of_range(reader->run, range)};
 }
 
 static struct host_span span_of_call(const struct row_reader *reader, const struct process *process,
@@ -89,9 +103,10 @@ static inline bool is_wanted(const struct row_reader *reader, enum table table, 
     if (table == TABLE_GPU)
         return gpu_is_timed(work);
     if (table == TABLE_CALL)
-        return wants_all || class_of_call(reader, call->name) >= CALL_CLASS_SYNCHRONISE;
+        return wants_all || call->duration >= LONG_CALL_NS ||
+               class_of_call(reader, call->name) >= CALL_CLASS_SYNCHRONISE;
 
-    enum host_layer layer = layer_of_range(row);
+    enum host_layer layer = layer_of_range(reader->run, row);
     return layer != HOST_LAYERS && (layer != HOST_OPERATOR || wants_all);
 }
 

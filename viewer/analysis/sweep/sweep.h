@@ -10,7 +10,15 @@
 #include "run/events.h"
 
 enum {
-    LAUNCH_UNKNOWN = -1
+    LAUNCH_UNKNOWN = -1,
+    LONG_CALL_NS = 500000, /* no call takes this long, unless it waits or something is amiss */
+};
+
+enum transfer {
+    TRANSFER_NONE,      /* a kernel, a memset or a copy within one memory */
+    TRANSFER_COPY,      /* or a prefetch */
+    TRANSFER_MIGRATION, /* of pages that the program did not ask for; has the site of their kernel
+                         */
 };
 
 /* What the sweep keeps of a timed GPU row. */
@@ -24,6 +32,7 @@ struct work {
     uint8_t kind;                                        /* enum gpu_kind */
     uint8_t class;                                       /* enum kernel_class */
     uint8_t launch_class;                                /* enum call_class */
+    uint8_t transfer;                                    /* enum transfer */
     bool selected;                                       /* always, for an observer */
     bool in_period;
 };
@@ -71,9 +80,16 @@ struct exposure {
     int64_t awaited_ns;  /* that, or the part that the host spent waiting before it launched more */
 };
 
+/* The IDLE_LAUNCHING part of an idle gap. */
+struct launch_wait {
+    const struct work *before, *after;
+    struct interval time;
+    int64_t profiler_ns; /* the part that was its overhead; looked for from LONG_CALL_NS up */
+};
+
 enum host_detail {
     HOST_DETAIL_NONE,
-    HOST_DETAIL_COARSE, /* ranges, overhead, and calls that wait, copy or allocate */
+    HOST_DETAIL_COARSE, /* ranges, overhead, and calls that wait, copy, allocate or are long */
     HOST_DETAIL_ALL,
 };
 
@@ -83,11 +99,11 @@ struct sweep_observer {
     void *data;
     enum host_detail host_detail;
 
-    /* Once for each operation, as it ends. For `alone_ns` nothing else ran on its device. */
+    /* Once for each operation, as it ends. For `alone_ns` nothing else ran on its device, or it was
+     * the transfer that an exposed_transfer_ns is charged to. No instant is given to two. */
     void (*ran)(const struct work *work, int64_t alone_ns, void *data);
     void (*starved)(const struct starved_piece *piece, void *data);
-    /* A gap that is all IDLE_LAUNCHING: launches came back to back, and still too slowly. */
-    void (*paced)(const struct work *before, const struct work *after, void *data);
+    void (*launching)(const struct launch_wait *wait, void *data);
     void (*exposed)(const struct exposure *exposure, void *data);
 
     /* Is given the selected `batch_events`, exactly as by a run_scan() of its own. */

@@ -1,3 +1,4 @@
+#include "base/nsys_numbers.h"
 #include "base/stats.h"
 #include "commands/advise/advise_private.h"
 
@@ -11,6 +12,7 @@ struct adviser {
     struct run *run;
     const struct advice_request *request;
     struct device_state *devices;
+    struct call_times *call_times;
     struct verdict_facts facts;
     struct rule_costs costs_by_rule[MAX_RULES];
     struct subscribers of_class[KERNEL_CLASSES], of_gaps_in_calls, of_plain_gaps;
@@ -28,6 +30,9 @@ static void work_ran(const struct work *work, int64_t alone_ns, void *data)
     }
 
     struct device_state *device = &adviser->devices[work->device];
+    if (work->launch_class == CALL_CLASS_GRAPH_LAUNCH &&
+        g_str_has_prefix(run_text(adviser->run, work->name), NSYS_WHOLE_GRAPH))
+        add_saturating(&adviser->facts.whole_graph_ns, work_duration(work));
     if (work->kind == GPU_KERNEL) {
         device->kernels++;
         device->stall.unspent_ns = 0;
@@ -76,8 +81,10 @@ static void gpu_starved(const struct starved_piece *piece, void *data)
         adviser->facts.longest_starvation = whole->time;
     if (whole->blocked_in && piece->time.first == whole->time.first)
         note_stall(adviser->run, stall, whole);
-    if (piece->open[HOST_PROFILER])
+    if (piece->open[HOST_PROFILER]) {
+        add_saturating(&adviser->facts.overhead_ns, interval_length(piece->time));
         return;
+    }
     offer_gap(adviser,
               &(struct host_gap){whole->before, whole->after,
                                  whole->after->start - whole->before->end, piece->open[HOST_RANGE],
@@ -85,11 +92,19 @@ static void gpu_starved(const struct starved_piece *piece, void *data)
               interval_length(piece->time));
 }
 
-static void gpu_paced(const struct work *before, const struct work *after, void *data)
+static void gpu_awaited_launch(const struct launch_wait *wait, void *data)
 {
-    int64_t gap_ns = after->start - before->end;
+    struct adviser *adviser = data;
+    int64_t gap_ns = wait->after->start - wait->before->end;
+    int64_t length = interval_length(wait->time) - wait->profiler_ns;
 
-    offer_gap(data, &(struct host_gap){before, after, .gap_ns = gap_ns}, gap_ns);
+    add_saturating(&adviser->facts.overhead_ns, wait->profiler_ns);
+    for (size_t i = 0; length >= LONG_CALL_NS && advice_rules[i]; i++)
+        if (advice_rules[i]->launching)
+            length -= advice_rules[i]->launching(&adviser->costs_by_rule[i], wait->after, length);
+    /* The whole gap: launches came back to back, and still too slowly. */
+    if (length == gap_ns)
+        offer_gap(adviser, &(struct host_gap){wait->before, wait->after, .gap_ns = gap_ns}, gap_ns);
 }
 
 static void collective_exposed(const struct exposure *exposure, void *data)
@@ -111,13 +126,6 @@ static void report_failure(struct adviser *adviser, const struct call_row *call)
     g_mutex_unlock(&adviser->batch_lock);
 }
 
-static void note_overhead(struct adviser *adviser, const struct range_row *range)
-{
-    g_mutex_lock(&adviser->batch_lock);
-    add_saturating(&adviser->facts.overhead_ns, range->duration);
-    g_mutex_unlock(&adviser->batch_lock);
-}
-
 static void visit_batch(const struct batch *batch, void *data)
 {
     struct adviser *adviser = data;
@@ -126,9 +134,8 @@ static void visit_batch(const struct batch *batch, void *data)
     for (size_t i = 0; batch->table == TABLE_CALL && i < batch->count; i++)
         if (call_failed(&batch->call[i]))
             report_failure(adviser, &batch->call[i]);
-    for (size_t i = 0; batch->table == TABLE_RANGE && i < batch->count; i++)
-        if (batch->range[i].style == RANGE_OVERHEAD)
-            note_overhead(adviser, &batch->range[i]);
+    if (batch->table == TABLE_CALL)
+        call_times_add(adviser->call_times, batch);
     if (request->events & batch_event_set(batch))
         request->visit(batch, request->data);
 }
@@ -145,8 +152,8 @@ static void open_costs(struct adviser *adviser)
     for (size_t i = 0; advice_rules[i]; i++) {
         const struct rule *rule = advice_rules[i];
 
-        adviser->costs_by_rule[i] =
-            (struct rule_costs){adviser->run, adviser->devices, tally_new(&entries, TALLY_CAP, 1)};
+        adviser->costs_by_rule[i] = (struct rule_costs){
+            adviser->run, adviser->devices, adviser->call_times, tally_new(&entries, TALLY_CAP, 1)};
         if (rule->idled)
             subscribe(&adviser->of_gaps_in_calls, i);
         if (rule->idled && !rule->needs_call)
@@ -160,17 +167,17 @@ static void open_costs(struct adviser *adviser)
 struct advice *advise(struct run *run, const struct advice_request *request)
 {
     g_autofree struct device_state *devices = g_new0(struct device_state, run->devices->len);
-    struct adviser adviser = {run, request, .devices = devices,
+    struct adviser adviser = {run, request, .devices = devices, .call_times = call_times_new(run),
                               .facts.is_steady = request->periods};
     struct sweep_observer observer = {
         .data = &adviser,
         .host_detail = HOST_DETAIL_COARSE,
         .ran = work_ran,
         .starved = gpu_starved,
-        .paced = gpu_paced,
+        .launching = gpu_awaited_launch,
         .exposed = collective_exposed,
         .batch = visit_batch,
-        .batch_events = request->events | CALL_EVENTS | RANGE_EVENTS,
+        .batch_events = request->events | CALL_EVENTS,
         .periods = request->periods,
     };
     struct advice *advice = g_new0(struct advice, 1);
@@ -185,6 +192,7 @@ struct advice *advise(struct run *run, const struct advice_request *request)
     advice_add_findings(advice, adviser.costs_by_rule, request->attribution);
     for (size_t i = 0; advice_rules[i]; i++)
         tally_free(adviser.costs_by_rule[i].entries);
+    call_times_free(adviser.call_times);
     return advice;
 }
 

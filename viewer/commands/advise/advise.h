@@ -9,13 +9,14 @@
 #include "run/events.h"
 
 enum bound {
-    BOUND_UNKNOWN, /* there are no GPU times */
+    BOUND_UNKNOWN, /* there are no GPU times, or some GPU work could not be read */
     BOUND_HOST,
     BOUND_GPU,
     BOUND_COMMUNICATION,
+    BOUND_COPY,
 };
 
-/* "unknown", "host-bound", "gpu-bound" or "communication-bound". */
+/* "unknown", "host-bound", "gpu-bound", "communication-bound" or "copy-bound". */
 const char *bound_name(enum bound bound);
 
 struct verdict {

@@ -33,7 +33,8 @@ static const struct command advise_command = {
     .summary = "Say what limits the run, and what to change",
     .usage = "[OPTION...] [RUN]",
     .description =
-        "Gives a verdict (host-bound, GPU-bound or communication-bound) with its evidence and any "
+        "Gives a verdict (host-bound, GPU-bound, copy-bound or communication-bound) with its "
+        "evidence and any "
         "doubt about the trace. Then come the findings: how often each fired, the line or range "
         "responsible, and what to change.\n\n"
         "Both are about the steps after warm-up, if the run has any. A PyTorch trace, a recorded "

@@ -114,8 +114,9 @@ static void pass_to_fallback(struct rule_costs *costs_by_rule, const struct rule
 
 static struct rule_totals totals_of(const struct judging *judging, const GPtrArray *entries)
 {
-    struct rule_totals totals = {judging->run, judging->advice->breakdown,
-                                 .devices = judging->costs_by_rule->devices};
+    struct rule_totals totals = {
+        judging->run, judging->advice->breakdown, .devices = judging->costs_by_rule->devices,
+        .bound = judging->advice->verdict.bound, .call_times = judging->costs_by_rule->call_times};
 
     for (guint i = 0; i < entries->len; i++) {
         const struct entry *entry = entries->pdata[i];
@@ -235,6 +236,9 @@ void advice_add_findings(struct advice *advice, struct rule_costs *costs_by_rule
     g_array_set_clear_func(advice->findings, clear_finding);
     for (size_t i = 0; advice_rules[i]; i++) {
         const struct rule *rule = advice_rules[i];
+        if (judging.run->has_unread_gpu_work && !rule->timeless)
+            continue;
+
         g_autoptr(GPtrArray) entries = list_entries(costs_by_rule[i].entries);
 
         if (rule->holds)

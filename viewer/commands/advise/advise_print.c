@@ -45,6 +45,7 @@ static void write_verdict_json(struct json *json, const struct advice *advice)
     json_int(json, "starved_ns", time->idle_by_cause[IDLE_STARVED]);
     json_int(json, "launching_ns", time->idle_by_cause[IDLE_LAUNCHING]);
     json_int(json, "exposed_collective_ns", time->exposed_collective_ns);
+    json_int(json, "exposed_transfer_ns", time->exposed_transfer_ns);
     json_end_object(json);
 }
 
@@ -167,8 +168,10 @@ static void print_heading(FILE *stream, guint number, const struct finding *find
                                human_duration(finding->cost.at_stake_ns).text,
                                human_percent(finding->percent).text);
     g_string_append_printf(text, " [%s]", finding->rule);
-    fprintf(stream, "%s%u.%s", ink(stream, INK_BOLD), number, number < 10 ? " " : "");
-    terminal_print_wrapped(stream, text->str, INDENT, terminal_width(stream));
+    fputs(ink(stream, INK_BOLD), stream);
+
+    int indent = fprintf(stream, "%u. ", number);
+    terminal_print_wrapped(stream, text->str, MAX(indent, 0), terminal_width(stream));
     fputs(ink(stream, INK_PLAIN), stream);
 }
 

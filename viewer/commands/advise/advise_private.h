@@ -10,7 +10,8 @@ void advice_add_findings(struct advice *advice, struct rule_costs *costs_by_rule
 
 /* What the verdict needs beyond the breakdown. */
 struct verdict_facts {
-    int64_t overhead_ns; /* what the profiler says that its own work took */
+    int64_t overhead_ns;    /* for which the GPU waited during the profiler's own work */
+    int64_t whole_graph_ns; /* in graphs whose nodes were not timed */
     struct interval longest_starvation;
     bool is_steady; /* only the steps after warm-up were swept */
 };

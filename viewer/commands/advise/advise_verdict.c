@@ -2,7 +2,8 @@
 #include "commands/advise/advise_private.h"
 
 enum {
-    BOUND_PERCENT = 25, /* lost to the host or to communication, for the verdict to be theirs */
+    BOUND_PERCENT =
+        25, /* lost to the host, communication or copies, for the verdict to be theirs */
     UNEXPLAINED_PERCENT = 20,
     FEW_OPERATIONS = 10,
 };
@@ -16,6 +17,7 @@ static const struct {
     [BOUND_HOST] = {"host-bound", "Host-bound"},
     [BOUND_GPU] = {"gpu-bound", "GPU-bound"},
     [BOUND_COMMUNICATION] = {"communication-bound", "Communication-bound"},
+    [BOUND_COPY] = {"copy-bound", "Copy-bound"},
 };
 
 const char *bound_name(enum bound bound)
@@ -29,17 +31,25 @@ static double lost_to_host(const struct gpu_time *time)
     return (double)time->idle_by_cause[IDLE_STARVED] + (double)time->idle_by_cause[IDLE_LAUNCHING];
 }
 
+static double lost_to_data(const struct gpu_time *time)
+{
+    return (double)MAX(time->exposed_collective_ns, time->exposed_transfer_ns);
+}
+
 /* Idle time that is nobody's fault, as far as the trace shows, does not vote. */
 static enum bound bound_of(const struct gpu_time *time)
 {
-    double host = lost_to_host(time), communication = (double)time->exposed_collective_ns;
+    double host = lost_to_host(time), data = lost_to_data(time);
 
     if (!time->span_ns)
         return BOUND_UNKNOWN;
-    if (percent_of(MAX(host, communication), host + (double)time->busy_ns) < BOUND_PERCENT)
+    if (percent_of(MAX(host, data), host + (double)time->busy_ns) < BOUND_PERCENT)
         return BOUND_GPU;
-    /* Profiling slows the host and not the network, so a near tie goes to communication. */
-    return communication >= NEAR_TIE * host ? BOUND_COMMUNICATION : BOUND_HOST;
+    /* Profiling slows the host and not the network or the bus, so the host loses a near tie. */
+    if (data < NEAR_TIE * host)
+        return BOUND_HOST;
+    return time->exposed_transfer_ns > time->exposed_collective_ns ? BOUND_COPY
+                                                                   : BOUND_COMMUNICATION;
 }
 
 static void append_share(GString *text, const char *what, double part, const struct gpu_time *time)
@@ -51,6 +61,9 @@ static void append_share(GString *text, const char *what, double part, const str
 static char *evidence_of(const struct breakdown *breakdown)
 {
     const struct gpu_time *time = &breakdown->total;
+    bool transfers_matter =
+        percent_of(time->exposed_transfer_ns, time->span_ns) >= ADVICE_MINOR_PERCENT;
+    int64_t transfer_ns = transfers_matter ? time->exposed_transfer_ns : 0;
     GString *text = g_string_new(NULL);
 
     if (breakdown->active_devices > 1)
@@ -58,8 +71,10 @@ static char *evidence_of(const struct breakdown *breakdown)
                         breakdown->active_devices);
     else
         g_string_printf(text, "Of %s, the GPU", TIME(time->span_ns));
-    append_share(text, " computed or copied for", time->busy_ns - time->exposed_collective_ns,
-                 time);
+    append_share(text, transfer_ns ? " computed for" : " computed or copied for",
+                 time->busy_ns - time->exposed_collective_ns - transfer_ns, time);
+    if (transfer_ns)
+        append_share(text, ", waited for copies for", transfer_ns, time);
     if (time->exposed_collective_ns)
         append_share(text, ", only communicated for", time->exposed_collective_ns, time);
     if (percent_of(time->idle_by_cause[IDLE_LAUNCHING], time->span_ns) >= ADVICE_MINOR_PERCENT)
@@ -73,6 +88,9 @@ static char *evidence_of(const struct breakdown *breakdown)
 
 static char *why_no_verdict(struct run *run, const struct gpu_time *time)
 {
+    if (run->has_unread_gpu_work)
+        return g_strdup("The trace holds GPU work that cutrace cannot read, which would pass for "
+                        "idle time. A warning names it.");
     if (run->no_gpu_times)
         return g_strdup_printf("The trace has no GPU times: %s", run->no_gpu_times);
     if (time->untimed_count || time->count)
@@ -134,9 +152,9 @@ static void doubt_the_host(GPtrArray *doubts, const struct run *run, const struc
         DOUBT("One wait of %s is most of the starvation. If that is start-up, leave it out with "
               "--from %.6fs.",
               TIME(interval_length(longest)), (double)longest.last / 1e9);
-    if (facts->overhead_ns)
+    if (percent_of(facts->overhead_ns, time->span_ns) >= ADVICE_MINOR_PERCENT)
         DOUBT("Profiling slows the host, so this may be overstated. The profiler's own overhead "
-              "records add up to %s.",
+              "kept the GPU waiting for %s.",
               TIME(facts->overhead_ns));
     else if (run_process(run, 0)->row.source == SOURCE_PYTORCH)
         DOUBT("PyTorch's profiler slows the host, so this may be overstated: compare with a step's "
@@ -169,7 +187,7 @@ struct verdict verdict_of(struct run *run, const struct breakdown *breakdown,
                           const struct verdict_facts *facts)
 {
     const struct gpu_time *time = &breakdown->total;
-    enum bound bound = bound_of(time);
+    enum bound bound = run->has_unread_gpu_work ? BOUND_UNKNOWN : bound_of(time);
     GPtrArray *doubts = g_ptr_array_new_with_free_func(g_free);
 
     if (bound == BOUND_UNKNOWN)
@@ -178,8 +196,12 @@ struct verdict verdict_of(struct run *run, const struct breakdown *breakdown,
     doubt_the_records(doubts, run, time);
     if (bound == BOUND_HOST)
         doubt_the_host(doubts, run, time, facts);
-    if (bound == BOUND_COMMUNICATION &&
-        lost_to_host(time) >= NEAR_TIE * (double)time->exposed_collective_ns)
+    if (bound == BOUND_GPU && percent_of(facts->whole_graph_ns, time->span_ns) >= BOUND_PERCENT)
+        DOUBT("Graphs that were timed as wholes took %s. Any communication, copying or waiting "
+              "inside them counts as compute.",
+              TIME(facts->whole_graph_ns));
+    if ((bound == BOUND_COMMUNICATION || bound == BOUND_COPY) &&
+        lost_to_host(time) >= NEAR_TIE * lost_to_data(time))
         DOUBT("It is a close call: waiting for the host costs about as much.");
     doubt_the_pooling(doubts, run, breakdown, bound);
     return (struct verdict){bound, bounds[bound].title, evidence_of(breakdown), doubts};

@@ -14,7 +14,7 @@ static bool add_call(struct sheet *sheet, const struct run *run, const struct it
                          cell_int(call->start),
                          cell_int(call->duration),
                          cell_text(run_text(run, call->name)),
-                         cell_int_if(item->process->row.source != SOURCE_PYTORCH, call->result),
+                         cell_int_if(!source_is_framework(item->process->row.source), call->result),
                          cell_int_if(call->correlation, call->correlation),
                          cell_int(item->process->row.pid),
                          cell_int(call->thread),

@@ -109,7 +109,7 @@ def test_a_recommender_is_held_up_by_communication_and_by_its_optimizer(name):
 
 def test_long_waits_for_a_busy_gpu_cost_nothing_and_missing_records_are_suspected():
     name = "cudagraphs-triton-a100"
-    assert rules(name) == ["exposed-communication", "unaligned-matmul"]
+    assert rules(name) == ["exposed-communication", "unaligned-matmul", "exposed-copies"]
     assert milliseconds(finding(name, "unaligned-matmul")["total_ns"]) == 118.9
     assert "Records may be missing" in advice(name)["verdict"]["doubts"][0]
 

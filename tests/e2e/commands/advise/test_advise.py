@@ -83,7 +83,7 @@ def test_the_profilers_own_overhead_is_no_finding(tmp_path):
         program.think(5 * MS)
     advice = cutrace_json("advise", program.write(tmp_path))
     assert advice["findings"] == []
-    assert "overhead records add up to 100 ms" in advice["verdict"]["doubts"][0]
+    assert "overhead kept the GPU waiting for 76.0 ms" in advice["verdict"]["doubts"][0]
 
 
 def test_gpus_that_differ_are_named(tmp_path):

@@ -9,6 +9,7 @@
 #include "base/tally.h"
 #include "base/units.h"
 #include "commands/advise/advise.h"
+#include "commands/advise/call_times.h"
 
 /* What a rule has seen of one name, at one site, on one device. */
 struct entry {
@@ -43,6 +44,7 @@ struct device_state {
 struct rule_costs {
     const struct run *run;
     const struct device_state *devices;
+    const struct call_times *call_times;
     struct tally *entries;
 };
 
@@ -61,6 +63,8 @@ struct rule_totals {
     const struct run *run;
     const struct breakdown *breakdown;
     const struct device_state *devices;
+    const struct call_times *call_times;
+    enum bound bound;
     struct entry sum;             /* of its entries: for explain(), of those that hold */
     const struct entry *heaviest; /* for explain() */
 };
@@ -77,10 +81,12 @@ struct rule {
 
     bool needs_call; /* idled() has no use for a gap with neither a call nor a stall */
 
-    /* Any of these four may be NULL. The first two return how much of `offered_ns` they claim. */
+    /* Any of these may be NULL. The first three return how much of `offered_ns` they claim. */
     unsigned classes; /* of the work that ran() is shown, with the time that it ran alone */
     int64_t (*ran)(struct rule_costs *costs, const struct work *work, int64_t offered_ns);
     int64_t (*idled)(struct rule_costs *costs, const struct host_gap *gap, int64_t offered_ns);
+    /* For a wait of LONG_CALL_NS or more, during the launch of `work`. */
+    int64_t (*launching)(struct rule_costs *costs, const struct work *work, int64_t offered_ns);
     bool (*exposed)(struct rule_costs *costs, const struct exposure *exposure);
     void (*failed)(struct rule_costs *costs, const struct call_row *call);
 
@@ -97,7 +103,7 @@ extern const struct rule *const advice_rules[];
 extern const struct rule rule_starvation, rule_exposed_communication;
 
 enum {
-    MAX_RULES = 24,
+    MAX_RULES = 32,
     TINY_COPY_BYTES = 64 << 10,
     BRIEF_GAP_NS = 500000, /* longer than a framework takes to dispatch an operator */
 };

@@ -9,8 +9,11 @@
     X(small_collectives)     \
     X(exposed_communication) \
     X(allocation_loop)       \
+    X(page_migration)        \
     X(pageable_copy)         \
     X(tiny_copies)           \
+    X(exposed_copies)        \
+    X(slow_calls)            \
     X(blocking_copy)         \
     X(sync_loop)             \
     X(launch_bound)          \

@@ -71,7 +71,7 @@ static bool holds(const struct entry *entry, const struct rule_totals *totals)
 static void explain(const struct rule_totals *totals, struct finding *finding)
 {
     const struct cost *cost = &finding->cost;
-    bool is_custom = kernel_class_of_name(totals->heaviest->name) == KERNEL_CUSTOM_COLLECTIVE;
+    bool is_custom = kernel_class_of_name(totals->heaviest->name) != KERNEL_NCCL;
 
     const struct cost *staging = &totals->sum.aside;
     g_autofree char *copies = g_strdup_printf(" The %s copies around them took another %s.",

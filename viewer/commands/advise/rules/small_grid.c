@@ -1,3 +1,4 @@
+#include "base/stats.h"
 #include "commands/advise/rules/rule.h"
 
 enum {
@@ -20,6 +21,7 @@ static int64_t ran(struct rule_costs *costs, const struct work *work, int64_t of
 
     struct entry *entry = costs_work(costs, work);
     int64_t unused_ns = (int64_t)((double)offered_ns * (1 - blocks / multiprocessors));
+    add_saturating(&entry->aside.total_ns, offered_ns);
     entry->size = (int64_t)MIN(blocks, INT32_MAX);
     return claim_busy_time(entry, MIN(unused_ns, offered_ns));
 }
@@ -29,11 +31,12 @@ static void explain(const struct rule_totals *totals, struct finding *finding)
     const struct cost *cost = &finding->cost;
     const struct entry *worst = totals->heaviest;
 
-    finding->evidence = g_strdup_printf(
-        "%s kernel%s left multiprocessors empty for %s, with nothing else to fill them. The "
-        "costliest had %s block%s for %s multiprocessors.",
-        COUNT(cost->count), PLURAL(cost->count), TIME(cost->total_ns), COUNT(worst->size),
-        PLURAL(worst->size), COUNT(run_device(totals->run, worst->device)->row.multiprocessors));
+    finding->evidence =
+        g_strdup_printf("%s kernel%s ran alone for %s, and left multiprocessors empty. The "
+                        "costliest had %s block%s for %s multiprocessors.",
+                        COUNT(cost->count), PLURAL(cost->count), TIME(totals->sum.aside.total_ns),
+                        COUNT(worst->size), PLURAL(worst->size),
+                        COUNT(run_device(totals->run, worst->device)->row.multiprocessors));
     finding->remedy = g_strdup("Split the work over more blocks (smaller tiles, a split reduction, "
                                "a larger batch), or run independent kernels on other streams.");
 }

@@ -15,7 +15,7 @@ const TRACK_KINDS = {
     python: { label: "Python", one: "Python call" },
     operators: { label: "Operators", one: "operator" },
     calls: { label: "CUDA calls", one: "CUDA call" },
-    overhead: { label: "Profiler overhead", one: "interruption" },
+    overhead: { label: "Profiler and CUDA overhead", one: "interruption" },
 };
 
 // The file has each slice's gap from the one before, and counts only in rows that have merged any.
