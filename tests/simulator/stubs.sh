@@ -13,6 +13,7 @@ ln -sfr "$simulator/libcuda.so.1" "$3/libcuda.so.1"
 
 names() {
     sed -nE 's/.*_CBID_(cu\w+) *=.*/\1/p' "$packages"/nvidia/*/include/cupti_driver_cbid.h
+    shopt -s nullglob # releases differ in their libraries
     nm --dynamic --defined-only \
         "$packages"/nvidia/*/lib/lib{cu{blas,blasLt,dart,dnn,fft,pti,rand,solver,sparse},nccl}.so.* |
         sed -nE 's/^\w+ [TW] ((__cuda|cu|nccl)\w+).*/\1/p'
