@@ -193,6 +193,20 @@ DRIVER_CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor,
     return CUDA_SUCCESS;
 }
 
+/* The error log stays empty. These fire no callbacks, and work before cuInit(). */
+EXPORT CUresult cuLogsRegisterCallback(CUlogsCallback callback, void *data G_GNUC_UNUSED,
+                                       CUlogsCallbackHandle *handle)
+{
+    if (handle)
+        *handle = (CUlogsCallbackHandle)callback;
+    return callback ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+EXPORT CUresult cuLogsUnregisterCallback(CUlogsCallbackHandle handle)
+{
+    return handle ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
 /* Fires no callback, like the runtime's. */
 EXPORT CUresult cuGetErrorString(CUresult error, const char **text)
 {
