@@ -161,6 +161,7 @@ def test_the_library_needs_only_libc_and_exports_only_its_hooks():
             for major in (12, 13)
         ),
         "dlclose",
+        *("_exit", "_Exit", "wait", "wait3", "wait4", "waitid", "waitpid"),
         "__asan_default_options",
     }
 

@@ -222,9 +222,8 @@ int child_run(const char *file, char **argv, char **environment)
     return cause ? -1 : child.status;
 }
 
-int child_end_as(int status)
+void child_clean_up(void)
 {
-    /* Collectors that are just ending would otherwise pass to whoever adopts our orphans. */
     for (gint64 start = g_get_monotonic_time(); g_get_monotonic_time() - start < REAP_TIMEOUT_US;) {
         pid_t reaped = waitpid(-1, NULL, WNOHANG);
         if (reaped < 0)
@@ -232,6 +231,12 @@ int child_end_as(int status)
         if (!reaped)
             g_usleep(1000);
     }
+    for (siginfo_t info; take_pending_signal(&info);)
+        ;
+}
+
+int child_end_as(int status)
+{
     if (!WIFSIGNALED(status))
         return WEXITSTATUS(status);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* the program's core is the one that matters */

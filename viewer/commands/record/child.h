@@ -10,5 +10,9 @@ void child_prepare(void);
  * wait status, or -1 with errno set if it could not be started. */
 int child_run(const char *file, char **argv, char **environment);
 
+/* Reaps the orphans that end within a moment, as collectors do, and drops the signals that came too
+ * late for the program. */
+void child_clean_up(void);
+
 /* Dies of the signal that killed the program, or else returns its exit status. */
 int child_end_as(int status);

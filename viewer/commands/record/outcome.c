@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "commands/record/child.h"
 #include "options/job.h"
 #include "options/record_socket.h"
 #include "options/shell.h"
@@ -97,6 +98,7 @@ bool outcome_report(struct outcome *outcome, const struct options *options, cons
     g_autofree char **paths = (char **)g_hash_table_get_keys_as_array(traces, NULL);
     bool has_trace = *paths;
     trace_await_collectors(paths);
+    child_clean_up(); /* a collector whose file is gone is waited for only here */
 
     if (record_socket_receive(outcome->listener, problem, sizeof problem)) {
         if (has_trace)
