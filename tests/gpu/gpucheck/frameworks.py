@@ -14,7 +14,7 @@ def profile_torch(machine: Machine) -> Json:
     """What torch.profiler sees of the PyTorch workload when we are not there. Runs it once."""
     name = "torch-profiler"
     if name not in machine.baselines:
-        workload = machine.script("run_torch.py", machine.output / name / "trace.json")
+        workload = machine.profiled_script("run_torch.py", machine.output / name / "trace.json")
         machine.baselines[name] = machine.run(name, workload)
     return machine.baselines[name]
 
@@ -32,12 +32,17 @@ def beside_profiler(machine: Machine) -> Findings:
     launched = profile_torch(machine)["profiler_kernel_count"]
 
     def trace_both(name: str, **variables: str) -> Trace:
-        workload = machine.script("run_torch.py", machine.output / name / "trace.json")
+        workload = machine.profiled_script("run_torch.py", machine.output / name / "trace.json")
         return machine.trace(name, workload.using(**variables))
 
     contested = trace_both("beside-profiler/contested")
     yield verdicts.loss_is_admitted(contested, launched)
-    yield Finding(True, f"torch.profiler saw {contested.claims['profiler_kernel_count']} of them")
+    seen = contested.claims["profiler_kernel_count"]
+    is_told = any("--cupti off" in warning for warning in contested.summary["warnings"])
+    yield Finding(
+        0 < seen == launched or is_told,
+        f"torch.profiler saw {seen} of them, and the remedy was {'named' if is_told else 'not named'}",
+    )
     ceded = trace_both("beside-profiler/no-cupti", CUTRACE_CUPTI="off")
     seen = ceded.claims["profiler_kernel_count"]
     yield verdicts.equal("kernels that torch.profiler saw with CUTRACE_CUPTI=off", seen, launched)
@@ -45,7 +50,7 @@ def beside_profiler(machine: Machine) -> Findings:
 
 def torch_steps(machine: Machine) -> Findings:
     """Training with no annotations: the steps and verdict of a tiny and of a wide model"""
-    for bound in "host-bound", "GPU-bound":
+    for bound in "host-bound", "gpu-bound":
         workload = machine.script("run_torch_steps.py", bound)
         yield from framework(machine.trace(f"torch-steps/{bound}", workload))
 
@@ -69,7 +74,9 @@ def torch_compile(machine: Machine) -> Findings:
 def nccl(machine: Machine) -> Findings:
     """NCCL on one GPU: its kernels and copies, against torch.profiler"""
     path = machine.output / "nccl/profiler/trace.json"
-    profiled = machine.run("nccl/profiler", machine.script("run_torch_feature.py", "nccl", path))
+    profiled = machine.run(
+        "nccl/profiler", machine.profiled_script("run_torch_feature.py", "nccl", path)
+    )
     trace = trace_feature(machine, "nccl", "nccl")
     yield from framework(trace)
     counts = {kind: profiled[f"profiler_{kind}_count"] for kind in ("kernel", "memcpy")}

@@ -127,6 +127,11 @@ class Machine:
         command = [*self.simulated_python, WORKLOADS / name, *arguments]
         return Workload(command, {"CUDA_SIM_KERNEL_NS": durations, "GPU_CHECK_NO_CUDNN": "1"})
 
+    def profiled_script(self, name: str, *arguments: str | Path) -> Workload:
+        """One that runs torch.profiler, which does not keep the simulator's rules."""
+        workload = self.script(name, *arguments)
+        return workload.using(CUDA_SIM_LENIENT="1") if self.simulated else workload
+
     @cached_property
     def simulated_python(self) -> list[str | Path]:
         """The command for a Python with PyTorch: this one, or that of scripts/simulate."""

@@ -71,7 +71,7 @@ def torch_cost(machine: Machine) -> Findings:
     yield slowdown("CUPTI alone", alone, untraced)
     yield slowdown("cutrace", under_cutrace(machine, "torch-cost/cutrace", workload), untraced)
     for mode in ("profiler", "profiler-stacks"):
-        profiled = machine.run(f"torch-cost/{mode}", machine.script("time_torch.py", mode))
+        profiled = machine.run(f"torch-cost/{mode}", machine.profiled_script("time_torch.py", mode))
         yield slowdown(f"torch.{mode.replace('-', ' with ')}", profiled, untraced)
     again = machine.run("torch-cost/untraced-again", workload)
     yield Finding(True, f"untraced again, which shows the noise: {compare(again, untraced)}")

@@ -6,7 +6,7 @@ import sys
 from claims import claim, require_torch, run_profiled
 
 torch = require_torch()
-torch.backends.cudnn.enabled = "GPU_CHECK_NO_CUDNN" not in os.environ
+HAS_CUDNN = "GPU_CHECK_NO_CUDNN" not in os.environ
 STEPS = 30
 SLEEPS = 50
 SLEEP_CYCLES = 4_000_000
@@ -15,7 +15,7 @@ SLEEP_CYCLES = 4_000_000
 def train():
     nn = torch.nn
     model = nn.Sequential(
-        nn.Conv2d(3, 16, 3, padding=1),
+        nn.Conv2d(16, 16, 3, padding=1) if HAS_CUDNN else nn.Identity(),
         nn.ReLU(),
         nn.Flatten(),
         nn.Linear(16 * 16 * 16, 4096),
@@ -23,7 +23,7 @@ def train():
         nn.Linear(4096, 10),
     ).cuda()
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
-    images = torch.randn(4096, 3, 16, 16, device="cuda")
+    images = torch.randn(4096, 16, 16, 16, device="cuda")
     labels = torch.randint(10, (4096,), device="cuda")
     for _ in range(STEPS):
         with torch.cuda.nvtx.range("training step"):

@@ -1,4 +1,4 @@
-"""Train with no annotations. Usage: run_torch_steps.py host-bound | GPU-bound"""
+"""Train with no annotations. Usage: run_torch_steps.py host-bound | gpu-bound"""
 
 import sys
 

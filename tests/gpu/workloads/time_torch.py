@@ -36,7 +36,7 @@ def measure():
     return {
         "launch_ns": median_ns(launches(), 50) / LAUNCHES,
         "launch_bound_step_ns": median_ns(training_step(**SHAPES["host-bound"]), 100),
-        "gpu_bound_step_ns": median_ns(training_step(**SHAPES["GPU-bound"]), 40),
+        "gpu_bound_step_ns": median_ns(training_step(**SHAPES["gpu-bound"]), 40),
     }
 
 

@@ -5,7 +5,7 @@ from claims import require_torch
 torch = require_torch()
 SHAPES = {
     "host-bound": {"width": 64, "depth": 32, "batch": 8},
-    "GPU-bound": {"width": 4096, "depth": 4, "batch": 4096},
+    "gpu-bound": {"width": 4096, "depth": 4, "batch": 4096},
 }
 
 
