@@ -122,9 +122,18 @@ def test_what_cupti_says_is_passed_on(tmp_path, fault, says):
     assert says in warning
 
 
+def only_line(result, done):
+    """Of stderr, apart from the closing line that an incomplete trace gets even under --quiet."""
+    lines = done.stderr.splitlines()
+    if not result["complete"]:
+        assert lines.pop().startswith("cutrace: the trace ")
+    (line,) = lines
+    return line
+
+
 def only_warning(result, done):
     """It is on stderr too, and names the remedy."""
-    (line,) = done.stderr.splitlines()
+    line = only_line(result, done)
     (warning,) = result["warnings"]
     assert line.removeprefix("cutrace: ") in warning and "--cupti off" in warning
     return warning
@@ -158,7 +167,7 @@ def test_no_flush_races_the_shutdown_that_cupti_python_makes(tmp_path):
     module = shutil.copy(PROGRAMS / "libreference.so", tmp_path / "cupti.cpython-312.so")
     arguments = ["other_client", "dlsym", module, "subscribe", "pause", "finalize"]
     result, done = run_case(tmp_path / "run", *arguments, settings={"first_flush_ms": 1500})
-    (line,) = done.stderr.splitlines()
+    line = only_line(result, done)
     assert "cupti-python" in line and "--cupti off" in line and not result["complete"]
 
 
