@@ -81,14 +81,14 @@ static bool may_meet_collectors(bool for_any_child)
     return adopts && for_any_child;
 }
 
-EXPORT pid_t wait4(pid_t pid, int *status, int options, struct rusage *usage)
+EXPORT pid_t wait4(pid_t pid, int *stat_loc, int options, struct rusage *usage)
 {
     int saved_errno = errno;
 
     if (!may_meet_collectors(pid == -1))
-        return real_wait4(pid, status, options, usage);
+        return real_wait4(pid, stat_loc, options, usage);
     while ((pid = next_own_child(options | WEXITED)) > 0) {
-        pid = real_wait4(pid, status, options | WNOHANG, usage);
+        pid = real_wait4(pid, stat_loc, options | WNOHANG, usage);
         if (pid > 0 || (pid < 0 && errno != ECHILD)) /* or else another thread took it */
             break;
     }
@@ -97,35 +97,35 @@ EXPORT pid_t wait4(pid_t pid, int *status, int options, struct rusage *usage)
     return pid;
 }
 
-EXPORT int waitid(idtype_t type, id_t id, siginfo_t *info, int options)
+EXPORT int waitid(idtype_t type, id_t id, siginfo_t *infop, int options)
 {
     int saved_errno = errno;
     siginfo_t found = {0};
     pid_t pid = 0;
 
     if (!may_meet_collectors(type == P_ALL))
-        return real_waitid(type, id, info, options);
+        return real_waitid(type, id, infop, options);
     while (!found.si_pid && (pid = next_own_child(options)) > 0)
         real_waitid(P_PID, pid, &found, options | WNOHANG);
     if (pid < 0)
         return -1;
-    if (info)
-        *info = found;
+    if (infop)
+        *infop = found;
     errno = saved_errno;
     return 0;
 }
 
-EXPORT pid_t wait3(int *status, int options, struct rusage *usage)
+EXPORT pid_t wait3(int *stat_loc, int options, struct rusage *usage)
 {
-    return wait4(-1, status, options, usage);
+    return wait4(-1, stat_loc, options, usage);
 }
 
-EXPORT pid_t waitpid(pid_t pid, int *status, int options)
+EXPORT pid_t waitpid(pid_t pid, int *stat_loc, int options)
 {
-    return wait4(pid, status, options, NULL);
+    return wait4(pid, stat_loc, options, NULL);
 }
 
-EXPORT pid_t wait(int *status)
+EXPORT pid_t wait(int *stat_loc)
 {
-    return wait4(-1, status, 0, NULL);
+    return wait4(-1, stat_loc, 0, NULL);
 }

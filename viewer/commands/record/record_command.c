@@ -150,6 +150,7 @@ static void run_viewer(char **argv, char **environment)
 /* The program's stdout may be its data, so these write to stderr. */
 static void run_requested_reports(struct options *options, char **environment)
 {
+    dup2(STDERR_FILENO, STDOUT_FILENO);
     if (options->stats)
         run_viewer(
             (char *[]){"cutrace", "summary", "--run", options->run_id, options->output, NULL},
@@ -176,9 +177,10 @@ static int record(char **arguments, GError **error)
     child_prepare();
 
     int status = child_run(arguments[0], arguments, environ), cause = errno;
-    if (status >= 0 && outcome_report(&outcome, &options, arguments[0]))
-        run_requested_reports(&options, own_environment);
+    bool has_trace = status >= 0 && outcome_report(&outcome, &options, arguments[0]);
     outcome_clear(&outcome);
+    if (has_trace)
+        run_requested_reports(&options, own_environment);
     if (status >= 0)
         return child_end_as(status);
     fprintf(stderr, "cutrace: cannot run %s: %s\n", arguments[0], g_strerror(cause));
