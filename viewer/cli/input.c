@@ -38,6 +38,7 @@ void input_close(struct input *input)
 {
     g_clear_pointer(&input->attribution, attribution_free);
     g_clear_pointer(&input->steady_periods, g_ptr_array_unref);
+    g_clear_pointer(&input->memory, g_ptr_array_unref);
     steps_free(input->steps);
     run_close(input->run);
     *input = (struct input){0};
@@ -66,6 +67,17 @@ const struct steps *input_measured_steps(struct input *input)
     }
     input->steps_are_measured = true;
     return input->steps;
+}
+
+const GPtrArray *input_memory(struct input *input)
+{
+    enum {
+        SERIES_SLICES = 400
+    };
+
+    if (!input->memory)
+        input->memory = memory_usage_by_allocator(input->run, input_steps(input), SERIES_SLICES);
+    return input->memory;
 }
 
 int64_t input_startup_ns(struct input *input)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/attribution/attribution.h"
+#include "analysis/memory/usage.h"
 #include "analysis/steps/steps.h"
 
 struct input {
@@ -13,6 +14,7 @@ struct input {
     bool steps_are_measured;
     int64_t startup_ns;
     GPtrArray *steady_periods;
+    GPtrArray *memory;
 };
 
 /* `tail` is NULL, but for the end of a live run. A --step that matches nothing fails here. */
@@ -23,6 +25,7 @@ void input_close(struct input *input);
 struct attribution *input_attribution(struct input *input);    /* by --user-code */
 const struct steps *input_steps(struct input *input);          /* by --step; there may be none */
 const struct steps *input_measured_steps(struct input *input); /* and timed, by --warmup */
+const GPtrArray *input_memory(struct input *input);            /* struct memory_usage */
 
 /* The time before the first step after warm-up; 0 if there is none. */
 int64_t input_startup_ns(struct input *input);

@@ -4,6 +4,7 @@
 
 #include "environment.h"
 #include "fork_gate.h"
+#include "loader_error.h"
 #include "send.h"
 #include "stack/modules.h"
 
@@ -66,6 +67,7 @@ static void remember_caller(const struct loaded_module *module)
 static COLD void *find_function(enum pytorch_function function, const void *caller, bool is_new)
 {
     int saved_errno = errno;
+    void *loader_error = loader_error_save();
     struct loaded_module module = {0};
 
     if (fork_gate_enter()) {
@@ -76,7 +78,7 @@ static COLD void *find_function(enum pytorch_function function, const void *call
         remember_caller(&module);
 
     void *address = ask_loader(function, module.path);
-    dlerror();
+    loader_error_restore(loader_error);
     errno = saved_errno;
     return address;
 }
@@ -109,23 +111,29 @@ void pytorch_report_unknown_autograd(struct thread *thread)
                   "under the line that called backward(). Upgrade cutrace.");
 }
 
+static bool reaches(const char *path, enum pytorch_function function)
+{
+    void *loader_error = loader_error_save();
+    bool is_there = find_in(path, function);
+
+    loader_error_restore(loader_error);
+    return is_there;
+}
+
 void pytorch_consider_library(struct thread *thread, const char *path)
 {
     static _Atomic uint64_t allocator_checked_in, autograd_checked_in;
-    const struct options *options = &settings.options;
+    unsigned wanted = settings.options.trace;
 
-    if (strstr(path, "/libc10_cuda.so") && is_first_time(&allocator_checked_in, thread)) {
-        if (options->trace & TRACE_TENSORS &&
-            !(find_in(path, PYTORCH_REPORT_MEMORY) && find_in(path, PYTORCH_REPORT_OUT_OF_MEMORY)))
-            send_note(thread, REPORT_WARNING,
-                      "This PyTorch's allocator is not one that cutrace knows, so tensors or "
-                      "out-of-memory errors are not recorded. Upgrade cutrace.");
-        dlerror();
-    } else if (strstr(path, "/" TORCH_CPU) && is_first_time(&autograd_checked_in, thread)) {
-        if (options->trace & TRACE_CALLS &&
-            !(find_in(path, PYTORCH_NEXT_SEQUENCE) && find_in(path, PYTORCH_THREAD_NUMBER) &&
-              find_in(path, PYTORCH_EVALUATE)))
-            pytorch_report_unknown_autograd(thread);
-        dlerror();
-    }
+    if (wanted & TRACE_TENSORS && strstr(path, "/libc10_cuda.so") &&
+        is_first_time(&allocator_checked_in, thread) &&
+        !(reaches(path, PYTORCH_REPORT_MEMORY) && reaches(path, PYTORCH_REPORT_OUT_OF_MEMORY)))
+        send_note(thread, REPORT_WARNING,
+                  "This PyTorch's allocator is not one that cutrace knows, so tensors or "
+                  "out-of-memory errors are not recorded. Upgrade cutrace.");
+    if (wanted & TRACE_CALLS && strstr(path, "/" TORCH_CPU) &&
+        is_first_time(&autograd_checked_in, thread) &&
+        !(reaches(path, PYTORCH_NEXT_SEQUENCE) && reaches(path, PYTORCH_THREAD_NUMBER) &&
+          reaches(path, PYTORCH_EVALUATE)))
+        pytorch_report_unknown_autograd(thread);
 }

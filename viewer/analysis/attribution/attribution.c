@@ -13,10 +13,10 @@ struct attribution {
     struct stack_reader *stacks;
     struct scope_reader *scopes;
     GStringChunk *texts;
-    GHashTable *lines;                /* struct user_line, each once */
-    const struct user_line **by_site; /* &no_line where there is none */
-    GPtrArray *operators;             /* by site; NULL until asked for */
-    GArray *frames, *scratch;         /* struct shown_frame */
+    GHashTable *lines;                     /* struct user_line, each once */
+    const struct user_line **by_site;      /* &no_line where there is none */
+    GPtrArray *operators;                  /* by site; NULL until asked for */
+    GArray *frames, *scratch, *own_frames; /* struct shown_frame */
 };
 
 static const struct user_line no_line;
@@ -50,6 +50,7 @@ struct attribution *attribution_new(const struct run *run, char *const *user_cod
         .by_site = g_new0(const struct user_line *, catalog_size(run->catalog, TABLE_SITE)),
         .frames = g_array_new(FALSE, FALSE, sizeof(struct shown_frame)),
         .scratch = g_array_new(FALSE, FALSE, sizeof(struct shown_frame)),
+        .own_frames = g_array_new(FALSE, FALSE, sizeof(struct shown_frame)),
     };
     g_ptr_array_set_size(attribution->operators, (int)catalog_size(run->catalog, TABLE_SITE));
     return attribution;
@@ -67,6 +68,7 @@ void attribution_free(struct attribution *attribution)
     g_free(attribution->by_site);
     g_array_unref(attribution->frames);
     g_array_unref(attribution->scratch);
+    g_array_unref(attribution->own_frames);
     g_free(attribution);
 }
 
@@ -86,6 +88,30 @@ static void append_ranges(struct attribution *attribution, site_id site, enum sh
     set_origin(frames, start, origin);
 }
 
+/* A pass may run on the thread that asked for it, or inside a node. The lines that asked then say
+ * less than the forward line does. */
+static void drop_way_into_engine(GArray *frames, guint start)
+{
+    for (guint i = frames->len; i > start; i--)
+        if (g_str_equal(shown_frame_at(frames, i - 1)->name, "_engine_run_backward")) {
+            g_array_remove_range(frames, start, i - start);
+            return;
+        }
+}
+
+/* DDP reduces a bucket of many layers' gradients in the hook of whichever came last. */
+static site_id forward_of(struct attribution *attribution, const struct site_row *site)
+{
+    GArray *frames = g_array_set_size(attribution->own_frames, 0);
+
+    if (site->forward)
+        stack_reader_append(attribution->stacks, site->stack, NULL, frames);
+    for (guint i = 0; i < frames->len; i++)
+        if (g_str_has_prefix(shown_frame_at(frames, i)->name, "c10d::Reducer::mark_bucket_ready"))
+            return 0;
+    return site->forward;
+}
+
 static void append_code(struct attribution *attribution, site_id site, const char *kernel,
                         enum shown_origin origin, GArray *frames)
 {
@@ -93,14 +119,26 @@ static void append_code(struct attribution *attribution, site_id site, const cha
     guint start = frames->len;
 
     stack_reader_append(attribution->stacks, row->stack, kernel, frames);
-
+    if (row->forward)
+        drop_way_into_engine(frames, start);
     scope_insert_operators(attribution->scopes, row->scope, frames, start);
     set_origin(frames, start, origin);
 }
 
+static void insert_note(GArray *frames, guint at, const char *text, enum shown_origin origin)
+{
+    g_array_insert_vals(frames, at, &(struct shown_frame){SHOWN_NOTE, origin, .name = text}, 1);
+}
+
 static void append_note(GArray *frames, const char *text, enum shown_origin origin)
 {
-    g_array_append_vals(frames, &(struct shown_frame){SHOWN_NOTE, origin, .name = text}, 1);
+    insert_note(frames, frames->len, text, origin);
+}
+
+/* Where a forward operator is being run again by checkpointing, the place that asked for that. */
+static site_id first_forward(const struct attribution *attribution, site_id forward)
+{
+    return catalog_site(attribution->run->catalog, forward)->forward;
 }
 
 /* Removes from `frames[start...]` the beginning that only repeats how `frames[seen...]` begins. */
@@ -146,18 +184,22 @@ static void append_all_code(struct attribution *attribution, site_id id, const c
 {
     const struct site_row *site = catalog_site(attribution->run->catalog, id);
     GArray *frames = attribution->frames;
+    site_id forward = forward_of(attribution, site);
     guint code = frames->len;
 
     append_code(attribution, site->waiter, NULL, ORIGIN_WAITER, frames);
-    if (site->forward) {
+    if (forward) {
         append_note(frames, "[inferred: backward of]", ORIGIN_FORWARD);
-        append_forward(attribution, site->forward, code);
+        append_forward(attribution, first_forward(attribution, forward), code);
+        append_forward(attribution, forward, code);
     }
-    if (site->waiter)
-        append_note(frames, "[inferred: worker thread]", ORIGIN_WAITER);
-    else if (site->forward)
-        append_note(frames, "[backward pass]", ORIGIN_FORWARD);
+
+    guint own = frames->len;
     append_code(attribution, id, kernel, origin, frames);
+    if (forward && (!site->waiter || frames->len == own))
+        insert_note(frames, own, BACKWARD_NOTE, ORIGIN_FORWARD);
+    else if (site->waiter)
+        insert_note(frames, own, "[inferred: worker thread]", ORIGIN_WAITER);
 }
 
 const GArray *attribution_frames(struct attribution *attribution, const struct launch_place *place)
@@ -281,9 +323,11 @@ static void append_all_candidates(struct attribution *attribution, site_id id, c
                                   enum shown_origin origin)
 {
     const struct site_row *site = catalog_site(attribution->run->catalog, id);
+    site_id forward = forward_of(attribution, site);
 
     append_candidates(attribution, site->waiter, NULL, ORIGIN_WAITER);
-    append_candidates(attribution, site->forward, NULL, ORIGIN_FORWARD);
+    append_candidates(attribution, first_forward(attribution, forward), NULL, ORIGIN_FORWARD);
+    append_candidates(attribution, forward, NULL, ORIGIN_FORWARD);
     append_candidates(attribution, id, kernel, origin);
 }
 

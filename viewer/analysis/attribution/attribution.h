@@ -41,6 +41,9 @@ enum prominence {
 /* How it begins the range around each autograd node and the engine's work for it. */
 #define ENGINE_PREFIX "autograd::engine::evaluate_function: "
 
+/* The note between a forward operator and its backward pass, where no thread is borrowed. */
+#define BACKWARD_NOTE "[backward pass]"
+
 struct shown_frame {
     enum shown_kind kind;
     enum shown_origin origin;
@@ -92,6 +95,12 @@ struct user_line {
     struct shown_frame frame;
     bool inferred; /* found through the waiting thread or the forward operator */
 };
+
+/* Whether it is blamed for work of the backward pass, as the line that made the autograd node. */
+static inline bool user_line_is_backward(const struct user_line *line)
+{
+    return line->frame.origin == ORIGIN_FORWARD;
+}
 
 struct attribution;
 

@@ -59,6 +59,9 @@ static void describe(struct memory_share *share, struct attribution *attribution
         if ((frame->kind == SHOWN_OPERATOR || frame->kind == SHOWN_RANGE) &&
             !(share->inside && only_allocates(frame->name)))
             share->inside = frame->name;
+        if (frame->kind == SHOWN_NOTE && g_str_equal(frame->name, BACKWARD_NOTE) &&
+            i + 1 == frames->len)
+            share->inside = "backward";
         if (frame->origin != ORIGIN_OWN)
             continue;
         is_cached |= is_of_cache(frame);
@@ -116,15 +119,15 @@ static GArray *shares_of(const struct memory_usage *usage, enum memory_moment mo
     GArray *shares = g_array_new(FALSE, FALSE, sizeof(struct memory_share));
     struct memory_share unseen = {
         .usage = usage,
-        .amount.bytes = moment == AT_PEAK ? usage->peak.allocated : usage->end.allocated,
+        .amount.bytes = memory_level_at(usage, moment),
         .owner = usage->of_framework ? OWNER_TENSORS : OWNER_UNKNOWN,
     };
 
     for (guint i = 0; i < usage->holders->len; i++) {
         const struct memory_holder *holder =
             &g_array_index(usage->holders, struct memory_holder, i);
-        struct memory_share share = {usage, moment == AT_PEAK ? holder->at_peak : holder->at_end,
-                                     .site_count = 1, .site = holder->site};
+        struct memory_share share = {usage, holder->at[moment], .site_count = 1,
+                                     .site = holder->site};
         if (!share.amount.count)
             continue;
         describe(&share, attribution);

@@ -17,17 +17,12 @@ enum memory_owner {
 
 const char *memory_owner_name(enum memory_owner owner);
 
-enum memory_moment {
-    AT_PEAK,
-    AT_END
-};
-
 struct memory_share {
     const struct memory_usage *usage;
     struct memory_amount amount; /* its count is 0 for what was allocated unseen */
     enum memory_owner owner;
     const char *line;   /* NULL if unknown */
-    const char *inside; /* the innermost operator or range, or NULL */
+    const char *inside; /* the innermost operator or range, "backward", or NULL */
     int64_t site_count;
     site_id site; /* the one that holds most */
 };

@@ -13,8 +13,11 @@ enum {
 };
 
 struct holder {
-    struct memory_holder public; /* its `at_end` is what is live now */
-    int64_t peak_number;         /* of the peak that `at_peak` describes */
+    struct memory_holder public; /* its amount AT_END is what is live now */
+    int64_t turns[AT_END];       /* of the moments that its other amounts describe */
+    struct growth growth;
+    struct holder *next_changed; /* in this step */
+    bool has_changed;
 };
 
 struct held_allocation {
@@ -34,8 +37,9 @@ struct allocator {
     GHashTable *holders;
     struct memory_point now;
     bool has_totals, has_begun, is_selected;
-    int64_t unseen_bytes; /* released, but never seen allocated */
-    int64_t peak_number;
+    int64_t unseen_bytes;  /* released, but never seen allocated */
+    int64_t turns[AT_END]; /* how many peaks and refusals there have been */
+    struct holder *changed;
     struct series_slice slice;
 };
 
@@ -43,10 +47,12 @@ struct process_memory {
     GPtrArray *allocators;
     const struct process_steps *steps;
     size_t next_step;
+    int64_t whole_steps_ended, last_judged_step;
 };
 
 struct memory_pass {
     struct run *run;
+    bool is_generation;
     int64_t slice_ns;
     size_t live_count;
     struct process_memory *by_process;
@@ -89,9 +95,12 @@ static void observe(const struct memory_pass *pass, struct allocator *allocator)
 
     if (!allocator->is_selected)
         usage->start = allocator->now;
-    if (!allocator->is_selected || allocator->now.allocated > usage->peak.allocated) {
+    /* Tensors that are restated together all give the same level. */
+    if (!allocator->is_selected || allocator->now.allocated > usage->peak.allocated ||
+        (allocator->now.allocated == usage->peak.allocated &&
+         allocator->now.time == usage->peak.time)) {
         usage->peak = allocator->now;
-        allocator->peak_number++;
+        allocator->turns[AT_PEAK]++;
     }
     allocator->is_selected = true;
     usage->peak_reserved = MAX(usage->peak_reserved, allocator->now.reserved);
@@ -120,21 +129,28 @@ static void begin_period(const struct memory_pass *pass, struct allocator *alloc
 /* A holder notes its share of a peak only when it next changes, so a new peak costs nothing. */
 static void settle(const struct allocator *allocator, struct holder *holder)
 {
-    if (holder->peak_number != allocator->peak_number)
-        holder->public.at_peak = holder->public.at_end;
-    holder->peak_number = allocator->peak_number;
+    for (enum memory_moment moment = 0; moment < AT_END; moment++) {
+        if (holder->turns[moment] != allocator->turns[moment])
+            holder->public.at[moment] = holder->public.at[AT_END];
+        holder->turns[moment] = allocator->turns[moment];
+    }
 }
 
 static void hold(struct memory_pass *pass, struct allocator *allocator,
                  const struct held_allocation *allocation, int64_t sign)
 {
-    struct memory_holder *holder = &allocation->holder->public;
+    struct holder *holder = allocation->holder;
 
-    settle(allocator, allocation->holder);
-    holder->at_end.count += sign;
-    holder->release_count += sign < 0;
-    add_saturating(&holder->at_end.bytes, sign * allocation->bytes);
+    settle(allocator, holder);
+    holder->public.at[AT_END].count += sign;
+    holder->public.release_count += sign < 0;
+    add_saturating(&holder->public.at[AT_END].bytes, sign * allocation->bytes);
     pass->live_count += sign;
+    if (!holder->has_changed) {
+        holder->has_changed = true;
+        holder->next_changed = allocator->changed;
+        allocator->changed = holder;
+    }
 }
 
 static struct holder *holder_at(struct allocator *allocator, site_id site)
@@ -228,6 +244,15 @@ static bool is_known(const struct allocator *allocator, const struct memory_row 
     return row->address && allocation && allocation->bytes == row->bytes;
 }
 
+static void refuse(struct allocator *allocator, const struct memory_row *row)
+{
+    struct memory_refusal *refusal = &allocator->usage.refusal;
+
+    *refusal =
+        (struct memory_refusal){refusal->count + 1, row->refused_bytes, row->site, allocator->now};
+    allocator->turns[AT_REFUSAL]++;
+}
+
 static void enter(struct memory_pass *pass, const struct item *item)
 {
     const struct memory_row *row = item->memory;
@@ -242,9 +267,9 @@ static void enter(struct memory_pass *pass, const struct item *item)
         begin_period(pass, allocator);
     if (row->bytes > 0)
         allocate(pass, allocator, row);
-    else
+    else if (row->bytes < 0)
         release(pass, allocator, row);
-    allocator->usage.matched_by_size |= !row->address;
+    allocator->usage.matched_by_size |= row->bytes && !row->address;
     allocator->now.time = row->start;
     if (row->flags & MEMORY_HAS_TOTALS) {
         allocator->now.allocated = MAX(row->total_allocated, 0);
@@ -255,6 +280,8 @@ static void enter(struct memory_pass *pass, const struct item *item)
         return;
     allocator->usage.allocation_count += row->bytes > 0 && !is_restated;
     allocator->usage.release_count += row->bytes < 0;
+    if (!row->bytes)
+        refuse(allocator, row);
     observe(pass, allocator);
 }
 
@@ -268,17 +295,41 @@ static void note_step_end(struct memory_steps *steps, int64_t level)
     steps->last = level;
 }
 
+static void note_growth(struct allocator *allocator, int64_t step, int64_t last_step)
+{
+    for (struct holder *holder = allocator->changed; holder; holder = holder->next_changed) {
+        struct memory_amount held = holder->public.at[AT_END];
+
+        held.bytes = MAX(held.bytes, 0);
+        growth_note(&holder->growth, step, last_step, held);
+        holder->has_changed = false;
+    }
+    allocator->changed = NULL;
+}
+
+static void end_step(struct process_memory *process)
+{
+    int64_t step = process->whole_steps_ended++;
+
+    for (guint i = 0; i < process->allocators->len; i++) {
+        struct allocator *allocator = process->allocators->pdata[i];
+
+        note_step_end(&allocator->usage.steps, allocator->now.allocated);
+        if (step <= process->last_judged_step)
+            note_growth(allocator, step, process->last_judged_step);
+    }
+}
+
 static void end_steps_before(struct process_memory *process, int64_t time)
 {
-    for (; process->next_step < process->steps->steps->len; process->next_step++) {
+    for (; process->steps && process->next_step < process->steps->steps->len;
+         process->next_step++) {
         const struct step *step = step_at(process->steps, process->next_step);
 
         if (time < step->start + step->host_ns)
             return;
-        for (guint i = 0; step->kind != STEP_PARTIAL && i < process->allocators->len; i++) {
-            struct allocator *allocator = process->allocators->pdata[i];
-            note_step_end(&allocator->usage.steps, allocator->now.allocated);
-        }
+        if (step->kind != STEP_PARTIAL)
+            end_step(process);
     }
 }
 
@@ -300,6 +351,28 @@ static int compare_holders(const void *left, const void *right)
     const struct memory_holder *a = left, *b = right;
 
     return compare_int64(a->site, b->site);
+}
+
+/* A place whose tensors only take over from another's, as in a replay buffer, leaks nothing. */
+static void find_leaks(const struct memory_pass *pass, struct allocator *allocator,
+                       int64_t last_step)
+{
+    g_autoptr(GList) holders = g_hash_table_get_keys(allocator->holders);
+    int64_t added = 0, leaked = 0;
+
+    for (const GList *link = holders; link; link = link->next) {
+        struct holder *holder = link->data;
+        int64_t more = holder->growth.last.count - holder->growth.first.count;
+
+        /* Generation's cache of keys and values gets longer with each token, by design. */
+        holder->public.leaked_per_step =
+            growth_per_step(&holder->growth, last_step, pass->is_generation);
+        holder->public.leaked_count = holder->growth.last.count;
+        added += more;
+        leaked += holder->public.leaked_per_step ? more : 0;
+    }
+    for (const GList *link = holders; link && leaked > 0 && 2 * added < leaked; link = link->next)
+        ((struct holder *)link->data)->public.leaked_per_step = 0;
 }
 
 static void close_allocator(const struct memory_pass *pass, struct allocator *allocator)
@@ -347,6 +420,13 @@ static int compare_allocators(const void *left, const void *right)
     return a->of_framework - b->of_framework;
 }
 
+/* The last step may run on into the program's clearing up, so growth is judged without it. */
+static struct process_memory open_process(const struct process_steps *steps)
+{
+    return (struct process_memory){g_ptr_array_new(), steps,
+                                   .last_judged_step = steps ? steps_whole_count(steps) - 2 : 0};
+}
+
 static void close_process(const struct memory_pass *pass, struct process_memory *process,
                           GPtrArray *usages)
 {
@@ -355,6 +435,8 @@ static void close_process(const struct memory_pass *pass, struct process_memory 
     for (guint i = 0; i < process->allocators->len; i++) {
         struct allocator *allocator = process->allocators->pdata[i];
 
+        if (allocator->usage.of_framework && allocator->usage.device >= 0)
+            find_leaks(pass, allocator, process->last_judged_step);
         close_allocator(pass, allocator);
         if (allocator->is_selected)
             g_ptr_array_add(usages, &allocator->usage);
@@ -364,24 +446,41 @@ static void close_process(const struct memory_pass *pass, struct process_memory 
     g_ptr_array_unref(process->allocators);
 }
 
+static bool is_meaningful(const struct memory_row *row)
+{
+    return row->bytes ? row->bytes != INT64_MIN : row->refused_bytes > 0 && row->device >= 0;
+}
+
 GPtrArray *memory_usage_by_allocator(struct run *run, const struct steps *steps, size_t slices)
 {
     guint process_count = run->processes->len;
     g_autofree struct process_memory *by_process = g_new0(struct process_memory, process_count);
-    struct memory_pass pass = {run, MAX(run->end - run->start, 0) / (int64_t)MAX(slices, 1) + 1,
+    struct memory_pass pass = {run, steps && steps->loop && steps->loop->kind == LOOP_GENERATION,
+                               MAX(run->end - run->start, 0) / (int64_t)MAX(slices, 1) + 1,
                                .by_process = by_process};
     struct query query = {.context = MEMORY_EVENTS, .context_from_origin = true};
     GPtrArray *usages = g_ptr_array_new_with_free_func(free_usage);
     g_autoptr(Cursor) cursor = cursor_open(run, &query);
 
     for (guint i = 0; i < process_count; i++)
-        by_process[i] = (struct process_memory){g_ptr_array_new(), .steps = &steps->by_process[i]};
+        by_process[i] = open_process(steps ? &steps->by_process[i] : NULL);
     for (const struct item *item; (item = cursor_next(cursor));) {
         end_steps_before(&by_process[item->process->index], item->time);
-        if (item->memory->bytes && item->memory->bytes != INT64_MIN)
+        if (is_meaningful(item->memory))
             enter(&pass, item);
     }
     for (guint i = 0; i < process_count; i++)
         close_process(&pass, &by_process[i], usages);
     return usages;
+}
+
+bool memory_usage_backs_tensors(const GPtrArray *usages, const struct memory_usage *usage)
+{
+    for (guint i = 0; !usage->of_framework && usage->device >= 0 && i < usages->len; i++) {
+        const struct memory_usage *other = usages->pdata[i];
+        if (other->of_framework && other->process == usage->process &&
+            other->device == usage->device)
+            return true;
+    }
+    return false;
 }

@@ -1,6 +1,7 @@
 /* Memory over time, its peak and what held it. One pass in order of time. */
 #pragma once
 
+#include "analysis/memory/growth.h"
 #include "analysis/steps/steps.h"
 
 /* The level from `time` until the next point. */
@@ -10,15 +11,20 @@ struct memory_point {
     int64_t reserved; /* a framework's cache, `allocated` included; -1 if it is not known */
 };
 
-struct memory_amount {
-    int64_t count, bytes;
+enum memory_moment {
+    AT_PEAK,
+    AT_REFUSAL, /* the last time that memory ran out */
+    AT_END,
+    MEMORY_MOMENTS
 };
 
 /* The allocations made at one site. */
 struct memory_holder {
     site_id site;
-    struct memory_amount at_peak, at_end;
+    struct memory_amount at[MEMORY_MOMENTS];
     int64_t release_count;
+    int64_t leaked_per_step; /* bytes; only a framework's tensors on a GPU are judged */
+    int64_t leaked_count;
 };
 
 /* What was allocated as steps ended. */
@@ -26,6 +32,13 @@ struct memory_steps {
     int64_t count;
     int64_t first, last, lowest, highest;
     int64_t rise_count; /* steps that ended higher than the one before */
+};
+
+/* Requests that a framework's allocator had no memory for. All but `count` describe the last. */
+struct memory_refusal {
+    int64_t count, bytes;
+    site_id site;
+    struct memory_point level;
 };
 
 /* One process's memory on one device, as either CUDA or a framework handed it out. */
@@ -42,6 +55,7 @@ struct memory_usage {
     int64_t peak_reserved;                /* -1 if it is not known */
     int64_t allocation_count, release_count;
     struct memory_steps steps;
+    struct memory_refusal refusal;
 
     GArray *series;  /* struct memory_point, by time; has the start, the peak's level and the end */
     GArray *holders; /* struct memory_holder, by site; what they lack was allocated unseen */
@@ -49,5 +63,16 @@ struct memory_usage {
 
 /* Returns struct memory_usage pointers, by process and device, for g_ptr_array_unref(). The run's
  * period is cut into `slices`, and a series keeps the lowest, highest and last point of each.
- * Filters choose the devices and the moments that count; levels always include all allocations. */
+ * Filters choose the devices and the moments that count; levels always include all allocations.
+ * `steps` may be NULL. */
 GPtrArray *memory_usage_by_allocator(struct run *run, const struct steps *steps, size_t slices);
+
+/* Whether it is CUDA's account of a GPU on which one of `usages` has a framework's tensors too. */
+bool memory_usage_backs_tensors(const GPtrArray *usages, const struct memory_usage *usage);
+
+static inline int64_t memory_level_at(const struct memory_usage *usage, enum memory_moment moment)
+{
+    return moment == AT_PEAK      ? usage->peak.allocated
+           : moment == AT_REFUSAL ? usage->refusal.level.allocated
+                                  : usage->end.allocated;
+}

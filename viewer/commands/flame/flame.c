@@ -94,7 +94,10 @@ struct flame *flame_of_run(struct run *run, struct attribution *attribution,
     g_autoptr(GPtrArray) path = g_ptr_array_new();
     struct growth growth = {run, flame_begin(options), labels, path};
 
-    flame_stacks(run, attribution, options->weight, add_stack, &growth);
+    if (options->weight == FLAME_MEMORY)
+        flame_memory_stacks(run, attribution, add_stack, &growth);
+    else
+        flame_stacks(run, attribution, options->weight, add_stack, &growth);
     flame_finish(growth.flame);
     return growth.flame;
 }

@@ -39,9 +39,11 @@ function make(parent, tag, attributes = {}, namespace = parent.namespaceURI) {
 }
 
 function amount(weight) {
-    if (!data.is_time) return weight.toLocaleString("en-US", { maximumFractionDigits: 1 });
-    const [size, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([size]) => weight >= size)
-        ?? [1, "ns"];
+    if (!data.is_time && !data.is_bytes)
+        return weight.toLocaleString("en-US", { maximumFractionDigits: 1 });
+    const units = data.is_time ? ["ns", "µs", "ms", "s"] : ["B", "kB", "MB", "GB"];
+    const power = [3, 2, 1].find((power) => weight >= 1000 ** power) ?? 0;
+    const [size, unit] = [1000 ** power, units[power]];
     return `${(weight / size).toLocaleString("en-US", { maximumSignificantDigits: 3 })} ${unit}`;
 }
 
@@ -142,7 +144,7 @@ function describeWeight(node) {
     const parts = [`${amount(node.total)}, ${percent(node.total, root.total)} of all`];
     if (focus !== root && node.depth > focus.depth)
         parts.push(`${percent(node.total, focus.total)} of this view`);
-    if (data.is_time)
+    if (data.is_time || (data.is_bytes && node.count))
         parts.push(`${node.count.toLocaleString("en-US")} × ${amount(node.total / node.count)}`);
     return parts.join(" · ");
 }

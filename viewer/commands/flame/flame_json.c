@@ -88,6 +88,7 @@ void flame_write_json(struct json *json, const char *key, const struct flame *fl
     json_begin_object(json, key);
     json_text(json, "measure", flame_measure(flame));
     json_bool(json, "is_time", flame_weight_is_time(flame->options.weight));
+    json_bool(json, "is_bytes", flame->options.weight == FLAME_MEMORY);
     json_bool(json, "is_comparison", flame->is_comparison);
     json_begin_array(json, "nodes");
     for (guint i = 0; i < flame->nodes->len; i++) {

@@ -8,6 +8,7 @@ enum flame_weight {
     FLAME_CPU_TIME,   /* of CUDA calls */
     FLAME_GPU_COUNT,  /* kernels, copies and memsets */
     FLAME_CALL_COUNT, /* CUDA calls, polls included */
+    FLAME_MEMORY,     /* bytes held at each GPU's peak */
 };
 
 static inline bool flame_weight_is_time(enum flame_weight weight)
@@ -18,7 +19,7 @@ static inline bool flame_weight_is_time(enum flame_weight weight)
 struct flame_stack {
     const struct shown_frame *frames; /* attribution_frames(), then the call, then the GPU work */
     size_t depth;                     /* at least 1 */
-    int64_t weight;                   /* nanoseconds, or `count` again; may be 0 */
+    int64_t weight;                   /* nanoseconds, bytes, or `count` again; may be 0 */
     int64_t count;
 };
 
@@ -27,3 +28,7 @@ struct flame_stack {
  * named "(other)", with a warning. The frames are gone when `visit` returns; their texts stay. */
 void flame_stacks(struct run *run, struct attribution *attribution, enum flame_weight weight,
                   void (*visit)(const struct flame_stack *stack, void *data), void *data);
+
+/* The same for FLAME_MEMORY, whose stacks end where the memory was allocated. */
+void flame_memory_stacks(struct run *run, struct attribution *attribution,
+                         void (*visit)(const struct flame_stack *stack, void *data), void *data);

@@ -13,12 +13,15 @@ const char *flame_measure(const struct flame *flame)
         [FLAME_CPU_TIME] = "CPU time in CUDA calls",
         [FLAME_GPU_COUNT] = "Kernels, copies and memsets",
         [FLAME_CALL_COUNT] = "CUDA calls",
+        [FLAME_MEMORY] = "GPU memory at the peak",
     };
     return measures[flame->options.weight];
 }
 
 struct human flame_amount(const struct flame *flame, int64_t weight)
 {
+    if (flame->options.weight == FLAME_MEMORY)
+        return human_bytes(weight);
     return flame_weight_is_time(flame->options.weight) ? human_duration(weight)
                                                        : human_count(weight);
 }

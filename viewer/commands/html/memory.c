@@ -3,7 +3,6 @@
 #include "commands/html/sections.h"
 
 enum {
-    SLICES = 600,
     MOST_CHARTS = 32,
     NOTABLE_HOST_BYTES = 1000000,
 };
@@ -43,13 +42,15 @@ static void write_usage(struct page *page, const struct memory_usage *usage)
 void page_write_memory(struct page *page)
 {
     struct json *json = page->document.json;
-    g_autoptr(GPtrArray) usages =
-        memory_usage_by_allocator(page->run, input_steps(page->input), SLICES);
+    const GPtrArray *all = input_memory(page->input);
+    g_autoptr(GPtrArray) usages = g_ptr_array_new();
 
-    for (guint i = usages->len; i-- > 0;) {
-        const struct memory_usage *usage = usages->pdata[i];
-        if (usage->device < 0 && usage->peak.allocated < NOTABLE_HOST_BYTES)
-            g_ptr_array_remove_index(usages, i);
+    /* A chart of tensors has what is reserved for them too. */
+    for (guint i = 0; i < all->len; i++) {
+        const struct memory_usage *usage = all->pdata[i];
+        if (usage->device < 0 ? usage->peak.allocated >= NOTABLE_HOST_BYTES
+                              : !memory_usage_backs_tensors(all, usage))
+            g_ptr_array_add(usages, all->pdata[i]);
     }
     json_begin_object(json, "memory");
     json_int(json, "count", usages->len);

@@ -1,6 +1,7 @@
 #include "commands/summary/summary_print.h"
 
 #include "cli/driver.h"
+#include "cli/memory_text.h"
 #include "cli/steps_text.h"
 #include "commands/advise/advise_print.h"
 
@@ -9,6 +10,7 @@ static bool write_summary(struct job *job, GError **error G_GNUC_UNUSED)
     struct summary *summary = summarise_and_advise(job->run, input_attribution(job->input),
                                                    input_judged_periods(job->input));
 
+    memory_text_write_refusals(&job->document, job->input);
     advice_write_verdict(&job->document, summary->advice);
     steps_text_write_overview(&job->document, job->input);
     summary_write_overview(&job->document, job->run, summary);

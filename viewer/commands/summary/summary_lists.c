@@ -20,7 +20,8 @@
                      {"source_file", "Source File", COLUMN_TEXT, SHOW_NEVER},      \
                      {"source_line", "Source Line", COLUMN_ID, SHOW_NEVER},        \
                      {"source_percent", "Source Share", COLUMN_PERCENT, SHOW_NEVER}, \
-                     {"source_inferred", "Source Inferred", COLUMN_ID, SHOW_NEVER}
+                     {"source_inferred", "Source Inferred", COLUMN_ID, SHOW_NEVER},  \
+                     {"source_backward", "Source Backward", COLUMN_ID, SHOW_NEVER}
 #define COLUMNS(...) (const struct column[]){__VA_ARGS__, {0}}
 
 const struct column summary_sort_columns[] = {
@@ -46,7 +47,7 @@ static const struct sheet_layout layouts[SUMMARY_LISTS] = {
 /* clang-format on */
 
 enum {
-    MAX_COLUMNS = 12,
+    MAX_COLUMNS = 13,
 };
 
 enum {
@@ -60,9 +61,11 @@ static char *describe_source(const struct document *document, const struct summa
         return g_strdup(row->line ? row->line->text : NULL);
 
     size_t width = terminal_width(document->stream);
-    bool fits = strlen(row->line->text) <= width * 3 / 10;
+    const char *prefix = user_line_is_backward(row->line) ? "backward of " : "";
+    bool fits = strlen(prefix) + strlen(row->line->text) <= width * 3 / 10;
     const char *inferred = width < ROOM_FOR_BOTH_REMARKS ? ", inf." : ", inferred";
     GString *text = g_string_new(fits ? row->line->text : row->line->brief);
+    g_string_prepend(text, prefix);
     if (row->line_percent < 99.5)
         g_string_append_printf(text, " (%.0f%%%s)", row->line_percent,
                                row->line->inferred ? inferred : "");
@@ -83,6 +86,8 @@ static struct cell source_cell(const char *key, const struct summary_row *row, c
         return cell_real(row->line_percent);
     if (g_str_equal(key, "source_inferred"))
         return cell_int(row->line->inferred);
+    if (g_str_equal(key, "source_backward"))
+        return cell_int(user_line_is_backward(row->line));
     return cell_text(source);
 }
 

@@ -1,12 +1,12 @@
 #include "analysis/memory/owners.h"
 #include "base/stats.h"
 #include "base/units.h"
+#include "cli/memory_text.h"
 #include "cli/report.h"
 #include "cli/stack_text.h"
 #include "reports/memory/memory_chart.h"
 
 enum {
-    SERIES_SLICES = 400,
     SCREEN_SHARES = 8,
 };
 
@@ -290,11 +290,22 @@ static const char *how_to_get_events(const struct run *run)
     return "The trace has no allocations.";
 }
 
+/* Where the tensors are known, their allocator's blocks would only list the same memory again. */
+static void drop_explained_caches(const struct memory_view *view, GArray *shares)
+{
+    struct memory_share *all = (struct memory_share *)shares->data;
+    guint kept = 0;
+
+    for (guint i = 0; i < shares->len; i++)
+        if (all[i].owner != OWNER_CACHE || !memory_usage_backs_tensors(view->usages, all[i].usage))
+            all[kept++] = all[i];
+    g_array_set_size(shares, kept);
+}
+
 static bool write_memory(const struct report_request *request, GError **error G_GNUC_UNUSED)
 {
     struct run *run = request->run;
-    g_autoptr(GPtrArray) usages =
-        memory_usage_by_allocator(run, input_steps(request->input), SERIES_SLICES);
+    const GPtrArray *usages = input_memory(request->input);
     struct attribution *attribution = input_attribution(request->input);
     g_autoptr(GArray) at_peak = memory_shares(usages, AT_PEAK, by_stack, attribution);
     g_autoptr(GArray) at_end = memory_shares(usages, AT_END, by_stack, attribution);
@@ -303,10 +314,16 @@ static bool write_memory(const struct report_request *request, GError **error G_
 
     for (guint i = 0; i < usages->len; i++) {
         warn_of_estimates(run, usages->pdata[i]);
-        if (outranks(usages->pdata[i], view.main))
+        if (!memory_usage_backs_tensors(usages, usages->pdata[i]) &&
+            outranks(usages->pdata[i], view.main))
             view.main = usages->pdata[i];
     }
+    memory_text_write_refusals(view.document, request->input);
     write_usages(&view, at_peak);
+    if (view.on_terminal) {
+        drop_explained_caches(&view, at_peak);
+        drop_explained_caches(&view, at_end);
+    }
     if (view.main) {
         if (view.on_terminal)
             print_chart(&view);
