@@ -152,8 +152,11 @@ static void open_costs(struct adviser *adviser)
     for (size_t i = 0; advice_rules[i]; i++) {
         const struct rule *rule = advice_rules[i];
 
-        adviser->costs_by_rule[i] = (struct rule_costs){
-            adviser->run, adviser->devices, adviser->call_times, tally_new(&entries, TALLY_CAP, 1)};
+        adviser->costs_by_rule[i] =
+            (struct rule_costs){adviser->run, adviser->devices, adviser->call_times,
+                                tally_new(&entries, TALLY_CAP, 1), adviser->request->memory};
+        if (rule->examine)
+            rule->examine(&adviser->costs_by_rule[i]);
         if (rule->idled)
             subscribe(&adviser->of_gaps_in_calls, i);
         if (rule->idled && !rule->needs_call)

@@ -27,9 +27,10 @@ struct verdict {
 };
 
 struct cost {
-    int64_t count;       /* how often the rule fired */
-    int64_t total_ns;    /* the summed durations of those kernels, copies, calls or waits */
-    int64_t at_stake_ns; /* the most that a fix could win; no time is in two findings */
+    int64_t count;          /* how often the rule fired */
+    int64_t total_ns;       /* the summed durations of those kernels, copies, calls or waits */
+    int64_t at_stake_ns;    /* the most that a fix could win; no time is in two findings */
+    int64_t bytes_per_step; /* of a leak */
 };
 
 /* Where a part of a finding comes from. Any text may be NULL. */
@@ -39,16 +40,18 @@ struct culprit {
     const char *source;    /* the user's line: "train.py:42 in step" */
     const char *range;     /* the innermost that the program named */
     const char *operation; /* the framework's operator */
+    bool is_backward;      /* all of it is that line's backward pass */
 };
 
 struct finding {
     const char *rule;  /* "layout-conversion" */
     const char *title; /* "Tensor layout conversions" */
     struct cost cost;
-    double percent;    /* at stake, of the GPUs' span */
-    bool timeless;     /* a fault, not a cost: nothing is at stake, and it is never minor */
-    bool minor;        /* under ADVICE_MINOR_PERCENT: shown only when asked for */
-    const char *range; /* if all of it is about one range, which the title then names */
+    double percent;     /* at stake, of the GPUs' span */
+    bool timeless;      /* a fault, not a cost: nothing is at stake */
+    bool minor;         /* under ADVICE_MINOR_PERCENT: shown only when asked for */
+    const char *range;  /* if all of it is about one range, which the title then names */
+    int64_t steps_left; /* until a leak fills the GPU; -1 if that is not known */
     char *evidence;
     char *remedy;
     GArray *culprits; /* struct culprit, the costliest first; at most ADVICE_MAX_CULPRITS */
@@ -76,6 +79,7 @@ struct advice_request {
     void *data;
 
     const GPtrArray *periods; /* to judge, as a sweep takes them; failed calls count anywhere */
+    const GPtrArray *memory;  /* struct memory_usage, in which to look for leaks; or NULL */
 };
 
 struct advice *advise(struct run *run, const struct advice_request *request);

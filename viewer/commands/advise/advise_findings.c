@@ -7,6 +7,7 @@ static void add_cost(struct cost *sum, const struct cost *cost)
     add_saturating(&sum->count, cost->count);
     add_saturating(&sum->total_ns, cost->total_ns);
     add_saturating(&sum->at_stake_ns, cost->at_stake_ns);
+    add_saturating(&sum->bytes_per_step, cost->bytes_per_step);
 }
 
 static void add_entry(struct entry *sum, const struct entry *entry)
@@ -20,7 +21,7 @@ static void add_entry(struct entry *sum, const struct entry *entry)
 /* The costlier first. */
 static int compare_costs(const struct cost *a, const struct cost *b)
 {
-    return compare_int64(b->at_stake_ns, a->at_stake_ns) ?: compare_int64(b->count, a->count);
+    return compare_int64(b->at_stake_ns, a->at_stake_ns) ?: compare_int64(b->bytes_per_step, a->bytes_per_step) ?: compare_int64(b->count, a->count);
 }
 
 static int compare_culprits(const void *left, const void *right)
@@ -62,6 +63,7 @@ static struct culprit culprit_of(const struct judging *judging, const struct rul
 
     if (line && shown_is_code(&line->frame))
         culprit.source = g_string_chunk_insert_const(judging->advice->texts, line->text);
+    culprit.is_backward = culprit.source && user_line_is_backward(line);
     if (!rule->by_place)
         culprit.name = entry->name;
     if (!rule->by_place || (!culprit.source && !culprit.range))
@@ -84,6 +86,7 @@ static GArray *list_culprits(const struct judging *judging, const struct rule *r
         struct culprit *sum =
             tally_at(tally, 0, TALLY_KEY(one.name, one.source, one.range, one.operation));
 
+        one.is_backward &= sum->is_backward || !sum->cost.count;
         one.cost = sum->cost;
         add_cost(&one.cost, &entry->cost);
         *sum = one;
@@ -107,16 +110,19 @@ static void pass_to_fallback(struct rule_costs *costs_by_rule, const struct rule
 
     struct cost cost = {MAX(entry->cost.count, 1),
                         fallback->counts_waits ? entry->fallback_ns : entry->cost.total_ns,
-                        entry->fallback_ns};
+                        .at_stake_ns = entry->fallback_ns};
     add_cost(&costs_entry(&costs_by_rule[i], entry->site, entry->name, NULL, entry->device)->cost,
              &cost);
 }
 
 static struct rule_totals totals_of(const struct judging *judging, const GPtrArray *entries)
 {
-    struct rule_totals totals = {
-        judging->run, judging->advice->breakdown, .devices = judging->costs_by_rule->devices,
-        .bound = judging->advice->verdict.bound, .call_times = judging->costs_by_rule->call_times};
+    struct rule_totals totals = {judging->run,
+                                 judging->advice->breakdown,
+                                 .devices = judging->costs_by_rule->devices,
+                                 .bound = judging->advice->verdict.bound,
+                                 .call_times = judging->costs_by_rule->call_times,
+                                 .memory = judging->costs_by_rule->memory};
 
     for (guint i = 0; i < entries->len; i++) {
         const struct entry *entry = entries->pdata[i];
@@ -176,6 +182,7 @@ static void add_finding(const struct judging *judging, const struct rule *rule,
     struct finding finding = {rule->name,     rule->title,
                               *cost,          percent_of_span(judging, cost->at_stake_ns),
                               rule->timeless, .culprits = list_culprits(judging, rule, entries)};
+    finding.steps_left = -1;
     finding.minor = !rule->timeless && finding.percent < ADVICE_MINOR_PERCENT;
     if (range) {
         g_autofree char *title = g_strdup_printf("%s in '%s'", rule->title, range);

@@ -71,6 +71,8 @@ static void write_cost(struct json *json, const struct cost *cost)
     json_int(json, "count", cost->count);
     json_int(json, "total_ns", cost->total_ns);
     json_int(json, "at_stake_ns", cost->at_stake_ns);
+    if (cost->bytes_per_step)
+        json_int(json, "bytes_per_step", cost->bytes_per_step);
 }
 
 static void write_finding_json(struct json *json, const struct finding *finding)
@@ -82,6 +84,8 @@ static void write_finding_json(struct json *json, const struct finding *finding)
     json_real(json, "at_stake_percent", finding->percent);
     json_text(json, "evidence", finding->evidence);
     json_text(json, "remedy", finding->remedy);
+    if (finding->steps_left >= 0)
+        json_int(json, "steps_left", finding->steps_left);
     json_begin_array(json, "culprits");
     for (guint i = 0; i < finding->culprits->len; i++) {
         const struct culprit *culprit = culprit_at(finding, i);
@@ -92,6 +96,7 @@ static void write_finding_json(struct json *json, const struct finding *finding)
         json_text(json, "range", culprit->range);
         json_text(json, "operator", culprit->operation);
         write_cost(json, &culprit->cost);
+        json_bool(json, "backward", culprit->is_backward);
         json_end_object(json);
     }
     json_end_array(json);
@@ -147,6 +152,8 @@ static char *describe_culprit(const struct finding *finding, guint i, bool with_
     }
     append_part(text, " from ", culprit->operation);
     append_part(text, " at ", culprit->source);
+    if (culprit->is_backward)
+        g_string_append(text, " (backward)");
     if (culprit->range && !(finding->range && text->len)) {
         g_string_append(text, text->len ? ", in range '" : "range '");
         append_part(text, "", culprit->range);
@@ -161,7 +168,9 @@ static void print_heading(FILE *stream, guint number, const struct finding *find
 {
     g_autoptr(GString) text = g_string_new(finding->title);
 
-    if (finding->timeless)
+    if (finding->cost.bytes_per_step)
+        g_string_append_printf(text, ": %s a step", human_bytes(finding->cost.bytes_per_step).text);
+    else if (finding->timeless)
         g_string_append_printf(text, ": %s", human_count(finding->cost.count).text);
     else
         g_string_append_printf(text, ": %s at stake (%s)",
@@ -175,6 +184,14 @@ static void print_heading(FILE *stream, guint number, const struct finding *find
     fputs(ink(stream, INK_PLAIN), stream);
 }
 
+static char *describe_stake(const struct finding *finding, const struct cost *cost)
+{
+    if (cost->bytes_per_step)
+        return g_strconcat(human_bytes(cost->bytes_per_step).text, " a step, ", NULL);
+    return finding->timeless ? g_strdup("")
+                             : g_strconcat(human_duration(cost->at_stake_ns).text, ", ", NULL);
+}
+
 static void print_finding(FILE *stream, guint number, const struct finding *finding)
 {
     fputc('\n', stream);
@@ -183,23 +200,26 @@ static void print_finding(FILE *stream, guint number, const struct finding *find
     for (guint i = 0; i < MIN(finding->culprits->len, CULPRITS_SHOWN); i++) {
         const struct culprit *culprit = culprit_at(finding, i);
         g_autofree char *place = describe_culprit(finding, i, true);
-        g_autofree char *text = g_strdup_printf(
-            "%s%s%s×  %s", finding->timeless ? "" : human_duration(culprit->cost.at_stake_ns).text,
-            finding->timeless ? "" : ", ", human_count(culprit->cost.count).text, place);
+        g_autofree char *stake = describe_stake(finding, &culprit->cost);
+        g_autofree char *text =
+            g_strdup_printf("%s%s×  %s", stake, human_count(culprit->cost.count).text, place);
 
         terminal_print_labelled(stream, INDENT, i ? "" : "Where", INK_DIM, text);
     }
     terminal_print_labelled(stream, INDENT, "Change", INK_DIM, finding->remedy);
 }
 
-/* At most `limit`, unless that is 0 or less. */
+/* At most `limit`, unless that is 0 or less, and then a leak, which no time would bring to the top.
+ */
 static GPtrArray *pick_findings(const struct advice *advice, bool with_minor, int64_t limit)
 {
     GPtrArray *shown = g_ptr_array_new();
 
-    for (guint i = 0; i < advice->findings->len && (limit <= 0 || shown->len < limit); i++) {
+    for (guint i = 0; i < advice->findings->len; i++) {
         struct finding *finding = &g_array_index(advice->findings, struct finding, i);
-        if (with_minor || !finding->minor)
+        bool has_room = limit <= 0 || shown->len < limit || finding->cost.bytes_per_step;
+
+        if (has_room && (with_minor || !finding->minor))
             g_ptr_array_add(shown, finding);
     }
     return shown;

@@ -61,8 +61,8 @@ struct summary {
 };
 
 /* Finds the sums, the advice and the line behind each kernel in one reading. The lines belong to
- * the attribution. Only the advice keeps to the `judged` periods. */
+ * the attribution. Only the advice keeps to the `judged` periods. `memory` is as for advise(). */
 struct summary *summarise_and_advise(struct run *run, struct attribution *attribution,
-                                     const GPtrArray *judged);
+                                     const GPtrArray *judged, const GPtrArray *memory);
 
 void summary_free(struct summary *summary);

@@ -46,6 +46,7 @@ struct rule_costs {
     const struct device_state *devices;
     const struct call_times *call_times;
     struct tally *entries;
+    const GPtrArray *memory; /* as in the request */
 };
 
 /* Idle time for which the host is to blame: a starved piece, or a gap between paced launches. */
@@ -67,6 +68,7 @@ struct rule_totals {
     enum bound bound;
     struct entry sum;             /* of its entries: for explain(), of those that hold */
     const struct entry *heaviest; /* for explain() */
+    const GPtrArray *memory;
 };
 
 #define CLASS_BIT(class) (1U << (class))
@@ -89,6 +91,9 @@ struct rule {
     int64_t (*launching)(struct rule_costs *costs, const struct work *work, int64_t offered_ns);
     bool (*exposed)(struct rule_costs *costs, const struct exposure *exposure);
     void (*failed)(struct rule_costs *costs, const struct call_row *call);
+
+    /* Or NULL. Makes entries of what was known before the sweep. */
+    void (*examine)(struct rule_costs *costs);
 
     bool (*holds)(const struct entry *entry,
                   const struct rule_totals *totals); /* NULL for always */

@@ -18,6 +18,7 @@
     X(sync_loop)             \
     X(launch_bound)          \
     X(starvation)            \
+    X(memory_leak)           \
     X(failed_calls)
 
 #define AS_DECLARATION(name) extern const struct rule rule_##name;

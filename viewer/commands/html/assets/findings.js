@@ -1,15 +1,19 @@
 // The verdict and the findings of `cutrace advise`.
 
-function culpritItem({ name, source, range, operator, count, at_stake_ns: atStake }) {
+function culpritItem(culprit) {
+    const { name, source, range, operator, count, backward } = culprit;
+    const { at_stake_ns: atStake, bytes_per_step: growth } = culprit;
+    const stake = growth ? formatBytes(growth) : atStake && formatDuration(atStake);
     const where = [
         source,
+        backward && "backward",
         !source?.includes(operator) && operator,
         range && !source?.includes(range) && `in ${range}`,
     ];
     return element(
         "li",
         { title: name },
-        element("span", { class: "amount" }, atStake && formatDuration(atStake)),
+        element("span", { class: "amount" }, stake),
         element("span", { class: "amount muted" }, `${formatCount(count)} ×`),
         element(
             "code",
