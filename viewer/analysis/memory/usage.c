@@ -38,6 +38,7 @@ struct allocator {
     struct memory_point now;
     bool has_totals, has_begun, is_selected;
     int64_t unseen_bytes;  /* released, but never seen allocated */
+    int64_t unseen_count;  /* such releases since the first step ended */
     int64_t turns[AT_END]; /* how many peaks and refusals there have been */
     struct holder *changed;
     struct series_slice slice;
@@ -203,6 +204,7 @@ static void release(struct memory_pass *pass, struct allocator *allocator,
     int64_t known = forget(pass, allocator, row);
 
     add_saturating(&allocator->now.allocated, known ? -known : row->bytes);
+    allocator->unseen_count += !known;
     if (!known && !allocator->has_totals)
         add_saturating(&allocator->unseen_bytes, -row->bytes);
 }
@@ -315,6 +317,8 @@ static void end_step(struct process_memory *process)
         struct allocator *allocator = process->allocators->pdata[i];
 
         note_step_end(&allocator->usage.steps, allocator->now.allocated);
+        if (!step)
+            allocator->unseen_count = 0;
         if (step <= process->last_judged_step)
             note_growth(allocator, step, process->last_judged_step);
     }
@@ -358,7 +362,7 @@ static void find_leaks(const struct memory_pass *pass, struct allocator *allocat
                        int64_t last_step)
 {
     g_autoptr(GList) holders = g_hash_table_get_keys(allocator->holders);
-    int64_t added = 0, leaked = 0;
+    int64_t added = -allocator->unseen_count, leaked = 0;
 
     for (const GList *link = holders; link; link = link->next) {
         struct holder *holder = link->data;
