@@ -62,7 +62,7 @@ static char *describe_source(const struct document *document, const struct summa
 
     size_t width = terminal_width(document->stream);
     const char *prefix = user_line_is_backward(row->line) ? "backward of " : "";
-    bool fits = strlen(row->line->text) <= width * (*prefix ? 5 : 6) / 20;
+    bool fits = strlen(row->line->text) <= width * 3 / 10;
     const char *inferred = width < ROOM_FOR_BOTH_REMARKS ? ", inf." : ", inferred";
     GString *text = g_string_new(fits ? row->line->text : row->line->brief);
     g_string_prepend(text, prefix);
