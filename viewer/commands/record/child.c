@@ -111,12 +111,14 @@ static void handle_signals(struct child *child, const siginfo_t *first)
 {
     siginfo_t batch[MAX_BATCH] = {*first};
     size_t count = 1;
-    sigset_t merged;
+    sigset_t merged, late;
 
     g_usleep(SENDER_GRACE_US);
     while (count < MAX_BATCH && take_pending_signal(&batch[count]))
         count += !is_from_kernel_about_child(&batch[count]);
     witness_ask(&child->witness);
+    sigpending(
+        &late); /* the witness may have had these too, so its word stands for the next batch */
 
     sigemptyset(&merged);
     for (size_t i = 0; i < count; i++) {
@@ -129,7 +131,7 @@ static void handle_signals(struct child *child, const siginfo_t *first)
         pass_on(child, &batch[i], witnessed);
     }
     for (int number = 1; number < SIGRTMIN; number++)
-        if (sigismember(&merged, number) == 1 && !is_pending(number))
+        if (sigismember(&merged, number) == 1 && !sigismember(&late, number))
             child->witness.signals[number].count = 0;
 }
 

@@ -5,6 +5,7 @@ import random
 import resource
 import signal
 import subprocess
+import threading
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -45,9 +46,12 @@ def job(prefix, *unhandled, limits=()):
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, preexec_fn=prepare
     ) as first:
+        watchdog = threading.Timer(60, first.kill)  # a lost signal fails, and does not hang
+        watchdog.start()
         try:
             yield first, int(first.stdout.readline())
         finally:
+            watchdog.cancel()
             first.kill()
 
 
@@ -69,6 +73,12 @@ def seen_after(first, how, number):
 def test_every_signal_arrives_once(tmp_path, how):
     with job(recorder(tmp_path)) as (first, _):
         assert [seen_after(first, how, number) for number in SIGNALS] == [[n] for n in SIGNALS]
+
+
+def test_a_signal_to_the_group_hides_no_later_one_to_record(tmp_path):
+    with job(recorder(tmp_path)) as (first, _):
+        for how in ["group", "alone"] * 5:
+            assert seen_after(first, how, signal.SIGTERM) == [signal.SIGTERM]
 
 
 @pytest.mark.parametrize("how", SENDERS)
