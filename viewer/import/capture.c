@@ -16,27 +16,44 @@ static void process_free(void *data)
     g_hash_table_unref(process->devices);
     g_hash_table_unref(process->used_threads);
     g_hash_table_unref(process->used_devices);
+    g_array_unref(process->windows);
     g_free(process);
 }
 
-struct capture *capture_new(void)
+static struct capture capture_begin(void)
 {
-    struct capture *capture = g_new0(struct capture, 1);
-
-    capture->catalog = catalog_new(CATALOG_TABLE_BYTES);
-    capture->sorter = sorter_new(SORTER_BYTES);
-    capture->processes = g_ptr_array_new_with_free_func(process_free);
-    capture->notes = g_array_new(FALSE, FALSE, sizeof(struct note_row));
-    return capture;
+    return (struct capture){.catalog = catalog_new(CATALOG_TABLE_BYTES),
+                            .sorter = sorter_new(SORTER_BYTES),
+                            .processes = g_ptr_array_new_with_free_func(process_free),
+                            .notes = g_array_new(FALSE, FALSE, sizeof(struct note_row))};
 }
 
-void capture_free(struct capture *capture)
+static void capture_clear(struct capture *capture)
 {
     catalog_free(capture->catalog);
     sorter_free(capture->sorter);
     g_ptr_array_unref(capture->processes);
     g_array_unref(capture->notes);
+}
+
+struct capture *capture_new(void)
+{
+    struct capture *capture = g_new(struct capture, 1);
+
+    *capture = capture_begin();
+    return capture;
+}
+
+void capture_free(struct capture *capture)
+{
+    capture_clear(capture);
     g_free(capture);
+}
+
+void capture_reset(struct capture *capture)
+{
+    capture_clear(capture);
+    *capture = capture_begin();
 }
 
 struct capture_process *capture_add_process(struct capture *capture, enum process_source source)
@@ -51,6 +68,7 @@ struct capture_process *capture_add_process(struct capture *capture, enum proces
     process->devices = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     process->used_threads = g_hash_table_new(NULL, NULL);
     process->used_devices = g_hash_table_new(NULL, NULL);
+    process->windows = g_array_new(FALSE, FALSE, sizeof(struct window_row));
     g_ptr_array_add(capture->processes, process);
     return process;
 }
@@ -83,6 +101,13 @@ static void keep(struct capture *capture, struct capture_process *process, struc
     sorter_add(capture->sorter, item);
 }
 
+static void cover(struct capture_process *process, int64_t start, int64_t end)
+{
+    process->row.start = process->has_times ? MIN(process->row.start, start) : start;
+    process->end = process->has_times ? MAX(process->end, end) : end;
+    process->has_times = true;
+}
+
 void capture_add(struct capture *capture, struct capture_process *process, struct import_item *item)
 {
     struct event *event = &item->event;
@@ -104,11 +129,7 @@ void capture_add(struct capture *capture, struct capture_process *process, struc
         capture->unusable_count++;
         return;
     }
-    if (!process->has_times)
-        process->row.start = process->end = event->start;
-    process->has_times = true;
-    process->row.start = MIN(process->row.start, event->start);
-    process->end = MAX(process->end, event->start + event->duration);
+    cover(process, event->start, event->start + event->duration);
     process->fingerprint += (uint64_t)event->start * (2 * (uint64_t)event->duration + 1);
     keep(capture, process, item);
 }
@@ -119,6 +140,14 @@ bool capture_is_empty(const struct capture *capture)
         if (((const struct capture_process *)capture->processes->pdata[i])->item_count)
             return false;
     return true;
+}
+
+void capture_add_window(struct capture_process *process, int64_t start, int64_t end)
+{
+    if (start < 0 || end < start || end >= TRACE_MAX_TIME)
+        return;
+    g_array_append_vals(process->windows, &(struct window_row){start, end - start}, 1);
+    cover(process, start, end);
 }
 
 void capture_name_thread(struct capture_process *process, int64_t thread, string_id name)
@@ -144,10 +173,21 @@ void capture_note(struct capture *capture, enum note_kind kind, const char *form
     g_array_append_val(capture->notes, note);
 }
 
+#define UNREAD_WORK "the imported trace has GPU work that cutrace cannot read"
+
+void capture_note_unread_work(struct capture *capture, const char *what)
+{
+    capture_note(capture, NOTE_UNREAD_GPU_WORK,
+                 UNREAD_WORK ", under '%.100s'; it looks like idle time, so there is no verdict",
+                 what);
+}
+
 void capture_relay_warning(struct capture *capture, bool is_loss, const char *text)
 {
+    enum note_kind kind = is_loss ? NOTE_LOSS : NOTE_WARNING;
+
     if (capture->notes->len < MAX_RELAYED_WARNINGS)
-        capture_note(capture, is_loss ? NOTE_LOSS : NOTE_WARNING, "%s", text);
+        capture_note(capture, strstr(text, UNREAD_WORK) ? NOTE_UNREAD_GPU_WORK : kind, "%s", text);
 }
 
 static bool is_call_suffix(const char *suffix, size_t length)

@@ -15,12 +15,17 @@ static inline int64_t capture_amount(int64_t value)
     return CLAMP(value, 0, INT64_C(1) << 48);
 }
 
+enum {
+    CAPTURE_MAX_PROCESSES = 4096
+};
+
 struct capture_process {
     int64_t index;
     struct process_row row;   /* the importer sets what it knows; capture_add() sets `start` */
     GHashTable *thread_names; /* string ids, by thread */
     GHashTable *devices;      /* struct device_row, by device */
     GHashTable *used_threads, *used_devices; /* only these are written */
+    GArray *windows;                         /* struct window_row */
     int64_t end;
     bool has_times; /* `start` and `end` are set */
     uint64_t item_count, gpu_count;
@@ -33,10 +38,14 @@ struct capture {
     GPtrArray *processes;
     GArray *notes; /* struct note_row; they go to every process */
     uint64_t unusable_count, reversed_count;
+    bool is_our_export; /* and so says itself whether it is complete */
 };
 
 struct capture *capture_new(void);
 void capture_free(struct capture *capture);
+
+/* Forgets all, for a file that must be read again in another way. */
+void capture_reset(struct capture *capture);
 
 struct capture_process *capture_add_process(struct capture *capture, enum process_source source);
 
@@ -47,10 +56,16 @@ void capture_add(struct capture *capture, struct capture_process *process,
 
 bool capture_is_empty(const struct capture *capture);
 
+/* Recording was on from `start` to `end`. Times out of range are ignored. */
+void capture_add_window(struct capture_process *process, int64_t start, int64_t end);
+
 void capture_name_thread(struct capture_process *process, int64_t thread, string_id name);
 void capture_describe_device(struct capture_process *process, const struct device_row *device);
 void capture_note(struct capture *capture, enum note_kind kind, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
+
+/* The file holds GPU work under this table or category, which is not read. */
+void capture_note_unread_work(struct capture *capture, const char *what);
 
 /* Keeps what `cutrace export` said was wrong with the run that it exported. */
 void capture_relay_warning(struct capture *capture, bool is_loss, const char *text);

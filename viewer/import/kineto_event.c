@@ -11,6 +11,17 @@ enum {
     DEVICE_TYPE_CPU = 0 /* c10::DeviceType */
 };
 
+size_t kineto_label_length(const char *pid)
+{
+    size_t length = strlen(pid), end = length;
+
+    while (end && g_ascii_isdigit(pid[end - 1]))
+        end--;
+    if (end == length)
+        return 0;
+    return end && pid[end - 1] == '-' && (end == 1 || pid[end - 2] == ' ') ? end - 1 : end;
+}
+
 int64_t kineto_id(const struct kineto_record *record, enum kineto_field field)
 {
     const char *text = record_text(record, field);
@@ -18,8 +29,10 @@ int64_t kineto_id(const struct kineto_record *record, enum kineto_field field)
 
     if (!record_number(record, field, 0, &id))
         id = g_str_has_prefix(text, "stream ") ? g_ascii_strtoll(strchr(text, ' '), NULL, 10)
-             : *text                           ? g_str_hash(text)
-                                               : 0;
+             : field == FIELD_PID && kineto_label_length(text)
+                 ? g_ascii_strtoll(text + kineto_label_length(text), NULL, 10)
+             : *text ? g_str_hash(text)
+                     : 0;
     /* PyTorch itself cuts thread ids to 32 bits, signed in some events and not in others. */
     return (int32_t)id;
 }
@@ -84,8 +97,7 @@ static void convert_gpu_work(struct capture *capture, const struct kineto_record
     work->shape = catalog_intern(capture->catalog, TABLE_SHAPE, shape);
 }
 
-/* "[864,1,1]". A script may have quoted the numbers. */
-static void parse_extent(const char *text, int64_t extent[3])
+void kineto_parse_extent(const char *text, int64_t extent[3])
 {
     for (size_t i = 0; i < 3 && text && *text; i++, text = strchr(text + 1, ','))
         extent[i] = (uint32_t)strtoul(text + 1 + (text[1] == '"'), NULL, 10);
@@ -98,15 +110,14 @@ void kineto_kernel(struct capture *capture, const struct kineto_record *record,
     struct shape_row shape = {.registers = kineto_amount(record, FIELD_REGISTERS),
                               .static_shared = kineto_amount(record, FIELD_SHARED_MEMORY)};
 
-    parse_extent(record_text(record, FIELD_GRID), shape.grid);
-    parse_extent(record_text(record, FIELD_BLOCK), shape.block);
+    kineto_parse_extent(record_text(record, FIELD_GRID), shape.grid);
+    kineto_parse_extent(record_text(record, FIELD_BLOCK), shape.block);
     convert_gpu_work(capture, record, GPU_KERNEL, &shape, item);
     item->gpu.name = kineto_string(capture, record, FIELD_NAME);
     item->gpu.collective = kineto_collective(capture, record);
 }
 
-/* The last of `words` that follows `marker` in `text`, by its index, or 0. */
-static int64_t word_after(const char *text, const char *marker, const char *const *words)
+int64_t kineto_word_after(const char *text, const char *marker, const char *const *words)
 {
     const char *at = strstr(text, marker);
     int64_t found = 0;
@@ -117,8 +128,12 @@ static int64_t word_after(const char *text, const char *marker, const char *cons
     return found;
 }
 
-static const char *const copy_kinds[] = {"Unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA",
-                                         "AtoD",    "DtoA", "DtoD", "HtoH", "PtoP", NULL};
+static const char *const copy_kinds[] = {"Unknown", "HtoD",     "DtoH",     "HtoA",     "AtoH",
+                                         "AtoA",    "AtoD",     "DtoA",     "DtoD",     "HtoH",
+                                         "PtoP",    "UVM_HtoD", "UVM_DtoH", "UVM_DtoD", NULL};
+/* As PyTorch on ROCm once named them: "CopyHostToDevice". */
+static const char *const rocm_copy_kinds[] = {
+    "?", "HostToDevice", "DeviceToHost", "?", "?", "?", "?", "?", "DeviceToDevice", NULL};
 static const char *const memory_kinds[] = {"Unknown",       "Pageable",       "Pinned",
                                            "Device",        "Array",          "Managed",
                                            "Device Static", "Managed Static", NULL};
@@ -129,11 +144,13 @@ void kineto_memcpy(struct capture *capture, const struct kineto_record *record,
 {
     const char *name = record_text(record, FIELD_NAME);
     struct shape_row shape = {
-        .copy_kind = word_after(name, " ", copy_kinds),
-        .source_kind = word_after(name, "(", memory_kinds),
-        .target_kind = word_after(name, "-> ", memory_kinds),
+        .copy_kind = kineto_word_after(name, " ", copy_kinds)
+                         ?: kineto_word_after(name, "Copy", rocm_copy_kinds),
+        .source_kind = kineto_word_after(name, "(", memory_kinds),
+        .target_kind = kineto_word_after(name, "-> ", memory_kinds),
         .source_device = record_integer(record, FIELD_FROM_DEVICE, 0),
         .target_device = record_integer(record, FIELD_TO_DEVICE, 0),
+        .migration_cause = record_integer(record, FIELD_MIGRATION_CAUSE, 0),
     };
     convert_gpu_work(capture, record, GPU_MEMCPY, &shape, item);
 }
@@ -142,8 +159,8 @@ void kineto_memcpy(struct capture *capture, const struct kineto_record *record,
 void kineto_memset(struct capture *capture, const struct kineto_record *record,
                    struct import_item *item)
 {
-    struct shape_row shape = {.target_kind =
-                                  word_after(record_text(record, FIELD_NAME), "(", memory_kinds)};
+    struct shape_row shape = {
+        .target_kind = kineto_word_after(record_text(record, FIELD_NAME), "(", memory_kinds)};
     convert_gpu_work(capture, record, GPU_MEMSET, &shape, item);
 }
 

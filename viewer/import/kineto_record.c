@@ -57,7 +57,7 @@ void record_set(struct kineto_record *record, enum kineto_field field, const voi
     memcpy(value->text, text, length);
     value->text[length] = '\0';
     value->length = length;
-    record->present |= UINT64_C(1) << field;
+    record->present |= (unsigned __int128)1 << field;
 }
 
 void record_clear(struct kineto_record *record)

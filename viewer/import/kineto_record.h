@@ -79,7 +79,22 @@ enum kineto_place {
     X(GROUP, ARGS, "Process Group Name")           \
     X(GROUP_SIZE, ARGS, "Group size")              \
     X(GROUP_RANKS, ARGS, "Process Group Ranks")    \
+    /* JAX's. */                                   \
+    X(XLA_CORRELATION, ARGS, "correlation_id")     \
+    X(XLA_GRAPH, ARGS, "cuda_graph_id")            \
+    X(XLA_GRAPH_NODE, ARGS, "cuda_graph_node_id")  \
+    X(XLA_KERNEL, ARGS, "kernel_details")          \
+    X(XLA_MEMCPY, ARGS, "memcpy_details")          \
+    X(XLA_MEMSET, ARGS, "memset_details")          \
+    X(XLA_STEP, ARGS, "step_num")                  \
     /* Only `cutrace export` writes these. */      \
+    X(DEVICE_UUID, DEVICE, "uuid")                 \
+    X(OWN_RANK, ARGS, "rank")                      \
+    X(OWN_WORLD_SIZE, ARGS, "world_size")          \
+    X(OWN_HOST, ARGS, "host_name")                 \
+    X(WINDOW_START, ARGS, "start_ns")              \
+    X(WINDOW_END, ARGS, "end_ns")                  \
+    X(MIGRATION_CAUSE, ARGS, "migration cause")    \
     X(RESULT, ARGS, "result")                      \
     X(COUNT, ARGS, "count")                        \
     X(DOMAIN, ARGS, "domain")                      \
@@ -92,11 +107,11 @@ enum kineto_field {
     KINETO_FIELDS(AS_FIELD) FIELDS_END
 };
 
-_Static_assert(FIELDS_END <= 64, "`present` has a bit for each field");
+_Static_assert(FIELDS_END <= 128, "`present` has a bit for each field");
 
 /* Each value is text: a string's content, a number's digits, or an array as compact JSON. */
 struct kineto_record {
-    uint64_t present;
+    unsigned __int128 present;
     struct value {
         char *text;
         size_t length, capacity;

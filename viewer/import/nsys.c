@@ -26,8 +26,18 @@ static void read_rank(void *data, sqlite3_stmt *row)
 {
     struct capture_process *process = process_in(data, row);
 
-    if (process && !column_is_null(row, 1))
-        process->row.rank = MAX(sqlite3_column_int(row, 1), -1);
+    if (!process || column_is_null(row, 1))
+        return;
+    process->row.rank = MAX(sqlite3_column_int(row, 1), -1);
+    process->row.world_size = MAX(sqlite3_column_int(row, 2), 0);
+}
+
+static void read_window(void *data, sqlite3_stmt *row)
+{
+    struct capture_process *process = process_in(data, row);
+
+    if (process)
+        capture_add_window(process, sqlite3_column_int64(row, 1), sqlite3_column_int64(row, 2));
 }
 
 /* A name given through NVTX is the better one. */
@@ -115,9 +125,39 @@ static void read_devices(struct nsys *nsys)
 
 static void note_whole_graphs(void *data, G_GNUC_UNUSED sqlite3_stmt *row)
 {
-    capture_note(data, NOTE_LOSS,
-                 "Nsight Systems traced CUDA graphs as wholes, so the GPU work in them is missing "
-                 "and looks like idle time; profile again with --cuda-graph-trace=node");
+    capture_note(data, NOTE_WARNING,
+                 "Nsight Systems timed CUDA graphs as wholes, so each counts as one kernel; to see "
+                 "inside them, profile again with --cuda-graph-trace=node");
+}
+
+static void set_flag(void *flag, G_GNUC_UNUSED sqlite3_stmt *row)
+{
+    *(bool *)flag = true;
+}
+
+/* CUDA's work is on a stream. What draws, in Vulkan, OpenGL or Direct3D, is a "workload". */
+static bool holds_gpu_work(struct database *database, const char *table)
+{
+    static const char *const only_wait[] = {
+        "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", "CUPTI_ACTIVITY_KIND_CUDA_EVENT",
+        "CUPTI_ACTIVITY_KIND_GRAPH_HOST_NODE_AND_HOST_LAUNCH", NULL};
+    bool found = false;
+
+    if (g_str_has_prefix(table, "CUPTI_ACTIVITY_KIND_") && !g_strv_contains(only_wait, table))
+        database_each(database, table, "start end streamId",
+                      "WHERE c1 > c0 AND c2 IS NOT NULL LIMIT 1", set_flag, &found);
+    else if (g_str_has_suffix(table, "_WORKLOAD") && !strstr(table, "VIDEO"))
+        database_each(database, table, "start", "LIMIT 1", set_flag, &found);
+    return found;
+}
+
+static void note_unread_work(struct nsys *nsys)
+{
+    g_auto(GStrv) tables = database_tables(&nsys->database);
+
+    for (char **table = tables; *table; table++)
+        if (!nsys_reads_table(*table) && holds_gpu_work(&nsys->database, *table))
+            capture_note_unread_work(nsys->capture, *table);
 }
 
 static void note_lost_events(void *data, G_GNUC_UNUSED sqlite3_stmt *row)
@@ -137,11 +177,16 @@ static void read_facts(struct nsys *nsys)
     struct database *database = &nsys->database;
 
     database_each(database, "PROCESSES", "globalPid name", "", read_command, nsys);
-    database_each(database, "MPI_RANKS", "globalTid rank", "", read_rank, nsys);
+    database_each(database, "MPI_RANKS", "globalTid rank worldSize", "", read_rank, nsys);
+    database_each(database, "CUTRACE_WINDOWS", "globalPid start end", "", read_window, nsys);
     database_each(database, "ThreadNames", "globalTid $nameId", "", read_thread_name, nsys);
     database_each(database, "TARGET_INFO_SESSION_START_TIME", "utcEpochNs", "LIMIT 1",
                   read_session_start, nsys);
     read_devices(nsys);
+    note_unread_work(nsys);
+    database_each(database, "META_DATA_EXPORT", "name value",
+                  "WHERE c0 = 'EXPORT_PRODUCT_NAME' AND c1 = 'cutrace'", set_flag,
+                  &nsys->capture->is_our_export);
     database_each(database, "CUPTI_ACTIVITY_KIND_GRAPH_TRACE", "start", "LIMIT 1",
                   note_whole_graphs, nsys->capture);
     database_each(database, "DIAGNOSTIC_EVENT", "text",
@@ -161,7 +206,7 @@ static bool conclude(const struct nsys *nsys, bool is_export, GError **error)
                     "StringIds table");
     else if (nsys->too_many_processes)
         g_set_error(error, IMPORT_ERROR, 0, "it has more than %d processes; profile fewer at once",
-                    NSYS_MAX_PROCESSES);
+                    CAPTURE_MAX_PROCESSES);
     else if (capture_is_empty(nsys->capture))
         g_set_error(
             error, IMPORT_ERROR, 0,

@@ -1,5 +1,6 @@
 #include "nsys_events.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/nsys_numbers.h"
@@ -51,7 +52,7 @@ static struct capture_process *process_of(struct nsys *nsys, sqlite3_stmt *row)
 
     if (process)
         return process;
-    if (g_hash_table_size(nsys->processes) == NSYS_MAX_PROCESSES) {
+    if (g_hash_table_size(nsys->processes) == CAPTURE_MAX_PROCESSES) {
         nsys->too_many_processes = true;
         return NULL;
     }
@@ -200,6 +201,26 @@ static void read_kernel(void *data, sqlite3_stmt *row)
     add_gpu_work(data, row, (struct gpu_row){.kind = GPU_KERNEL, .name = name}, &shape);
 }
 
+/* By default a graph is timed as a whole, without its nodes. */
+static void read_whole_graph(void *data, sqlite3_stmt *row)
+{
+    struct nsys *nsys = data;
+    g_autofree char *text = g_strdup_printf(NSYS_WHOLE_GRAPH "%" PRId64 "]", integer(row, GRAPH));
+    string_id name = catalog_string(nsys->capture->catalog, text, -1);
+
+    add_gpu_work(nsys, row, (struct gpu_row){.kind = GPU_KERNEL, .name = name},
+                 &(struct shape_row){0});
+}
+
+static void read_decompression(void *data, sqlite3_stmt *row)
+{
+    struct nsys *nsys = data;
+    string_id name = catalog_string(nsys->capture->catalog, "[CUDA decompress]", -1);
+
+    add_gpu_work(nsys, row, (struct gpu_row){.kind = GPU_KERNEL, .name = name},
+                 &(struct shape_row){0});
+}
+
 /* Nsight Systems counts from pageable, and puts unknown last. */
 static enum memory_kind memory_kind(sqlite3_stmt *row, int column)
 {
@@ -208,17 +229,8 @@ static enum memory_kind memory_kind(sqlite3_stmt *row, int column)
     return known ? MEMORY_PAGEABLE + integer(row, column) : MEMORY_UNKNOWN;
 }
 
-/* CUPTI's kinds, and then the migrations of managed memory. */
-static enum copy_kind copy_kind(int64_t number)
-{
-    static const enum copy_kind migrations[] = {COPY_HTOD, COPY_DTOH, COPY_DTOD};
-
-    if (number < 0 || number > COPY_PTOP + (int64_t)G_N_ELEMENTS(migrations))
-        return COPY_UNKNOWN;
-    return number <= COPY_PTOP ? number : migrations[number - COPY_PTOP - 1];
-}
-
-#define MEMCPY_COLUMNS GPU_COLUMNS "bytes copyKind srcKind dstKind srcDeviceId dstDeviceId"
+#define MEMCPY_COLUMNS \
+    GPU_COLUMNS "bytes copyKind srcKind dstKind srcDeviceId dstDeviceId migrationCause"
 static void read_memcpy(void *data, sqlite3_stmt *row)
 {
     enum {
@@ -227,14 +239,17 @@ static void read_memcpy(void *data, sqlite3_stmt *row)
         SOURCE,
         TARGET,
         SOURCE_DEVICE,
-        TARGET_DEVICE
+        TARGET_DEVICE,
+        CAUSE
     };
+    int64_t kind = integer(row, KIND);
     struct shape_row shape = {
-        .copy_kind = copy_kind(integer(row, KIND)),
+        .copy_kind = kind >= 0 && kind <= COPY_UNIFIED_DTOD ? kind : COPY_UNKNOWN,
         .source_kind = memory_kind(row, SOURCE),
         .target_kind = memory_kind(row, TARGET),
         .source_device = integer(row, SOURCE_DEVICE),
         .target_device = integer(row, TARGET_DEVICE),
+        .migration_cause = integer(row, CAUSE),
     };
 
     add_gpu_work(data, row, (struct gpu_row){.kind = GPU_MEMCPY, .bytes = amount(row, BYTES)},
@@ -402,6 +417,8 @@ static const struct query {
     {"CUPTI_ACTIVITY_KIND_KERNEL", KERNEL_COLUMNS, "", read_kernel},
     {"CUPTI_ACTIVITY_KIND_MEMCPY", MEMCPY_COLUMNS, "", read_memcpy},
     {"CUPTI_ACTIVITY_KIND_MEMSET", MEMSET_COLUMNS, "", read_memset},
+    {"CUPTI_ACTIVITY_KIND_GRAPH_TRACE", GPU_COLUMNS, "", read_whole_graph},
+    {"CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS", GPU_COLUMNS, "", read_decompression},
     {"CUDA_GPU_MEMORY_USAGE_EVENTS", MEMORY_COLUMNS, "", read_memory},
     {"CUTRACE_SPANS", SPAN_COLUMNS, "", read_span},
     {"CUTRACE_POLLS", POLL_COLUMNS, "", read_poll},
@@ -409,6 +426,7 @@ static const struct query {
     {"NVTX_EVENTS", NVTX_COLUMNS, "WHERE c1 IS NOT NULL", read_nvtx},
     {"NVTX_EVENTS", NVTX_COLUMNS, "WHERE c1 IS NULL ORDER BY c0 DESC", read_nvtx},
     {"PROFILER_OVERHEAD", OVERHEAD_COLUMNS, "", read_overhead},
+    {"CUPTI_ACTIVITY_KIND_OVERHEAD", OVERHEAD_COLUMNS, "", read_overhead},
 };
 
 void nsys_read_events(struct nsys *nsys)
@@ -421,4 +439,12 @@ void nsys_read_events(struct nsys *nsys)
         progress_update(&progress, query - queries + 1);
     }
     progress_end(&progress);
+}
+
+bool nsys_reads_table(const char *table)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(queries); i++)
+        if (g_str_equal(table, queries[i].table))
+            return true;
+    return false;
 }

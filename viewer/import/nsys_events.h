@@ -4,10 +4,6 @@
 #include "capture.h"
 #include "nsys_table.h"
 
-enum {
-    NSYS_MAX_PROCESSES = 4096
-};
-
 struct nsys {
     struct database database;
     struct capture *capture;
@@ -19,6 +15,9 @@ struct nsys {
 };
 
 void nsys_read_events(struct nsys *nsys);
+
+/* Whether nsys_read_events() reads it. */
+bool nsys_reads_table(const char *table);
 
 /* A globalTid or globalPid packs both. */
 static inline int64_t nsys_pid(int64_t global_id)

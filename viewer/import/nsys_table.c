@@ -116,3 +116,16 @@ void database_each(struct database *database, const char *table, const char *col
         handler(data, statement);
     sqlite3_finalize(statement);
 }
+
+char **database_tables(struct database *database)
+{
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    sqlite3_stmt *statement =
+        prepare(database, "SELECT name FROM main.sqlite_master WHERE type = 'table' AND "
+                          "name GLOB '[A-Z]*' AND name NOT GLOB '*[^A-Z0-9_]*' LIMIT 1024");
+
+    while (step(database, statement))
+        g_strv_builder_add(names, (const char *)sqlite3_column_text(statement, 0));
+    sqlite3_finalize(statement);
+    return g_strv_builder_end(names);
+}

@@ -22,3 +22,6 @@ typedef void row_handler(void *data, sqlite3_stmt *row);
  * `clauses` is more SQL, in which the columns are c0, c1 and so on. */
 void database_each(struct database *database, const char *table, const char *columns,
                    const char *clauses, row_handler *handler, void *data);
+
+/* The names of its tables that are plain words, for g_strfreev(). */
+char **database_tables(struct database *database);

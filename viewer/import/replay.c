@@ -180,6 +180,9 @@ static void replay_range(struct replay *replay, struct replay_thread *thread,
     range->outer = nest_top(&thread->ranges)->id;
     switch (range->style) {
     case RANGE_PYTHON:
+        /* PyTorch misses some returns, and then ends the call with the trace. */
+        if (thread->python.depth)
+            range->duration = MIN(range->duration, nest_top(&thread->python)->end - range->start);
         nest_open(&thread->python, &(struct level){.end = range->start + range->duration,
                                                    .call.frame = item->frame});
         break;
@@ -246,9 +249,10 @@ static void replay_gpu(struct replay *replay, struct gpu_row *work)
     if (!matched || work->collective)
         return;
 
-    /* A collective's operator may also launch kernels that only copy or convert. */
+    /* A collective's operator may also launch kernels that only copy or convert. Its own are
+     * NCCL's, RCCL's or MSCCL's. */
     collective_id collective = *launch_collective(replay, work->correlation);
-    if (collective && strstr(catalog_text(replay->catalog, work->name), "nccl"))
+    if (collective && strstr(catalog_text(replay->catalog, work->name), "ccl"))
         work->collective = collective;
 }
 

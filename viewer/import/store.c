@@ -97,7 +97,7 @@ static void note_missing_work(struct store *store, struct launch_counts launches
         add_note(store, NOTE_NO_GPU_TIMES,
                  "the imported trace has kernel launches but no GPU work; profile again with CUDA "
                  "activity on and hardware counters off");
-    } else if (launches.without_work) {
+    } else if (launches.without_work && !store->capture->is_our_export) {
         g_autofree char *text = g_strdup_printf(
             "the imported trace has no GPU work for %" PRIu64 " of its %" PRIu64 " launches; its "
             "profiler may have stopped before they ran, or run out of buffers",
@@ -118,6 +118,9 @@ static void write_events(struct store *store)
 
     store->live = live_allocations_new(sizeof(struct memory_row));
     begin_segment(store);
+    for (guint i = 0; i < store->process->windows->len; i++)
+        writer_add(store->writer, TABLE_WINDOW,
+                   &g_array_index(store->process->windows, struct window_row, i));
     while (store->has_item && store->item.process == store->process->index &&
            !writer_error(store->writer)) {
         enum table table = replay_item(replay, &store->item);

@@ -37,6 +37,8 @@ static void write_rank(const struct export_job *job, FILE *stream)
 static void write_device(struct json *json, const struct run *run, const struct device_row *device)
 {
     json_text(json, "name", run_text(run, device->name));
+    if (device->uuid)
+        json_text(json, "uuid", run_text(run, device->uuid));
     json_int(json, "totalGlobalMem", device->memory_bytes);
     json_int(json, "computeMajor", device->compute_major);
     json_int(json, "computeMinor", device->compute_minor);
@@ -64,7 +66,7 @@ static void write_devices(const struct export_job *job, FILE *stream)
 
         json_begin_object(json, NULL);
         json_int(json, "id", number);
-        if (device && device->name)
+        if (device && (device->name || device->uuid))
             write_device(json, run, device);
         json_end_object(json);
     }

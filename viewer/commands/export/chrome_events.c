@@ -12,13 +12,18 @@ enum {
     DEVICE_TYPE_CUDA
 };
 
+enum {
+    MAX_LANES = 1000,
+    LANE_SPACING = 1000000, /* between the tids of one stream */
+};
+
 struct chrome {
     const struct export_job *job;
     struct run *run;
     struct stacks *stacks;
     struct chrome_writer out;
     GString *text;
-    GHashTable *named; /* the GPUs and streams that have had their metadata */
+    GHashTable *lane_ends; /* by GPU and stream: when each of its tids is next free */
     int64_t last_external_id, last_flow;
 
     /* Of the process in hand. */
@@ -47,13 +52,34 @@ static void name_thread(struct chrome *chrome, int64_t thread)
     write_name(chrome, "thread_name", chrome->pid, thread, chrome->text->str);
 }
 
-static void name_stream(struct chrome *chrome, const struct gpu_row *work, int64_t pid)
+/* Perfetto drops slices that overlap on one thread without nesting, as a stream's kernels do with
+ * programmatic dependent launch. Returns a tid that is free, which is the stream's if it can be. */
+static int64_t place_on_stream(struct chrome *chrome, const struct gpu_row *work, int64_t pid)
 {
-    if (!g_hash_table_add(chrome->named, GSIZE_TO_POINTER((uint64_t)work->stream << 24 ^ pid)))
-        return;
-    write_name(chrome, "process_name", pid, 0, run_device(chrome->run, work->device)->label);
-    g_string_printf(chrome->text, "stream %" PRId64, work->stream);
-    write_name(chrome, "thread_name", pid, work->stream, chrome->text->str);
+    void *key = GSIZE_TO_POINTER((uint64_t)work->stream << 24 ^ pid);
+    GArray *ends = g_hash_table_lookup(chrome->lane_ends, key);
+    guint lane = 0;
+
+    if (!ends) {
+        g_hash_table_insert(chrome->lane_ends, key,
+                            ends = g_array_new(FALSE, TRUE, sizeof(int64_t)));
+        write_name(chrome, "process_name", pid, 0, run_device(chrome->run, work->device)->label);
+    }
+    while (work->duration && lane < MIN(ends->len, MAX_LANES - 1) &&
+           g_array_index(ends, int64_t, lane) > work->start)
+        lane++;
+
+    int64_t thread =
+        lane ? work->stream % LANE_SPACING + (int64_t)lane * LANE_SPACING : work->stream;
+    if (lane == ends->len) {
+        g_array_set_size(ends, lane + 1);
+        g_string_printf(chrome->text, "stream %" PRId64 "%s", work->stream,
+                        lane ? " (overlapping)" : "");
+        write_name(chrome, "thread_name", pid, thread, chrome->text->str);
+    }
+    if (work->duration)
+        g_array_index(ends, int64_t, lane) = work->start + work->duration;
+    return thread;
 }
 
 static void begin_on_host(struct chrome *chrome, const char *phase, const char *category,
@@ -156,6 +182,8 @@ static void write_shape(struct json *args, const struct run *run, const struct g
     json_int(args, "bytes", work->bytes);
     json_real(args, "memory bandwidth (GB/s)",
               work->duration ? (double)work->bytes / (double)work->duration : 0);
+    if (shape->migration_cause)
+        json_int(args, "migration cause", shape->migration_cause);
     if (shape->copy_kind == COPY_PTOP) {
         json_int(args, "fromDevice", shape->source_device);
         json_int(args, "toDevice", shape->target_device);
@@ -176,7 +204,8 @@ static void write_collective(struct json *args, const struct run *run, collectiv
 }
 
 /* A graph's launch has one start, and an end at each node. */
-static void write_flow(struct chrome *chrome, const struct gpu_row *work, int64_t pid)
+static void write_flow(struct chrome *chrome, const struct gpu_row *work, int64_t pid,
+                       int64_t thread)
 {
     int64_t id = correlation_in_file(chrome, work->correlation);
 
@@ -186,7 +215,7 @@ static void write_flow(struct chrome *chrome, const struct gpu_row *work, int64_
         chrome_end(&chrome->out);
     }
     chrome_begin(&chrome->out,
-                 &(struct chrome_event){"f", "ac2g", "ac2g", pid, work->stream, work->start});
+                 &(struct chrome_event){"f", "ac2g", "ac2g", pid, thread, work->start});
     json_int(chrome->out.json, "id", id);
     json_text(chrome->out.json, "bp", "e");
     chrome_end(&chrome->out);
@@ -196,11 +225,11 @@ static void write_gpu_work(struct chrome *chrome, const struct item *item)
 {
     const struct gpu_row *work = item->gpu;
     int64_t device = chrome_device_number(chrome->job, work->device);
+    int64_t thread = place_on_stream(chrome, work, device);
 
-    name_stream(chrome, work, device);
     chrome_begin(&chrome->out,
                  &(struct chrome_event){"X", gpu_work_category(work), name_of_work(chrome, work),
-                                        device, work->stream, work->start});
+                                        device, thread, work->start});
     chrome_time(&chrome->out, "dur", work->duration);
 
     struct json *args = chrome_args(&chrome->out);
@@ -219,7 +248,7 @@ static void write_gpu_work(struct chrome *chrome, const struct item *item)
         json_int(args, "untimed", true);
     chrome_end(&chrome->out);
     if (walk_gave_launch(chrome->walk) && work->correlation)
-        write_flow(chrome, work, device);
+        write_flow(chrome, work, device, thread);
 }
 
 static void write_memory(struct chrome *chrome, const struct memory_row *memory)
@@ -354,6 +383,31 @@ static void write_item(struct chrome *chrome, const struct item *item)
         write_memory(chrome, item->memory);
 }
 
+/* What PyTorch's schema has no place for. Other tools pass over metadata that they do not know. */
+static void describe_process(struct chrome *chrome, const struct process *process)
+{
+    const struct process_row *row = &process->row;
+
+    chrome_begin(&chrome->out,
+                 &(struct chrome_event){"M", NULL, "cutrace_process", chrome->pid, 0, 0});
+
+    struct json *args = chrome_args(&chrome->out);
+    json_int(args, "rank", row->rank);
+    json_int(args, "world_size", row->world_size);
+    json_text(args, "host_name", run_text(chrome->run, row->host));
+    chrome_end(&chrome->out);
+
+    g_autoptr(GArray) windows = export_windows(chrome->run, process);
+    for (guint i = 0; i < windows->len; i++) {
+        chrome_begin(&chrome->out,
+                     &(struct chrome_event){"M", NULL, "cutrace_window", chrome->pid, 0, 0});
+        args = chrome_args(&chrome->out);
+        json_int(args, "start_ns", g_array_index(windows, struct interval, i).first);
+        json_int(args, "end_ns", g_array_index(windows, struct interval, i).last);
+        chrome_end(&chrome->out);
+    }
+}
+
 static void write_process(struct chrome *chrome, size_t index)
 {
     const struct process *process = run_process(chrome->run, index);
@@ -364,6 +418,7 @@ static void write_process(struct chrome *chrome, size_t index)
     chrome->walk = walk;
     chrome->ranges = range_replay_new(chrome->run, sizeof(int64_t), NULL, NULL);
     chrome->steps_written = 0;
+    describe_process(chrome, process);
     if (process->row.command)
         write_name(chrome, "process_name", chrome->pid, 0,
                    run_text(chrome->run, process->row.command));
@@ -390,13 +445,14 @@ static void write_warnings(struct chrome *chrome)
 void chrome_write_events(const struct export_job *job, struct stacks *stacks)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    g_autoptr(GHashTable) named = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) lane_ends =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     struct chrome chrome = {.job = job,
                             .run = job->run,
                             .stacks = stacks,
                             .out = {.stream = job->sink->stream},
                             .text = text,
-                            .named = named};
+                            .lane_ends = lane_ends};
 
     for (size_t index = job->first; index < job->end; index++)
         write_process(&chrome, index);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/intervals.h"
 #include "cli/driver.h"
 
 enum {
@@ -42,6 +43,20 @@ const struct steps *export_steps(struct input *input)
     if (given_step())
         run_warn(input->run, "--step is not used, since the run has PyTorch's own steps");
     return NULL;
+}
+
+GArray *export_windows(const struct run *run, const struct process *process)
+{
+    GArray *windows = intervals_new();
+
+    for (guint i = 0; i < process->windows->len; i++) {
+        struct interval whole = g_array_index(process->windows, struct interval, i);
+        struct interval part = {MAX(whole.first, run->start), MIN(whole.last, run->end)};
+
+        if (part.first < part.last)
+            g_array_append_val(windows, part);
+    }
+    return windows;
 }
 
 static bool write_file(struct export_job job, const struct export_format *format,

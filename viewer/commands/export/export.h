@@ -51,3 +51,6 @@ bool export_to_file(struct export_job job, const struct export_format *format, s
  * appear, or none. */
 bool export_to_directory(struct export_job job, const char *directory, char *const *inputs,
                          GError **error);
+
+/* A process's recording windows, within --from and --to, as struct interval. */
+GArray *export_windows(const struct run *run, const struct process *process);

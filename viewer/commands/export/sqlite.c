@@ -122,7 +122,8 @@ static void write_transfer(struct database_export *db, const struct gpu_row *wor
         INSERT(db->tables, SQL_MEMCPY, GPU_WORK(db, work), NUMBER(work->bytes),
                NUMBER(shape->copy_kind), memory_kind(shape->source_kind),
                memory_kind(shape->target_kind), NUMBER_IF(between_peers, shape->source_device),
-               NUMBER_IF(between_peers, shape->target_device));
+               NUMBER_IF(between_peers, shape->target_device), UNLESS_ZERO(0), UNLESS_ZERO(0),
+               UNLESS_ZERO(0), UNLESS_ZERO(shape->migration_cause));
 }
 
 static void write_memory(struct database_export *db, const struct memory_row *memory)
@@ -203,11 +204,16 @@ static void describe_process(struct database_export *db, int64_t pid)
 {
     const struct run *run = db->run;
     const struct process_row *row = &db->process->row;
+    g_autoptr(GArray) windows = export_windows(run, db->process);
 
     INSERT(db->tables, SQL_PROCESSES, NUMBER(db->global_pid), NUMBER(row->pid),
            TEXT(run_text(run, row->command)));
     if (row->rank >= 0)
-        INSERT(db->tables, SQL_RANKS, global_thread(db, row->pid), NUMBER(row->rank));
+        INSERT(db->tables, SQL_RANKS, global_thread(db, row->pid), NUMBER(row->rank),
+               UNLESS_ZERO(row->world_size));
+    for (guint i = 0; i < windows->len; i++)
+        INSERT(db->tables, SQL_WINDOWS, NUMBER(g_array_index(windows, struct interval, i).first),
+               NUMBER(g_array_index(windows, struct interval, i).last), NUMBER(db->global_pid));
     for (guint device = 0; device < run->devices->len; device++) {
         int64_t number = process_device_number(db->process, device);
         if (number >= 0)
@@ -241,7 +247,7 @@ static void write_enumerator(struct sqlite_tables *tables, enum sql_table table,
 
 static void write_enumerations(struct sqlite_tables *tables)
 {
-    for (enum copy_kind kind = COPY_UNKNOWN; kind <= COPY_PTOP; kind++) {
+    for (enum copy_kind kind = COPY_UNKNOWN; kind <= COPY_UNIFIED_DTOD; kind++) {
         const char *label = copy_name(kind) + strlen("[CUDA memcpy ");
         g_autofree char *bare = g_strndup(label, strlen(label) - strlen("]"));
 

@@ -24,8 +24,8 @@ static const struct {
                     "localMemoryPerThread | greenContextId launchType cacheConfig "
                     "localMemoryTotal gridId sharedMemoryExecuted sharedMemoryLimitConfig"},
     [SQL_MEMCPY] = {"CUPTI_ACTIVITY_KIND_MEMCPY",
-                    GPU_WORK "bytes copyKind srcKind dstKind srcDeviceId dstDeviceId | "
-                             "greenContextId srcContextId dstContextId migrationCause "
+                    GPU_WORK "bytes copyKind srcKind dstKind srcDeviceId dstDeviceId "
+                             "greenContextId srcContextId dstContextId migrationCause | "
                              "virtualAddress"},
     [SQL_MEMSET] = {"CUPTI_ACTIVITY_KIND_MEMSET", GPU_WORK "value bytes memKind | greenContextId"},
     [SQL_NVTX] = {"NVTX_EVENTS", SPAN "eventType text$ globalTid endGlobalTid domainId | textId "
@@ -39,7 +39,7 @@ static const struct {
     [SQL_OVERHEAD] = {"PROFILER_OVERHEAD", SPAN "globalTid nameId returnValue"},
     [SQL_PROCESSES] = {"PROCESSES", "globalPid pid name$"},
     [SQL_THREADS] = {"ThreadNames", "nameId globalTid | priority"},
-    [SQL_RANKS] = {"MPI_RANKS", "globalTid rank"},
+    [SQL_RANKS] = {"MPI_RANKS", "globalTid rank worldSize"},
     [SQL_GPUS] = {"TARGET_INFO_GPU",
                   "id cuDevice name$ uuid$ smCount computeMajor computeMinor totalMemory"},
     [SQL_DEVICE_NUMBERS] = {"TARGET_INFO_CUDA_DEVICE", "gpuId cudaId pid uuid$"},
@@ -51,6 +51,7 @@ static const struct {
     [SQL_MEMORY_KINDS] = {"ENUM_CUDA_MEM_KIND", ENUMERATION},
     [SQL_SPANS] = {"CUTRACE_SPANS", SPAN "globalTid style$ text$ inputDims$"},
     [SQL_POLLS] = {"CUTRACE_POLLS", SPAN "globalTid nameId count"},
+    [SQL_WINDOWS] = {"CUTRACE_WINDOWS", SPAN "globalPid"},
 };
 
 struct sqlite_tables {

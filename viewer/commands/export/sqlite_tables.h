@@ -28,6 +28,7 @@ enum sql_table {
     SQL_MEMORY_KINDS,
     SQL_SPANS,
     SQL_POLLS,
+    SQL_WINDOWS,
     SQL_TABLES
 };
 
