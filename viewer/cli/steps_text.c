@@ -81,9 +81,16 @@ static char *describe_steps(struct input *input, const struct process_steps *slo
 
     GString *text = g_string_new(NULL);
     bool omits_some = input_steps(input)->is_full || input_steps(input)->overlap;
-    g_string_printf(text, "%s%s step%s of %s", omits_some ? "At least " : "",
-                    human_count(slowest->steps->len).text, slowest->steps->len == 1 ? "" : "s",
-                    human_duration(slowest->median_ns).text);
+    int64_t count = slowest->steps->len - slowest->prefill_count;
+    g_string_append(text, omits_some ? "At least " : "");
+    if (slowest->prefill_count)
+        g_string_append_printf(text, "%s prefill%s of %s and ",
+                               human_count(slowest->prefill_count).text,
+                               slowest->prefill_count == 1 ? "" : "s",
+                               human_duration(slowest->prefill_median_ns).text);
+    g_string_append_printf(text, "%s %sstep%s of %s", human_count(count).text,
+                           slowest->prefill_count ? "decode " : "", count == 1 ? "" : "s",
+                           human_duration(slowest->median_ns).text);
     if (slowest->steady_gpu_count)
         g_string_append_printf(text, ", GPU busy for %s of a step",
                                human_percent(busy_percent(slowest)).text);

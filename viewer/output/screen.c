@@ -6,6 +6,7 @@
 #include "base/signature.h"
 #include "base/terminal.h"
 #include "base/units.h"
+#include "output/labels.h"
 
 enum {
     GAP = 2,
@@ -19,6 +20,7 @@ struct screen {
     size_t count, width;
     size_t *widths; /* 0 for a column that is not shown */
     GString *line;
+    GHashTable **labels; /* by column: for texts that would otherwise look alike */
 };
 
 static bool is_text(const struct column *column)
@@ -69,6 +71,29 @@ static void drop_function(char *source)
     memmove(in, remark, strlen(remark) + 1);
 }
 
+static char *shorten_text(const char *text, size_t width)
+{
+    g_autofree char *safe = terminal_safe(text);
+
+    return terminal_elide(safe, width);
+}
+
+static char *shorten_source(const char *text, size_t width)
+{
+    g_autofree char *safe = terminal_safe(text);
+
+    if (terminal_columns(safe) > width)
+        drop_function(safe);
+    return terminal_elide(safe, width);
+}
+
+static shortener *shortener_of(const struct column *column)
+{
+    return column->type == COLUMN_SYMBOL   ? name_shorten
+           : column->type == COLUMN_SOURCE ? shorten_source
+                                           : shorten_text;
+}
+
 /* Numbers are never cut. */
 static char *format_cell(const struct column *column, const struct cell *cell, size_t width)
 {
@@ -76,19 +101,14 @@ static char *format_cell(const struct column *column, const struct cell *cell, s
         return g_strdup("");
     if (cell->kind != CELL_TEXT)
         return format_number(column->type, cell);
-    if (column->type == COLUMN_SYMBOL)
-        return name_shorten(cell->text, width);
-
-    g_autofree char *safe = terminal_safe(cell->text);
-    if (column->type == COLUMN_SOURCE && terminal_columns(safe) > width)
-        drop_function(safe);
-    return terminal_elide(safe, width);
+    return shortener_of(column)(cell->text, width);
 }
 
 static size_t natural_width(const struct screen *screen, size_t index, const GPtrArray *rows,
                             bool more_follow)
 {
     const struct column *column = &screen->columns[index];
+    g_autoptr(GHashTable) forms = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     size_t width = terminal_columns(column->title);
     bool any = more_follow;
 
@@ -97,6 +117,14 @@ static size_t natural_width(const struct screen *screen, size_t index, const GPt
         g_autofree char *text = format_cell(column, cell, screen->width);
         width = MAX(width, terminal_columns(text));
         any |= !is_blank(column, cell);
+        if (cell->kind != CELL_TEXT)
+            continue;
+
+        /* Telling two texts apart takes room. */
+        const char *alike = g_hash_table_lookup(forms, text);
+        if (alike && !g_str_equal(alike, cell->text))
+            width = MAX(width, screen->width);
+        g_hash_table_insert(forms, g_steal_pointer(&text), (char *)cell->text);
     }
     /* Leave room for rows that have not been seen yet. */
     if (more_follow)
@@ -147,6 +175,27 @@ static void fit(struct screen *screen, const GPtrArray *rows)
             screen->widths[i] = MIN(screen->widths[i], text_width);
 }
 
+static GHashTable *label_column(const struct screen *screen, size_t index, const GPtrArray *rows)
+{
+    g_autoptr(GPtrArray) texts = g_ptr_array_new();
+
+    for (guint i = 0; i < rows->len; i++) {
+        const struct cell *cell = (const struct cell *)rows->pdata[i] + index;
+        if (cell->kind == CELL_TEXT)
+            g_ptr_array_add(texts, (char *)cell->text);
+    }
+    return labels_apart(texts, shortener_of(&screen->columns[index]), screen->widths[index]);
+}
+
+static char *show_cell(const struct screen *screen, size_t index, const struct cell *cell)
+{
+    const char *label =
+        cell->kind == CELL_TEXT ? g_hash_table_lookup(screen->labels[index], cell->text) : NULL;
+
+    return label ? g_strdup(label)
+                 : format_cell(&screen->columns[index], cell, screen->widths[index]);
+}
+
 static void print_line(struct screen *screen, const struct cell *cells, enum ink style)
 {
     GString *line = g_string_truncate(screen->line, 0);
@@ -155,7 +204,7 @@ static void print_line(struct screen *screen, const struct cell *cells, enum ink
         if (!screen->widths[i])
             continue;
 
-        g_autofree char *text = format_cell(&screen->columns[i], &cells[i], screen->widths[i]);
+        g_autofree char *text = show_cell(screen, i, &cells[i]);
         size_t used = terminal_columns(text);
         int spare = (int)(screen->widths[i] - MIN(used, screen->widths[i]));
         int before = is_text(&screen->columns[i]) ? 0 : spare;
@@ -180,12 +229,15 @@ struct screen *screen_begin(FILE *stream, const struct sheet_layout *layout, siz
                               column_count,
                               terminal_width(stream),
                               g_new(size_t, column_count),
-                              g_string_new(NULL)};
+                              g_string_new(NULL),
+                              g_new(GHashTable *, column_count)};
     for (size_t i = 0; i < column_count; i++) {
         screen->widths[i] = natural_width(screen, i, rows, more_follow);
         titles[i] = cell_text(layout->columns[i].title);
     }
     fit(screen, rows);
+    for (size_t i = 0; i < column_count; i++)
+        screen->labels[i] = label_column(screen, i, rows);
     if (layout->title) {
         fputs(ink(stream, INK_BOLD), stream);
         terminal_print_wrapped(stream, layout->title, 0, screen->width);
@@ -204,6 +256,9 @@ void screen_free(struct screen *screen)
 {
     if (!screen)
         return;
+    for (size_t i = 0; i < screen->count; i++)
+        g_hash_table_unref(screen->labels[i]);
+    g_free(screen->labels);
     g_string_free(screen->line, TRUE);
     g_free(screen->widths);
     g_free(screen);

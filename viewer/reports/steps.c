@@ -18,6 +18,7 @@ static const struct column step_columns[] = {
     {"gpu_count", "GPU Ops", COLUMN_COUNT, SHOW_IF_ROOM},
     {"gap_ns", "Gap Before", COLUMN_DURATION, SHOW_IF_NONZERO},
     {"note", "Note", COLUMN_TEXT, SHOW_ALWAYS},
+    {"phase", "Phase", COLUMN_TEXT, SHOW_ALWAYS},
     {0},
 };
 
@@ -33,6 +34,8 @@ static const struct column process_columns[] = {
     {"p95_ns", "P95", COLUMN_DURATION, SHOW_IF_ROOM},
     {"max_ns", "Max", COLUMN_DURATION, SHOW_ALWAYS},
     {"stddev_ns", "StdDev", COLUMN_DURATION, SHOW_IF_ROOM},
+    {"prefill_count", "Prefills", COLUMN_COUNT, SHOW_IF_NONZERO},
+    {"prefill_median_ns", "Their Median", COLUMN_DURATION, SHOW_ALWAYS},
     {0},
 };
 
@@ -67,6 +70,8 @@ static void write_processes(const struct report_request *request, const struct s
             cell_real(stats_quantile(steady, 0.95)),
             cell_int(steady->max),
             cell_real(stats_stddev(steady)),
+            cell_int(own->prefill_count),
+            own->prefill_count ? cell_real(own->prefill_median_ns) : cell_none(),
         };
         enum {
             FIRST_STATISTIC = 5
@@ -87,6 +92,7 @@ static void write_steps(const struct report_request *request, const struct steps
                                         [STEP_FAST] = "fast",
                                         [STEP_WARMUP] = "warm-up",
                                         [STEP_PARTIAL] = "partial"};
+    static const char *const phases[] = {[PHASE_PREFILL] = "prefill", [PHASE_DECODE] = "decode"};
     struct sheet *sheet = sheet_begin(request->document, layout);
 
     for (size_t i = 0; i < steps->process_count; i++) {
@@ -96,21 +102,24 @@ static void write_steps(const struct report_request *request, const struct steps
             const struct step *step = step_at(own, j);
             if (only_outliers && step->kind != STEP_SLOW && step->kind != STEP_FAST)
                 continue;
-            sheet_add(sheet,
-                      (struct cell[]){
-                          process_cell(request, i),
-                          cell_int(step->number),
-                          cell_int(step->start),
-                          cell_int(step->step_ns),
-                          cell_real(step->step_ns / own->median_ns),
-                          cell_int(step->host_ns),
-                          cell_int(step->gpu_busy_ns),
-                          request->run->has_gpu_rows || request->document->format != FORMAT_TABLE
-                              ? cell_int(step->gpu_count)
-                              : cell_none(),
-                          cell_int_if(step->gap_ns >= 0, step->gap_ns),
-                          cell_text(notes[step->kind]),
-                      });
+            sheet_add(
+                sheet,
+                (struct cell[]){
+                    process_cell(request, i),
+                    cell_int(step->number),
+                    cell_int(step->start),
+                    cell_int(step->step_ns),
+                    cell_real(step->step_ns / (step_is_set_apart(own, step) ? own->prefill_median_ns
+                                                                            : own->median_ns)),
+                    cell_int(step->host_ns),
+                    cell_int(step->gpu_busy_ns),
+                    request->run->has_gpu_rows || request->document->format != FORMAT_TABLE
+                        ? cell_int(step->gpu_count)
+                        : cell_none(),
+                    cell_int_if(step->gap_ns >= 0, step->gap_ns),
+                    cell_text(notes[step->kind]),
+                    cell_text(phases[step->phase]),
+                });
         }
     }
     sheet_end(sheet);

@@ -1,4 +1,6 @@
 /* The ranges that a run has, and which of them are named as steps usually are. */
+#include <fnmatch.h>
+
 #include "analysis/steps/search.h"
 #include "base/order.h"
 #include "base/tally.h"
@@ -16,21 +18,40 @@ static const struct {
     const char *pattern; /* for the name in lower case */
     enum likelihood likelihood;
 } usual_names[] = {
-    {"profilerstep", CERTAIN},
-    {"step", USUAL},
-    {"train*step", USUAL},
-    {"time*step", USUAL},
-    {"global?step", USUAL},
-    {"decode?step", USUAL},
-    {"iter", USUAL},
-    {"iteration", USUAL},
-    {"train*iter", USUAL},
-    {"train*iteration", USUAL},
-    {"batch", USUAL},
-    {"train*batch", USUAL},
-    {"*run_training_batch", USUAL},
+    {"profilerstep", CERTAIN}, {NULL, CERTAIN}, /* any of serving_names */
+    {"step", USUAL},           {"train*step", USUAL},  {"time*step", USUAL},
+    {"global?step", USUAL},    {"decode?step", USUAL}, {"iter", USUAL},
+    {"iteration", USUAL},      {"train*iter", USUAL},  {"train*iteration", USUAL},
+    {"batch", USUAL},          {"train*batch", USUAL}, {"*run_training_batch", USUAL},
     {"epoch", LAST_RESORT},
 };
+
+/* The first match wins. vLLM counts the requests of each phase, and then their tokens: see
+ * annotate_profile() in its gpu_worker.py. SGLang names the forward mode. */
+static const struct {
+    const char *glob;
+    enum step_phase phase;
+} serving_names[] = {
+    {"execute_*context_0(*)_generation_0(*", PHASE_NONE},
+    {"execute_*context_0(*)_generation_*", PHASE_DECODE},
+    {"execute_*context_*(*)_generation_*", PHASE_PREFILL},
+    {"execute_new_0_cached_0", PHASE_NONE},
+    {"execute_new_0_cached_*", PHASE_DECODE},
+    {"execute_new_*_cached_*", PHASE_PREFILL},
+    {"step\\[DECODE*", PHASE_DECODE},
+    {"step\\[*VERIFY*", PHASE_DECODE},
+    {"step\\[EXTEND*", PHASE_PREFILL},
+    {"step\\[*PREFILL*", PHASE_PREFILL},
+    {"step\\[MIXED*", PHASE_PREFILL},
+};
+
+enum step_phase step_phase_of_name(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(serving_names); i++)
+        if (!fnmatch(serving_names[i].glob, name, FNM_CASEFOLD))
+            return serving_names[i].phase;
+    return PHASE_NONE;
+}
 
 /* The names of a run's ranges. */
 struct range_totals {
@@ -83,7 +104,8 @@ static int usual_name_of(const struct run *run, string_id name)
     g_autofree char *lower = g_ascii_strdown(run_text(run, name), -1);
 
     for (size_t i = 0; i < G_N_ELEMENTS(usual_names); i++)
-        if (trigger_matches(usual_names[i].pattern, lower, ""))
+        if (usual_names[i].pattern ? trigger_matches(usual_names[i].pattern, lower, "")
+                                   : step_phase_of_name(lower) != PHASE_NONE)
             return (int)i;
     return -1;
 }

@@ -104,10 +104,12 @@ static void search_ranges(struct steps *steps, struct run *run, const struct ran
             steps->overlap |= range->start + range->duration > last->start + last->host_ns;
             continue;
         }
+        enum step_phase phase = step_phase_of_name(run_text(run, range->name));
         struct step step = {
             .start = range->start,
             .host_ns = range->duration,
-            .number = number_in_name(range),
+            .number = phase ? -1 : number_in_name(range), /* a server's is its batch size */
+            .phase = phase,
             .kind = range->flags & RANGE_UNFINISHED ? STEP_PARTIAL : STEP_TYPICAL,
             .selected = run_selects(run, item->process, TABLE_RANGE, range),
         };
@@ -143,7 +145,9 @@ static void search_usual_names(struct steps *steps, struct run *run, const GArra
     if (!by_name)
         return;
     search_ranges(steps, run, &(struct range_choice){.by_name = by_name});
-    steps->definition = g_strdup_printf("ranges named '%s'", run_text(run, example));
+    steps->definition = g_strdup_printf(
+        step_phase_of_name(run_text(run, example)) ? "ranges such as '%s'" : "ranges named '%s'",
+        run_text(run, example));
 }
 
 static void search_function(struct steps *steps, struct run *run, const char *function)
@@ -159,7 +163,7 @@ static void search_function(struct steps *steps, struct run *run, const char *fu
 static void search_pattern(struct steps *steps, struct run *run, const char *pattern)
 {
     /* As when recording: without the prefix, "*" would mean calls rather than ranges. */
-    if (g_str_has_prefix(pattern, "cu"))
+    if (g_str_has_prefix(pattern, "cu") || g_str_has_prefix(pattern, "hip"))
         search_calls(steps, run, pattern);
     steps->definition =
         g_strdup_printf(steps->count ? "from one '%s' to the next" : "ranges named '%s'", pattern);

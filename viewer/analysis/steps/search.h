@@ -51,3 +51,6 @@ GArray *step_range_totals(struct run *run, bool *has_recorded_steps);
 /* By string id, whether ranges of that name are most likely the steps; for g_free(). NULL if none
  * is. */
 bool *step_names_guess(const struct run *run, const GArray *range_totals, string_id *example_name);
+
+/* For a range's name, folded or not. PHASE_NONE unless it marks a step of vLLM or SGLang. */
+enum step_phase step_phase_of_name(const char *name);

@@ -32,8 +32,10 @@ void steady_state_find(struct process_steps *own, const struct interlude *interl
             period = NULL;
             continue;
         }
-        add_saturating(&own->steady_busy_ns, step->gpu_busy_ns);
-        own->steady_gpu_count += step->gpu_count;
+        if (!step_is_set_apart(own, step)) {
+            add_saturating(&own->steady_busy_ns, step->gpu_busy_ns);
+            own->steady_gpu_count += step->gpu_count;
+        }
         if (period && interlude_is_pause(interludes[i], usual)) {
             own->pause_count++;
             own->pause_ns += MAX(step->gap_ns, 0);

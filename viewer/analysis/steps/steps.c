@@ -196,13 +196,32 @@ static int64_t mark_outliers(struct step *const *steps, size_t count, double med
     return outliers;
 }
 
+/* A prefill takes as long as its prompts are, and is no slow decode. */
+static void set_prefill_apart(struct process_steps *own)
+{
+    g_autofree struct step **prefills = g_new(struct step *, own->steps->len + 1);
+    size_t count = 0;
+    bool decodes = false;
+
+    for (guint i = 0; i < own->steps->len; i++) {
+        struct step *step = step_at(own, i);
+        if (step->kind == STEP_PARTIAL)
+            continue;
+        decodes |= step->phase == PHASE_DECODE;
+        if (step->phase == PHASE_PREFILL)
+            prefills[count++] = step;
+    }
+    own->prefill_count = decodes ? (int64_t)count : 0;
+    own->prefill_median_ns = median_of(prefills, own->prefill_count);
+}
+
 static void judge(struct process_steps *own, int64_t warmup)
 {
     g_autofree struct step **whole = g_new(struct step *, own->steps->len + 1);
     size_t count = 0;
 
     for (guint i = 0; i < own->steps->len; i++)
-        if (step_at(own, i)->kind != STEP_PARTIAL)
+        if (step_at(own, i)->kind != STEP_PARTIAL && !step_is_set_apart(own, step_at(own, i)))
             whole[count++] = step_at(own, i);
 
     size_t first =
@@ -215,6 +234,20 @@ static void judge(struct process_steps *own, int64_t warmup)
     own->warmup_count = first;
     own->median_ns = median_of(whole + first, count - first);
     own->outlier_count = mark_outliers(whole + first, count - first, own->median_ns);
+}
+
+/* A profiler that is stopped just after a step has begun the next. A filter may hide the work of a
+ * whole step, so with one the step must be brief too. */
+static void mark_empty_last_step(struct process_steps *own, const struct run *run)
+{
+    if (own->steps->len < 2)
+        return;
+
+    struct step *last = step_at(own, own->steps->len - 1);
+    const struct step *before = last - 1;
+    if (!last->gpu_count && before->gpu_count &&
+        (!run->filtered || last->host_ns < before->host_ns / 10))
+        last->kind = STEP_PARTIAL;
 }
 
 void steps_measure(struct steps *steps, struct run *run, int64_t warmup)
@@ -230,7 +263,9 @@ void steps_measure(struct steps *steps, struct run *run, int64_t warmup)
         g_autoptr(Cursor) cursor = cursor_open(run, &query);
         for (const struct item *item; (item = cursor_next(cursor));)
             charge(own, extents, interludes, item->gpu);
+        mark_empty_last_step(own, run);
         time_steps(own, extents);
+        set_prefill_apart(own);
         judge(own, warmup);
         steady_state_find(own, interludes);
     }

@@ -19,10 +19,18 @@ enum step_kind {
     STEP_PARTIAL, /* the trace or the selection lacks its start or its end */
 };
 
+/* Of a step of a server. One that both prefills and decodes counts as prefill. */
+enum step_phase {
+    PHASE_NONE,
+    PHASE_PREFILL,
+    PHASE_DECODE,
+};
+
 struct step {
     int64_t start, host_ns;
     int64_t number; /* the counter in its name, or else its place from 0 */
     enum step_kind kind;
+    enum step_phase phase;
     bool selected; /* for the search alone */
 
     /* Set by steps_measure(). GPU work belongs to the step that launched it. */
@@ -53,8 +61,10 @@ struct process_steps {
     GArray *steps; /* struct step, in order and apart */
 
     /* Set by steps_measure(). */
-    struct stats steady; /* step_ns of those that are neither warm-up nor partial */
-    double median_ns;    /* of those, exact */
+    struct stats steady;   /* step_ns of those that are neither warm-up nor partial */
+    double median_ns;      /* of those, exact */
+    int64_t prefill_count; /* if there are decode steps too, these are in no other figure */
+    double prefill_median_ns;
     int64_t warmup_count, outlier_count;
     int64_t steady_gpu_count, steady_busy_ns;
     int64_t steady_end;            /* when host and GPU were done with the last of those */
@@ -111,6 +121,11 @@ int64_t steps_whole_count(const struct process_steps *own);
 static inline struct step *step_at(const struct process_steps *own, size_t index)
 {
     return &g_array_index(own->steps, struct step, index);
+}
+
+static inline bool step_is_set_apart(const struct process_steps *own, const struct step *step)
+{
+    return step->phase == PHASE_PREFILL && own->prefill_count;
 }
 
 static inline bool step_is_steady(const struct step *step)

@@ -2,6 +2,7 @@
 
 #include "base/stats.h"
 #include "base/tally.h"
+#include "commands/flame/started_ranges.h"
 #include "run/range_replay.h"
 
 /* For --keep-counters: the whole names of the ranges around a launch, innermost first. */
@@ -14,7 +15,8 @@ struct numbering {
 union stack_key {
     struct {
         uint32_t site, capture_site;
-        uint32_t call, work_kind;
+        uint32_t call;
+        uint32_t work_kind : 32 - STARTED_NAMES, started : STARTED_NAMES;
         const char *work; /* may be NULL */
         const struct numbering *numbering;
     };
@@ -34,10 +36,11 @@ struct weighing {
     struct run *run;
     struct tally *tally;
     GHashTable *numberings;
+    struct started_ranges *started;
 };
 
-static void add_row(struct weighing *weighing, unsigned worker, enum table table, const void *row,
-                    const struct numbering *numbering)
+static void add_row(struct weighing *weighing, unsigned worker, const struct process *process,
+                    enum table table, const void *row, const struct numbering *numbering)
 {
     struct names *names = weighing->run->names;
     const struct gpu_row *work = row;
@@ -63,6 +66,7 @@ static void add_row(struct weighing *weighing, unsigned worker, enum table table
         time = 0;
     }
     key.numbering = numbering;
+    key.started = started_ranges_around(weighing->started, process, table, row);
 
     struct stack_sums *sums = tally_at(weighing->tally, worker, &key.key);
     sums->count += count;
@@ -74,7 +78,8 @@ static void add_batch(const struct batch *batch, void *data)
     size_t size = row_size(batch->table);
 
     for (size_t i = 0; i < batch->count; i++)
-        add_row(data, batch->worker, batch->table, (const char *)batch->row + i * size, NULL);
+        add_row(data, batch->worker, batch->process, batch->table,
+                (const char *)batch->row + i * size, NULL);
 }
 
 static guint hash_numbering(const void *key)
@@ -121,7 +126,7 @@ static void add_with_counters(struct weighing *weighing, unsigned events)
 
     for (const struct item *item; (item = cursor_next(cursor));) {
         if (item->table != TABLE_RANGE)
-            add_row(weighing, 0, item->table, item->row,
+            add_row(weighing, 0, item->process, item->table, item->row,
                     number_ranges(weighing, range_replay_around(replay, item)));
         else if (range_is_annotation(item->range) || item->range->style == RANGE_OPERATOR)
             range_replay_add(replay, item);
@@ -150,16 +155,29 @@ static void append_frame(GArray *frames, enum shown_kind kind, const char *name)
     g_array_append_vals(frames, &(struct shown_frame){kind, .name = name}, 1);
 }
 
-static void spell_out(const struct run *run, struct attribution *attribution,
+static bool has_range(const GArray *frames, const char *name)
+{
+    for (guint i = 0; i < frames->len; i++)
+        if (shown_frame_at(frames, i)->kind == SHOWN_RANGE &&
+            shown_frame_at(frames, i)->name == name)
+            return true;
+    return false;
+}
+
+static void spell_out(const struct weighing *weighing, struct attribution *attribution,
                       const union stack_key *key, GArray *frames)
 {
     struct launch_place place = {key->site, key->capture_site, key->work};
     const GArray *leading = attribution_frames(attribution, &place);
 
+    for (unsigned bit = 0; key->started >> bit; bit++)
+        if (key->started >> bit & 1 &&
+            !has_range(leading, started_ranges_name(weighing->started, bit)))
+            append_frame(frames, SHOWN_RANGE, started_ranges_name(weighing->started, bit));
     g_array_append_vals(frames, leading->data, leading->len);
     restore_counters(frames, key->numbering);
     if (key->call)
-        append_frame(frames, SHOWN_CALL, run_text(run, key->call));
+        append_frame(frames, SHOWN_CALL, run_text(weighing->run, key->call));
     else
         append_frame(frames, SHOWN_NOTE, "[unknown launch]");
     if (key->work)
@@ -208,7 +226,7 @@ void flame_stacks(struct run *run, struct attribution *attribution, enum flame_w
     g_autoptr(Tally) tally = tally_new(&sums, TALLY_CAP, run->workers);
     g_autoptr(GHashTable) numberings =
         g_hash_table_new_full(hash_numbering, numberings_equal, g_free, NULL);
-    struct weighing weighing = {run, tally, numberings};
+    struct weighing weighing = {run, tally, numberings, started_ranges_new(run)};
 
     if (run->keep_counters)
         add_with_counters(&weighing, events[weight]);
@@ -222,7 +240,7 @@ void flame_stacks(struct run *run, struct attribution *attribution, enum flame_w
 
         g_array_set_size(frames, 0);
         if (stack->key) {
-            spell_out(run, attribution, stack->key, frames);
+            spell_out(&weighing, attribution, stack->key, frames);
         } else {
             run_warn(run,
                      "there are over %d distinct stacks; the rest are summed as " CATALOG_OTHER,
@@ -233,4 +251,5 @@ void flame_stacks(struct run *run, struct attribution *attribution, enum flame_w
                                     stack->weight, stack->count},
               data);
     }
+    started_ranges_free(weighing.started);
 }
