@@ -5,46 +5,9 @@ from contextlib import closing
 
 import pytest
 
+from foreign_traces import KERNEL, RUNTIME, call, global_id, nvtx, work, write_export
 from harness import cutrace
 from trace_rows import function_names, read_rows, scope_names
-
-RUNTIME, KERNEL = "CUPTI_ACTIVITY_KIND_RUNTIME", "CUPTI_ACTIVITY_KIND_KERNEL"
-STRING_COLUMNS = {"nameId", "textId", "demangledName", "shortName", "symbol", "module"}
-
-
-def global_id(pid, thread=0):
-    return 1 << 48 | pid << 24 | thread
-
-
-def call(start, name, correlation, pid=10, **columns):
-    row = {"start": start, "end": start + 5, "globalTid": global_id(pid, pid), "nameId": name}
-    return row | {"correlationId": correlation} | columns
-
-
-def work(start, correlation, pid=10, **columns):
-    row = {"start": start, "end": start + 50, "globalPid": global_id(pid), "deviceId": 0}
-    return row | {"streamId": 7, "correlationId": correlation} | columns
-
-
-def nvtx(kind, start, end, **columns):
-    return {"eventType": kind, "start": start, "end": end, "globalTid": global_id(10, 10)} | columns
-
-
-def write_export(path, tables):
-    """Each table gets just the columns that its rows use, and none gets an index."""
-    strings = {}
-    with closing(sqlite3.connect(path)) as database, database:
-        for table, rows in tables.items():
-            columns = sorted({column for row in rows for column in row})
-            database.execute(f"CREATE TABLE {table}({', '.join(columns)})")
-            for row in rows:
-                for column in STRING_COLUMNS & row.keys():
-                    row = row | {column: strings.setdefault(row[column], len(strings))}
-                marks = ", ".join("?" * len(columns))
-                database.execute(f"INSERT INTO {table} VALUES({marks})", [*map(row.get, columns)])
-        database.execute("CREATE TABLE StringIds(value, id)")
-        database.executemany("INSERT INTO StringIds VALUES(?, ?)", strings.items())
-    return path
 
 
 @pytest.fixture
@@ -140,7 +103,7 @@ def test_copies_memsets_and_allocations_use_our_numbering(convert):
     shapes = [row.shape for row in rows.gpu]
     assert [(s.copy_kind, s.source_kind, s.target_kind, s.fill_value) for s in shapes] == [
         (1, 1, 3, 0),
-        (2, 0, 0, 0),
+        (12, 0, 0, 0),
         (0, 0, 5, 255),
     ]
     assert rows.gpu[0].bytes == 2**33
@@ -173,12 +136,12 @@ def test_nvtx_of_every_style_is_read(convert):
     assert [row.name for row in rows.thread] == ["trainer"]
 
 
-def test_graphs_traced_as_wholes_are_reported_missing(convert):
+def test_graphs_traced_as_wholes_come_with_a_warning(convert):
     (rows,) = convert(
         {KERNEL: [work(0, 1, shortName="k")], "CUPTI_ACTIVITY_KIND_GRAPH_TRACE": [work(90, 2)]}
     )
     assert [(row.kind, row.text.split()[-1]) for row in rows.note] == [
-        (3, "--cuda-graph-trace=node")
+        (2, "--cuda-graph-trace=node")
     ]
 
 
