@@ -260,15 +260,16 @@ static void run_forks()
            3 * TICKS);
 }
 
-/* With no exit handlers, only the periodic flush can save the kernels. */
+/* With no exit handlers, the periodic flush saves the first kernels, and _exit's the last. */
 static void run_quick_exit()
 {
     constexpr int TICKS = 100;
     tick_on_own_stream(TICKS);
     std::this_thread::sleep_for(std::chrono::seconds(2));
+    tick_on_own_stream(TICKS);
     printf(R"({"kernels": {"tick_kernel": %d}})"
            "\n",
-           TICKS);
+           2 * TICKS);
     fflush(stdout);
     _exit(0);
 }

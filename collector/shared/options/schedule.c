@@ -39,14 +39,22 @@ const char *schedule_parse(const char *text, struct schedule *schedule)
     return schedule->active ? NULL : "a list that has active=N, with N above 0";
 }
 
+bool schedule_is_over(const struct schedule *schedule, int64_t step)
+{
+    int64_t cycle = schedule->wait + schedule->warmup + schedule->active;
+    int64_t first = schedule->skip_first - (schedule->skip_first_wait ? schedule->wait : 0);
+
+    return schedule->repeat && (step - first) / cycle >= schedule->repeat;
+}
+
 enum step_action schedule_action(const struct schedule *schedule, int64_t step)
 {
     int64_t cycle = schedule->wait + schedule->warmup + schedule->active;
 
-    if (step < schedule->skip_first)
+    if (step < schedule->skip_first || schedule_is_over(schedule, step))
         return STEP_SKIP;
     step += (schedule->skip_first_wait ? schedule->wait : 0) - schedule->skip_first;
-    if ((schedule->repeat && step / cycle >= schedule->repeat) || step % cycle < schedule->wait)
+    if (step % cycle < schedule->wait)
         return STEP_SKIP;
     return step % cycle < schedule->wait + schedule->warmup ? STEP_WARM_UP : STEP_RECORD;
 }

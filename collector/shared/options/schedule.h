@@ -1,6 +1,7 @@
 /* Which steps to record, with the meaning that torch.profiler.schedule gives these fields. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct schedule {
@@ -18,6 +19,9 @@ enum step_action {
 
 /* Reads "wait=5,warmup=1,active=3". Returns NULL, or what was expected instead. */
 const char *schedule_parse(const char *text, struct schedule *schedule);
+
+/* Whether neither this step nor any later one is recorded. */
+bool schedule_is_over(const struct schedule *schedule, int64_t step);
 
 /* Steps count from 0. */
 enum step_action schedule_action(const struct schedule *schedule, int64_t step);

@@ -26,6 +26,17 @@ static _Atomic int64_t last_wanted;
 static _Atomic bool has_graphs;
 static CUptiResult device_graphs_result;
 
+static bool may_record_again(void)
+{
+    const struct options *options = &settings.options;
+    int64_t elapsed = clock_ns(CLOCK_REALTIME) - settings.run_wall_start;
+
+    return !(session->channel->holds & HOLD_FAILED) &&
+           !(options->duration_ns && elapsed - options->delay_ns > options->duration_ns) &&
+           !(options->schedule.active &&
+             schedule_is_over(&options->schedule, session->steps_begun));
+}
+
 /* CUPTI misreports a graph that was instantiated while kernels were not traced, and before 13.1
  * Update 1 it gives graphs wrong correlation ids once tracing has been off:
  * https://forums.developer.nvidia.com/t/385813
@@ -33,13 +44,12 @@ static CUptiResult device_graphs_result;
  * https://docs.nvidia.com/cupti/release-notes/release-notes.html */
 static bool is_kept_for_graphs(void)
 {
-    return has_graphs && !settings.options.pause_cupti;
+    return has_graphs && !settings.options.pause_cupti && may_record_again();
 }
 
 static bool is_wanted(void)
 {
-    return session->channel->holds == 0 || session->warming_up ||
-           (is_kept_for_graphs() && !(session->channel->holds & HOLD_FAILED));
+    return session->channel->holds == 0 || session->warming_up || is_kept_for_graphs();
 }
 
 static bool change_state(enum activity_state from, enum activity_state to)
@@ -75,7 +85,7 @@ static void enable_work_kinds(void)
         if (!cupti_check(others[i], work_kinds[i].call, REPORT_LOSS,
                          "Copies or memsets are missing"))
             break;
-    if (has_graphs && !is_kept_for_graphs())
+    if (has_graphs && settings.options.pause_cupti)
         send_note(NULL, REPORT_WARNING,
                   "The program made a graph before this window, and --pause-cupti kept CUPTI from "
                   "following it. Its loops, copies and launches may be misreported.");

@@ -76,7 +76,7 @@ bool cupti_load(char *why_not, size_t size)
 {
     cupti.driver_version = driver_version_of(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD));
 
-    void *library = cupti.library = open_library(why_not, size);
+    void *library = open_library(why_not, size);
     if (library) {
 #define AS_LOOKUP(name) cupti.name = dlsym(library, #name);
         CUPTI_FUNCTIONS(AS_LOOKUP)

@@ -9,10 +9,11 @@
 #include "cupti_search/cupti_search.h"
 
 /* Those that an older libcupti may lack, and that are then NULL. */
-#define OPTIONAL_CUPTI_FUNCTIONS(X)   \
-    X(cuptiActivityEnableDeviceGraph) \
-    X(cuptiGetCallbackName)           \
-    X(cuptiGetDeviceId)               \
+#define OPTIONAL_CUPTI_FUNCTIONS(X)              \
+    X(cuptiActivityEnableDeviceGraph)            \
+    X(cuptiFinalize) /* only to be recognised */ \
+    X(cuptiGetCallbackName)                      \
+    X(cuptiGetDeviceId)                          \
     X(cuptiSubscribe_v2)
 
 #define AS_CUPTI_POINTER(name) __typeof__(name) *name;
@@ -20,7 +21,6 @@
 extern struct cupti_api {
     CUPTI_FUNCTIONS(AS_CUPTI_POINTER)
     OPTIONAL_CUPTI_FUNCTIONS(AS_CUPTI_POINTER)
-    void *library;
     uint32_t version;
     int driver_version; /* 0 if it is not known */
 } cupti;

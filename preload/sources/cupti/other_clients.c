@@ -7,6 +7,7 @@
 
 #include "../runtime.h"
 #include "fork_gate.h"
+#include "loader_error.h"
 #include "message.h"
 #include "send.h"
 #include "source.h"
@@ -76,8 +77,9 @@ static bool give_up_records(void)
 /* The function that `caller` would have reached without us. */
 static void *real_function(const char *name, const char *version, const void *caller)
 {
-    void *function = dlvsym(RTLD_NEXT, name, version),
-         *wrapper = dlvsym(RTLD_DEFAULT, name, version);
+    void *pending_error = loader_error_save();
+    void *function = dlvsym(RTLD_NEXT, name, version);
+    void *wrapper = dlvsym(RTLD_DEFAULT, name, version);
     void *scopes[] = {library_at(caller), dlopen(version, RTLD_LAZY | RTLD_NOLOAD)};
 
     for (size_t i = 0; i < COUNT_OF(scopes); i++) {
@@ -89,12 +91,8 @@ static void *real_function(const char *name, const char *version, const void *ca
             function = found;
         dlclose(scopes[i]);
     }
+    loader_error_restore(pending_error);
     return function;
-}
-
-static bool is_ours(const void *real, const char *name)
-{
-    return session->has_cupti && real == dlsym(cupti.library, name);
 }
 
 /* Exported only as NAME@libcupti.so.MAJOR, as the runtime's wrappers are; see exports.map. */
@@ -112,7 +110,7 @@ static CUptiResult register_buffers(__typeof__(cuptiActivityRegisterCallbacks) *
                                     CUpti_BuffersCallbackRequestFunc request,
                                     CUpti_BuffersCallbackCompleteFunc complete)
 {
-    if (is_ours(real, "cuptiActivityRegisterCallbacks") && give_up_records())
+    if (session->has_cupti && real == cupti.cuptiActivityRegisterCallbacks && give_up_records())
         tell(REPORT_LOSS, "Another profiler in the program, such as torch.profiler, took CUPTI's "
                           "records, so there are no GPU times from then on. " REMEDY);
     return real(request, complete);
@@ -120,7 +118,7 @@ static CUptiResult register_buffers(__typeof__(cuptiActivityRegisterCallbacks) *
 
 static CUptiResult finalize(__typeof__(cuptiFinalize) *real)
 {
-    if (is_ours(real, "cuptiFinalize")) {
+    if (session->has_cupti && real == cupti.cuptiFinalize) {
         give_up_records();
         session->gpu_times_explained = true;
         session->has_cupti = false;

@@ -31,6 +31,13 @@ def test_a_graph_made_before_the_windows_is_traced_rightly_in_each(tmp_path):
     assert {row["launch_call"] for row in rows(tmp_path, "gpu")} == {"cudaGraphLaunch"}
 
 
+def test_a_graph_keeps_cupti_on_only_while_another_window_may_open(tmp_path):
+    options = {"settings": {"ledger": tmp_path}, "step": "window", "steps": 1}
+    result, _ = run_case(tmp_path / "run", "graph_windows", 4, **options)
+    assert_whole_replays(result, 1)
+    assert simulator.ledger(tmp_path)["records"]["emitted"] < 4 * 2 * 4
+
+
 def test_pausing_cupti_despite_a_graph_is_a_choice_that_gets_a_warning(tmp_path):
     settings = {"ledger": tmp_path}
     options = {"capture_range": "window", "pause_cupti": 1}

@@ -83,7 +83,7 @@ def fork(machine: Machine) -> Findings:
 
 
 def quick_exit(machine: Machine) -> Findings:
-    """_exit: the periodic flush has saved the finished kernels"""
+    """_exit loses no finished kernel, though it runs no exit handler"""
     workload = machine.program("scenarios", "quick-exit")
     yield from verdicts.claims_hold(machine.trace("quick-exit", workload))
 

@@ -41,7 +41,7 @@ def beside_profiler(machine: Machine) -> Findings:
     is_told = any("--cupti off" in warning for warning in contested.summary["warnings"])
     yield Finding(
         0 < seen == launched or is_told,
-        f"torch.profiler saw {seen} of them, and the remedy was {'named' if is_told else 'not named'}",
+        f"torch.profiler saw {seen} of them; the remedy was {'' if is_told else 'not '}named",
     )
     ceded = trace_both("beside-profiler/no-cupti", CUTRACE_CUPTI="off")
     seen = ceded.claims["profiler_kernel_count"]
