@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from collections import Counter, defaultdict
+from unittest.mock import ANY
 
 import pytest
 
@@ -277,7 +278,8 @@ def test_fatal_error_is_announced_and_ends_all_callbacks(tmp_path):
     ],
 )
 def test_subscription_can_be_refused(tmp_path, settings, result):
-    assert Observed(tmp_path, STORM, **settings).log == [{"event": "subscribe", "result": result}]
+    seen = Observed(tmp_path, STORM, **settings)
+    assert seen.log == [{"event": "subscribe", "thread": ANY, "result": result}]
 
 
 def test_failing_call_runs_nothing(tmp_path):
