@@ -4,7 +4,8 @@
 #include <unistd.h>
 
 enum {
-    MAX_SEEN = 24
+    MAX_SEEN = 24,
+    RECENT_WINDOWS = 64,
 };
 
 #define CONTROL_PERIOD (50 * MILLISECONDS)
@@ -19,6 +20,7 @@ struct windows {
     uint32_t ever_held, ever_released;
     uint64_t opened; /* how many windows have been */
     int64_t opened_at, unwritten_since;
+    struct window_row recent[RECENT_WINDOWS];     /* closed ones, by number modulo the size */
     uint32_t first_correlation, last_correlation; /* in the latest window; 0 before its first */
 
     char *control_path;
@@ -61,6 +63,8 @@ static enum window_change change_hold(struct windows *windows, uint32_t hold, bo
     *(held ? &windows->ever_held : &windows->ever_released) |= hold;
     if (was_open && windows->holds) {
         write_until(windows, time);
+        windows->recent[windows->opened % RECENT_WINDOWS] =
+            (struct window_row){windows->opened_at, time - windows->opened_at};
         return WINDOW_CLOSED;
     }
     if (!was_open && !windows->holds) {
@@ -178,6 +182,17 @@ bool windows_may_have_launched(const struct windows *windows, uint32_t correlati
     return !windows->ever_held || (windows->first_correlation &&
                                    correlation - windows->first_correlation <=
                                        windows->last_correlation - windows->first_correlation);
+}
+
+bool windows_were_open_at(const struct windows *windows, int64_t time)
+{
+    if (!windows->ever_held || (windows_are_open(windows) && time >= windows->opened_at))
+        return true;
+    for (const struct window_row *window = windows->recent;
+         window < windows->recent + RECENT_WINDOWS; window++)
+        if (time >= window->start && time - window->start < window->duration)
+            return true;
+    return false;
 }
 
 static bool awaits_capture(const struct windows *windows)

@@ -33,6 +33,9 @@ bool windows_were_open_since(const struct windows *windows, uint64_t stamp);
 void windows_saw_launch(struct windows *windows, uint32_t correlation, int64_t start);
 bool windows_may_have_launched(const struct windows *windows, uint32_t correlation);
 
+/* For a time in the recent past. */
+bool windows_were_open_at(const struct windows *windows, int64_t time);
+
 /* What a trigger could have matched, for the note if it never does. */
 enum seen_kind {
     SEEN_RANGE,

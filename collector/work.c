@@ -101,6 +101,9 @@ void work_add_graph_node(struct gpu_work *work, const struct graph_node_record *
         remember_node(work, record->node, site);
 }
 
+_Static_assert((int)WORK_MIGRATION_HTOD == COPY_UNIFIED_HTOD,
+               "a copy's kind is stored as it comes");
+
 static shape_id shape_of(struct gpu_work *work, const struct gpu_record *record)
 {
     struct shape_row shape = {0};
@@ -121,6 +124,7 @@ static shape_id shape_of(struct gpu_work *work, const struct gpu_record *record)
         shape.source_device = record->memory.source_device;
         shape.target_device = record->memory.target_device;
         shape.fill_value = record->memory.fill_value;
+        shape.migration_cause = record->memory.migration_cause;
     }
     return tables_intern(work->tables, TABLE_SHAPE, &shape);
 }
@@ -225,6 +229,11 @@ void work_add(struct gpu_work *work, struct lane_reader *lane, const struct gpu_
     };
 
     set_times(work, &row, record->start, record->end, delivered);
+    if (record->kind == WORK_COPY && copy_is_migration(record->memory.copy_kind)) {
+        if (windows_were_open_at(work->windows, row.start)) /* it has no launch to tell */
+            write_row(work, &row);
+        return;
+    }
     if (write_if_matched(work, &row))
         return;
     if (work->held->len < MAX_HELD)

@@ -32,7 +32,7 @@ target_link_libraries(simulated_driver PkgConfig::GLIB)
 
 set(runtime runtime/calls.c runtime/kernels.c runtime/loader.c runtime/queries.c)
 set(cupti cupti/activity.c cupti/api_records.c cupti/buffers.c cupti/callbacks.c cupti/graphs.c
-    cupti/records.c)
+    cupti/migrations.c cupti/records.c)
 add_stand_in(simulated_runtime cudart 13 . ${runtime})
 add_stand_in(simulated_runtime12 cudart 12 cuda12 ${runtime})
 add_stand_in(simulated_cupti cupti 13 . ${cupti})

@@ -154,6 +154,13 @@ enum work_kind {
     WORK_SET
 };
 
+/* Kinds of copy that follow CUPTI's own. */
+enum {
+    WORK_MIGRATION_HTOD = 11,
+    WORK_MIGRATION_DTOH,
+    WORK_MIGRATION_DTOD,
+};
+
 struct gpu_record {
     struct record header;
     uint64_t start, end; /* as CUPTI gave them: nanoseconds, not ticks */
@@ -169,7 +176,7 @@ struct gpu_record {
         struct {
             uint64_t bytes;
             uint32_t source_device, target_device, fill_value;
-            uint8_t copy_kind, source_kind, target_kind;
+            uint8_t copy_kind, source_kind, target_kind, migration_cause;
         } memory;
     };
 };

@@ -23,7 +23,7 @@ static const struct {
 _Atomic enum activity_state cupti_activity = ACTIVITY_UNAVAILABLE;
 
 static _Atomic int64_t last_wanted;
-static _Atomic bool has_graphs;
+static _Atomic bool has_graphs, has_managed_memory, counts_migrations;
 static CUptiResult device_graphs_result;
 
 static bool may_record_again(void)
@@ -69,6 +69,15 @@ void cupti_keep_activity_on(void)
     last_wanted = clock_ns(CLOCK_MONOTONIC);
 }
 
+#define NO_MIGRATIONS "Migrations of unified memory are not recorded, and count as kernel time"
+
+static void enable_migrations(void)
+{
+    if (counts_migrations && cupti_activity_is_on())
+        cupti_check(cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER),
+                    "cuptiActivityEnable(UNIFIED_MEMORY_COUNTER)", REPORT_WARNING, NO_MIGRATIONS);
+}
+
 static void enable_work_kinds(void)
 {
     CUptiResult result = cupti.cuptiActivityEnable(work_kinds[0].kind);
@@ -85,6 +94,7 @@ static void enable_work_kinds(void)
         if (!cupti_check(others[i], work_kinds[i].call, REPORT_LOSS,
                          "Copies or memsets are missing"))
             break;
+    enable_migrations();
     if (has_graphs && settings.options.pause_cupti)
         send_note(NULL, REPORT_WARNING,
                   "The program made a graph before this window, and --pause-cupti kept CUPTI from "
@@ -118,6 +128,8 @@ static void stop_activity(void)
     }
     for (size_t i = 0; i < COUNT_OF(work_kinds); i++)
         result = cupti.cuptiActivityDisable(work_kinds[i].kind) ?: result;
+    if (counts_migrations)
+        result = cupti.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER) ?: result;
     finish_switching(ACTIVITY_OFF);
     cupti_check(result, "cuptiActivityDisable", REPORT_WARNING,
                 "CUPTI slowed the program outside the windows too");
@@ -145,6 +157,28 @@ void activity_expect_graph(void)
                     "Any graph that a kernel launches is missing");
     if (is_wanted())
         cupti_ensure_activity();
+}
+
+/* clang-format off */
+#define TRANSFER_COUNTER(direction)                                                    \
+    {.scope = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES,         \
+     .kind = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_##direction,    \
+     .enable = true}
+/* clang-format on */
+
+void activity_expect_migrations(void)
+{
+    CUpti_ActivityUnifiedMemoryCounterConfig counters[] = {
+        TRANSFER_COUNTER(HTOD), TRANSFER_COUNTER(DTOH), TRANSFER_COUNTER(DTOD)};
+
+    if (!session->has_cupti || cupti_activity == ACTIVITY_UNAVAILABLE ||
+        !cupti.cuptiActivityConfigureUnifiedMemoryCounter ||
+        atomic_exchange(&has_managed_memory, true))
+        return;
+    counts_migrations =
+        cupti_check(cupti.cuptiActivityConfigureUnifiedMemoryCounter(counters, COUNT_OF(counters)),
+                    "cuptiActivityConfigureUnifiedMemoryCounter", REPORT_WARNING, NO_MIGRATIONS);
+    enable_migrations();
 }
 
 void activity_begin(void)

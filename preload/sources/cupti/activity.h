@@ -22,6 +22,9 @@ void activity_follow_windows(void);
 /* Call before a graph is captured or instantiated, in a window or not. */
 void activity_expect_graph(void);
 
+/* Call when the program allocates managed memory. The counters cost nothing until then. */
+void activity_expect_migrations(void);
+
 void cupti_start_activity(void);
 
 /* A forked child must never call the CUPTI that its parent started. */

@@ -108,6 +108,9 @@ static void on_api(bool is_driver, CUpti_CallbackId callback, const CUpti_Callba
     bool entering = data->callbackSite == CUPTI_API_ENTER;
     if (unlikely(role == ROLE_BEGIN_CAPTURE || role == ROLE_INSTANTIATE) && entering)
         activity_expect_graph();
+    /* On leaving too: if it is the program's first call, CUPTI starts inside it. */
+    if (unlikely(form.call == CALL_cudaMallocManaged_v6000 || form.call == CALL_cuMemAllocManaged))
+        activity_expect_migrations();
     if (entering)
         enter_call(form, opener, data, frame);
 

@@ -9,11 +9,12 @@
 #include "cupti_search/cupti_search.h"
 
 /* Those that an older libcupti may lack, and that are then NULL. */
-#define OPTIONAL_CUPTI_FUNCTIONS(X)              \
-    X(cuptiActivityEnableDeviceGraph)            \
-    X(cuptiFinalize) /* only to be recognised */ \
-    X(cuptiGetCallbackName)                      \
-    X(cuptiGetDeviceId)                          \
+#define OPTIONAL_CUPTI_FUNCTIONS(X)               \
+    X(cuptiActivityConfigureUnifiedMemoryCounter) \
+    X(cuptiActivityEnableDeviceGraph)             \
+    X(cuptiFinalize) /* only to be recognised */  \
+    X(cuptiGetCallbackName)                       \
+    X(cuptiGetDeviceId)                           \
     X(cuptiSubscribe_v2)
 
 #define AS_CUPTI_POINTER(name) __typeof__(name) *name;

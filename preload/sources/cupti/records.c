@@ -17,6 +17,7 @@ typedef CUpti_ActivityKernel9 kernel_activity;
 typedef CUpti_ActivityMemcpy5 copy_activity;
 typedef CUpti_ActivityMemcpyPtoP4 peer_copy_activity;
 typedef CUpti_ActivityMemset4 set_activity;
+typedef CUpti_ActivityUnifiedMemoryCounter2 migration_activity;
 typedef CUpti_ActivityDevice4 device_activity;
 
 #define COMMON_FIELDS(from)                                                                     \
@@ -154,6 +155,37 @@ static void deliver_kernel(struct delivery *delivery, const kernel_activity *ker
         send_work(delivery, from_kernel(kernel), kernel->name);
 }
 
+/* No call or stream is behind one. Other counters come only if another client asked for them. */
+static void deliver_migration(struct delivery *delivery, const migration_activity *migration)
+{
+    struct gpu_record work = {.kind = WORK_COPY,
+                              .start = migration->start,
+                              .end = migration->end,
+                              .device = migration->dstId,
+                              .memory = {.bytes = migration->value,
+                                         .migration_cause = migration->flags,
+                                         .source_kind = CUPTI_ACTIVITY_MEMORY_KIND_MANAGED,
+                                         .target_kind = CUPTI_ACTIVITY_MEMORY_KIND_MANAGED}};
+
+    switch (migration->counterKind) {
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD:
+        work.memory.copy_kind = WORK_MIGRATION_HTOD;
+        break;
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH:
+        work.memory.copy_kind = WORK_MIGRATION_DTOH;
+        work.device = migration->srcId;
+        break;
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD:
+        work.memory.copy_kind = WORK_MIGRATION_DTOD;
+        work.memory.source_device = migration->srcId;
+        work.memory.target_device = migration->dstId;
+        break;
+    default:
+        return;
+    }
+    send_work(delivery, work, NULL);
+}
+
 static void deliver(struct delivery *delivery, const void *activity)
 {
     CUpti_ActivityKind kind = ((const CUpti_Activity *)activity)->kind;
@@ -172,6 +204,9 @@ static void deliver(struct delivery *delivery, const void *activity)
         break;
     case CUPTI_ACTIVITY_KIND_MEMSET:
         send_work(delivery, from_set(activity), NULL);
+        break;
+    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
+        deliver_migration(delivery, activity);
         break;
     case CUPTI_ACTIVITY_KIND_DEVICE:
         send_device(delivery->thread, activity);

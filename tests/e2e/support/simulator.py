@@ -21,6 +21,7 @@ SETTINGS = {
     "copy_kernels", "created_last", "drift_ppm", "fail_cupti", "fail_cupti_after", "late_flush_ms",
     "memset_kernels", "pool_leaks", "split_copies", "warn",
     "hopper", "lenient", "peer_timeout_ms", "small_copies",
+    "migration_bytes", "no_migration_counters",
 }  # fmt: skip
 
 

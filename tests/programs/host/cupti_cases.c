@@ -161,5 +161,20 @@ static void payload_ranges(UNUSED char **arguments)
     nvtxRangePop();
 }
 
-SCENARIOS(SCENARIO(graph_windows), SCENARIO(other_client), SCENARIO(two_cuptis),
-          SCENARIO(rare_calls), SCENARIO(many_strings), SCENARIO(payload_ranges))
+/* Two kernels before there is managed memory. Then three in a range called "window", and one more.
+ */
+static void managed_memory(UNUSED char **arguments)
+{
+    void *memory;
+
+    launch_and_wait(2);
+    REQUIRE(cudaMallocManaged(&memory, BYTES, cudaMemAttachGlobal) == cudaSuccess);
+    nvtxRangePushA("window");
+    launch_and_wait(3);
+    nvtxRangePop();
+    launch_and_wait(1);
+}
+
+SCENARIOS(SCENARIO(managed_memory), SCENARIO(graph_windows), SCENARIO(other_client),
+          SCENARIO(two_cuptis), SCENARIO(rare_calls), SCENARIO(many_strings),
+          SCENARIO(payload_ranges))

@@ -124,6 +124,9 @@ static void emit(const struct sim_operation *operation)
         driver->records->dropped++;
         unreported_drops++;
     }
+    if (operation->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL &&
+        enabled[CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER])
+        migrations_record(&reported, operation->end);
 }
 
 void activity_record(const struct sim_operation *operation)
@@ -236,6 +239,8 @@ EXPORT CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
                  "enable CONCURRENT_KERNEL: the kind KERNEL serialises the GPU");
     tool_require(tool_is_subscribed(), "subscribe before enabling activity");
     tool_require(buffers_registered(), "register buffer callbacks before enabling activity");
+    tool_require(kind != CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER || migrations_are_configured(),
+                 "configure the unified memory counters before enabling them");
     if (!record_size(kind))
         return CUPTI_ERROR_NOT_COMPATIBLE;
     if (!tool_attach())

@@ -46,6 +46,11 @@ void graphs_note_instantiation(uint32_t graph);
 /* Writes the one or two records that a node's work gives, and returns how many. */
 size_t graphs_as_reported(const struct sim_operation *operation, struct sim_operation reported[2]);
 
+/* migrations.c */
+bool migrations_are_configured(void);
+/* Records what CUDA_SIM_MIGRATION_BYTES makes a kernel move. `reported` has the records' times. */
+void migrations_record(const struct sim_operation *reported, uint64_t ready_at);
+
 /* records.c */
 union record {
     CUpti_Activity header;
@@ -53,6 +58,7 @@ union record {
     CUpti_ActivityMemcpy6 copy;
     CUpti_ActivityMemcpyPtoP4 peer_copy;
     CUpti_ActivityMemset4 fill;
+    CUpti_ActivityUnifiedMemoryCounter3 migration;
     CUpti_ActivityDevice5 device;
     CUpti_ActivityAPI api;
     CUpti_ActivityExternalCorrelation external;
