@@ -32,6 +32,7 @@ static const struct {
     {KERNEL_CUSTOM_COLLECTIVE, "*[_:]ep::*dispatch*"},
     {KERNEL_CUSTOM_COLLECTIVE, "*[_:]ep::*combine*"},
     /* TensorRT-LLM's and FlashInfer's exchange of tokens. */
+    {KERNEL_COMPUTE, "*moeA2APrepare*"},
     {KERNEL_CUSTOM_COLLECTIVE, "*moeA2A*DispatchKernel"},
     {KERNEL_CUSTOM_COLLECTIVE, "*moeA2A*CombineKernel"},
     /* NVSHMEM. Its barriers are in no namespace. */

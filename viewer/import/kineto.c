@@ -19,11 +19,12 @@ struct kineto {
     struct capture *capture;
     struct kineto_processes *processes;
     struct jax *jax;
-    bool is_split, is_jax; /* what an earlier reading found */
-    GHashTable *commands;  /* string ids, by pid */
-    GArray *devices;       /* struct device_row */
-    GHashTable *unread;    /* the categories of GPU work that have been noted */
-    bool timed_by_op;      /* has the autograd profiler's "CUDA functions" */
+    bool is_jax; /* this and the next are what earlier readings found */
+    enum file_layout layout;
+    GHashTable *commands; /* string ids, by pid */
+    GArray *devices;      /* struct device_row */
+    GHashTable *unread;   /* the categories of GPU work that have been noted */
+    bool timed_by_op;     /* has the autograd profiler's "CUDA functions" */
 };
 
 /* Events are chosen by category alone: gpu_user_annotation, cuda_sync and cuda_profiler_range look
@@ -148,8 +149,9 @@ static void read_metadata(struct kineto *kineto, const struct kineto_record *rec
 /* Whether the file has turned out to be of another layout than it is being read as. */
 static bool needs_rereading(const struct kineto *kineto)
 {
-    return jax_is_recognised(kineto->jax) ? !kineto->is_jax
-                                          : kineto_processes_need_split(kineto->processes);
+    return jax_is_recognised(kineto->jax)
+               ? !kineto->is_jax
+               : kineto_processes_layout(kineto->processes) != kineto->layout;
 }
 
 /* False for an event that is of no use. */
@@ -218,7 +220,7 @@ static void read_identity(struct kineto *kineto, const struct kineto_record *roo
     int64_t world_size = record_integer(root, FIELD_WORLD_SIZE, 0);
 
     process->world_size = CLAMP(world_size, 0, INT32_MAX);
-    if (kineto->is_split)
+    if (kineto->layout != LAYOUT_ONE_PROCESS)
         return;
     process->rank = CLAMP(rank, -1, INT32_MAX);
     process->host = kineto_string(kineto->capture, root, FIELD_HOST);
@@ -233,7 +235,7 @@ static void read_root(struct kineto *kineto, const struct kineto_record *root,
 
     if (row->start < YEAR_2001 && base > 0 && base < TRACE_MAX_TIME)
         row->wall_offset = base;
-    if (kineto->is_split || capture->is_our_export) {
+    if (kineto->layout != LAYOUT_ONE_PROCESS || capture->is_our_export) {
         g_autofree char *clock = g_strdup_printf("imported from %" PRId64, row->wall_offset);
         row->clock = catalog_string(capture->catalog, clock, -1);
     }
@@ -304,11 +306,14 @@ static bool read_once(struct kineto *kineto, const char *path, bool *again, GErr
     kineto->unread = unread;
     kineto->devices = devices;
     kineto->processes = kineto_processes_new(
-        kineto->capture, kineto->is_jax ? SOURCE_JAX : SOURCE_PYTORCH, kineto->is_split);
+        kineto->capture, kineto->is_jax ? SOURCE_JAX : SOURCE_PYTORCH, kineto->layout);
 
     bool done = kineto_json_read(path, read_record, kineto, &cut, error);
     *again = done && needs_rereading(kineto);
     done = done && (*again || conclude(kineto, path, cut, error));
+    kineto->is_jax = jax_is_recognised(kineto->jax);
+    kineto->layout =
+        kineto->is_jax ? LAYOUT_ONE_PROCESS : kineto_processes_layout(kineto->processes);
     kineto_processes_free(kineto->processes);
     return done;
 }
@@ -321,12 +326,10 @@ bool kineto_read(const char *path, struct capture *capture, GError **error)
     struct kineto kineto = {.capture = capture, .jax = jax};
     bool again;
 
-    if (!read_once(&kineto, path, &again, error))
-        return false;
-    if (!again)
-        return true;
-    capture_reset(capture);
-    kineto.is_jax = jax_is_recognised(jax);
-    kineto.is_split = !kineto.is_jax;
-    return read_once(&kineto, path, &again, error);
+    while (read_once(&kineto, path, &again, error)) {
+        if (!again)
+            return true;
+        capture_reset(capture);
+    }
+    return false;
 }

@@ -23,15 +23,14 @@ struct recent_call {
 struct kineto_processes {
     struct capture *capture;
     enum process_source source;
-    bool split, needs_split, too_many, pid_is_known;
+    enum file_layout layout;
+    bool split, too_many, pid_is_known;
     GPtrArray *members;
     GHashTable *by_key;
 
-    /* Without labels, GPU work has only its device for a pid. Files that were joined end to end
-     * show its owner by their order. In any other order, only its correlation id can. */
     struct member *latest, *latest_caller;
     struct recent_call *recent_calls;
-    bool is_interleaved, ids_collide, has_orphans;
+    bool ids_collide, has_orphans;
 };
 
 static void member_free(void *member)
@@ -41,13 +40,15 @@ static void member_free(void *member)
 }
 
 struct kineto_processes *kineto_processes_new(struct capture *capture, enum process_source source,
-                                              bool split)
+                                              enum file_layout layout)
 {
+    bool split = layout != LAYOUT_ONE_PROCESS;
     struct kineto_processes *processes = g_new(struct kineto_processes, 1);
 
     *processes = (struct kineto_processes){
         capture,
         source,
+        layout,
         split,
         .members = g_ptr_array_new_with_free_func(member_free),
         .by_key = g_hash_table_new(g_str_hash, g_str_equal),
@@ -110,15 +111,16 @@ static void learn_only_pid(struct kineto_processes *processes, const struct kine
     if (processes->pid_is_known && !is_call)
         return;
     if (!record_number(record, FIELD_PID, 0, &pid)) {
-        processes->needs_split |= kineto_label_length(record_text(record, FIELD_PID)) > 0;
+        if (kineto_label_length(record_text(record, FIELD_PID)))
+            processes->layout = LAYOUT_END_TO_END;
         return;
     }
     if (pid < 0)
         return;
-    if (only->made_calls)
-        processes->needs_split |= pid != only->process->row.pid;
-    else
+    if (!only->made_calls)
         only->process->row.pid = pid;
+    else if (pid != only->process->row.pid)
+        processes->layout = LAYOUT_END_TO_END;
     processes->pid_is_known = true;
     only->made_calls |= is_call;
 }
@@ -133,7 +135,8 @@ static void follow_call(struct kineto_processes *processes, struct member *calle
 {
     struct recent_call *recent = recent_call(processes, correlation);
 
-    processes->is_interleaved |= caller->made_calls && caller != processes->latest_caller;
+    if (caller->made_calls && caller != processes->latest_caller)
+        processes->layout = LAYOUT_INTERLEAVED;
     processes->ids_collide |=
         correlation && recent->correlation == correlation && recent->caller != caller;
     *recent = (struct recent_call){correlation, caller};
@@ -145,7 +148,8 @@ static void follow_call(struct kineto_processes *processes, struct member *calle
 static struct member *guess_member(struct kineto_processes *processes,
                                    const struct import_item *item)
 {
-    if (item->type == ITEM_GPU && processes->is_interleaved && item->gpu.correlation) {
+    if (item->type == ITEM_GPU && processes->layout == LAYOUT_INTERLEAVED &&
+        item->gpu.correlation) {
         const struct recent_call *recent = recent_call(processes, item->gpu.correlation);
         if (recent->correlation == item->gpu.correlation)
             return recent->caller;
@@ -191,10 +195,9 @@ void kineto_processes_describe(struct kineto_processes *processes,
 {
     struct capture *capture = processes->capture;
 
-    if (!processes->split) {
-        processes->needs_split |= capture->is_our_export;
-        processes->pid_is_known = true;
-    }
+    if (!processes->split && capture->is_our_export)
+        processes->layout = LAYOUT_END_TO_END;
+    processes->pid_is_known = true;
     capture->is_our_export = true;
     processes->latest = processes->split ? member_named(processes, record) : only_member(processes);
 
@@ -206,9 +209,9 @@ void kineto_processes_describe(struct kineto_processes *processes,
     row->host = kineto_string(capture, record, FIELD_OWN_HOST);
 }
 
-bool kineto_processes_need_split(const struct kineto_processes *processes)
+enum file_layout kineto_processes_layout(const struct kineto_processes *processes)
 {
-    return processes->needs_split;
+    return processes->layout;
 }
 
 static int compare_labels(const void *left, const void *right)
@@ -247,7 +250,8 @@ bool kineto_processes_finish(struct kineto_processes *processes, GError **error)
                     CAPTURE_MAX_PROCESSES);
         return false;
     }
-    if (processes->is_interleaved && (processes->ids_collide || processes->has_orphans))
+    if (processes->layout == LAYOUT_INTERLEAVED &&
+        (processes->ids_collide || processes->has_orphans))
         capture_note(
             processes->capture, NOTE_LOSS,
             "the imported trace mixes the events of several processes and does not say whose "

@@ -5,11 +5,18 @@
 #include "capture.h"
 #include "kineto_record.h"
 
+/* Without labels, GPU work has only its device for a pid. Files that were joined end to end show
+ * its owner by their order. In any other order, only its correlation id can. */
+enum file_layout {
+    LAYOUT_ONE_PROCESS,
+    LAYOUT_END_TO_END, /* or with labels */
+    LAYOUT_INTERLEAVED,
+};
+
 struct kineto_processes;
 
-/* Unless `split`, every event is given to one process. */
 struct kineto_processes *kineto_processes_new(struct capture *capture, enum process_source source,
-                                              bool split);
+                                              enum file_layout layout);
 void kineto_processes_free(struct kineto_processes *processes);
 
 /* For an event and the item made of it. Never NULL. */
@@ -25,8 +32,8 @@ struct capture_process *kineto_process_named(struct kineto_processes *processes,
 void kineto_processes_describe(struct kineto_processes *processes,
                                const struct kineto_record *record);
 
-/* Whether the file, not yet split, has shown that it should be. */
-bool kineto_processes_need_split(const struct kineto_processes *processes);
+/* The one that it was made with, unless the events have shown a later one. */
+enum file_layout kineto_processes_layout(const struct kineto_processes *processes);
 
 /* Gives out ranks, once the file is read. False, with an error, if there are too many. */
 bool kineto_processes_finish(struct kineto_processes *processes, GError **error);

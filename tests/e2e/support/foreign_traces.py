@@ -51,11 +51,10 @@ def event(category, name, start, duration, pid=500, tid=500, **args):
 
 def launched(kernel, start, duration, correlation, pid=500, gpu_pid=0, call="cudaLaunchKernel"):
     """A call of 5 us, and its kernel 10 us after it began."""
+    link = {"correlation": correlation}
     return [
-        event("cuda_runtime", call, start, 5, pid, correlation=correlation),
-        event(
-            "kernel", kernel, start + 10, duration, gpu_pid, 7, device=0, correlation=correlation
-        ),
+        event("cuda_runtime", call, start, 5, pid, **link),
+        event("kernel", kernel, start + 10, duration, gpu_pid, 7, device=0, **link),
     ]
 
 

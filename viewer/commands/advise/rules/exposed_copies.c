@@ -20,8 +20,7 @@ static void explain(const struct rule_totals *totals, struct finding *finding)
     double bytes = (double)totals->sum.size;
 
     finding->evidence = g_strdup_printf(
-        "%s cop%s moved %s in %s, at %s. What is at stake is the part with no kernel beside it, "
-        "less what pinned memory would save.",
+        "%s cop%s moved %s in %s, at %s. What is at stake is the part with no kernel beside it.",
         COUNT(cost->count), cost->count == 1 ? "y" : "ies", human_bytes(bytes).text,
         TIME(cost->total_ns), human_rate(1e9 * bytes / (double)MAX(cost->total_ns, 1)).text);
     finding->remedy = g_strdup(

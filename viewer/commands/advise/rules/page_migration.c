@@ -25,11 +25,12 @@ static void explain(const struct rule_totals *totals, struct finding *finding)
     const struct cost *cost = &finding->cost;
     int64_t evictions = totals->sum.aside.count;
 
-    finding->evidence = g_strdup_printf(
-        "%s migration%s moved %s of unified memory on demand, in %s. Whatever touched a page, "
-        "kernel or host, stood still until it came.",
-        COUNT(cost->count), PLURAL(cost->count), human_bytes((double)totals->sum.size).text,
-        TIME(cost->total_ns));
+    finding->evidence =
+        g_strdup_printf("%s migration%s moved %s of unified memory on demand, in %s. Whatever "
+                        "touched a page stood still until it came. Brief gaps between them, in "
+                        "which the host takes the faults, are at stake too.",
+                        COUNT(cost->count), PLURAL(cost->count),
+                        human_bytes((double)totals->sum.size).text, TIME(cost->total_ns));
     finding->remedy = g_strdup(
         evictions > cost->count / 10
             ? "Pages are being evicted, so the data does not fit the GPU. Work on it in parts that "

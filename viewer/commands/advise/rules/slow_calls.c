@@ -38,26 +38,31 @@ static bool loads_code(const char *call)
     return strstr(call, "ModuleLoad") || strstr(call, "LibraryLoad") || strstr(call, "Link");
 }
 
+static double usual_ns(const struct rule_totals *totals, const char *call)
+{
+    double median = call_times_median(totals->call_times, call);
+
+    return launches_kernel(call) ? MIN(median, SLOWEST_USUAL_LAUNCH_NS) : median;
+}
+
 static bool holds(const struct entry *entry, const struct rule_totals *totals)
 {
-    double usual_ns = call_times_median(totals->call_times, entry->name);
-
-    if (launches_kernel(entry->name))
-        usual_ns = MIN(usual_ns, SLOWEST_USUAL_LAUNCH_NS);
     return loads_code(entry->name) ||
-           (double)entry->cost.total_ns >= TIMES_USUAL * usual_ns * (double)entry->cost.count;
+           (double)entry->cost.total_ns >=
+               TIMES_USUAL * usual_ns(totals, entry->name) * (double)entry->cost.count;
 }
 
 static void explain(const struct rule_totals *totals, struct finding *finding)
 {
     const struct cost *cost = &finding->cost;
     const char *worst = totals->heaviest->name;
+    g_autofree char *usual =
+        g_strdup_printf(" A usual %s takes %s.", worst, TIME(usual_ns(totals, worst)));
 
-    finding->evidence = g_strdup_printf(
-        "The GPU waited for %s call%s that took %s%s. The median %s takes %s.", COUNT(cost->count),
-        PLURAL(cost->count), TIME((double)cost->total_ns / cost->count),
-        cost->count == 1 ? "" : " on average", worst,
-        TIME(call_times_median(totals->call_times, worst)));
+    finding->evidence =
+        g_strdup_printf("The GPU waited for %s call%s that took %s%s.%s", COUNT(cost->count),
+                        PLURAL(cost->count), TIME((double)cost->total_ns / cost->count),
+                        cost->count == 1 ? "" : " on average", loads_code(worst) ? "" : usual);
     finding->remedy = g_strdup(
         launches_kernel(worst) || loads_code(worst)
             ? "CUDA loads a kernel at its first use, and compiles it then if it was not built for "

@@ -1,3 +1,4 @@
+#include "analysis/collective_kind.h"
 #include "base/stats.h"
 #include "commands/advise/rules/rule.h"
 
@@ -68,11 +69,27 @@ static bool holds(const struct entry *entry, const struct rule_totals *totals)
            totals->breakdown->total.span_ns / totals->sum.cost.count <= OFTEN_NS;
 }
 
+static const char *remedy_for(const char *kernel)
+{
+    const struct collective_kind *kind = collective_kind_of_name(kernel);
+
+    if (kernel_class_of_name(kernel) == KERNEL_NCCL)
+        return "Send fewer and larger ones: flatten the tensors into buckets, as "
+               "DistributedDataParallel does, or group the calls (ncclGroupStart), and let them "
+               "run "
+               "beside the compute.";
+    if (kind && g_str_equal(kind->name, "AllReduce"))
+        return "Each layer waits for these, so they cannot be merged. Fuse them with the next "
+               "kernel "
+               "(all-reduce with RMSNorm), write straight into their buffer to spare any copies "
+               "around them, or split the model over fewer GPUs.";
+    return "Split the batch in two, so that one half computes while the other communicates, or "
+           "spread the model over fewer GPUs.";
+}
+
 static void explain(const struct rule_totals *totals, struct finding *finding)
 {
     const struct cost *cost = &finding->cost;
-    bool is_custom = kernel_class_of_name(totals->heaviest->name) != KERNEL_NCCL;
-
     const struct cost *staging = &totals->sum.aside;
     g_autofree char *copies = g_strdup_printf(" The %s copies around them took another %s.",
                                               COUNT(staging->count), TIME(staging->total_ns));
@@ -81,13 +98,7 @@ static void explain(const struct rule_totals *totals, struct finding *finding)
         "%s collectives took %s, or %s each, and for %s of that nothing computed.%s",
         COUNT(cost->count), TIME(cost->total_ns), TIME((double)cost->total_ns / cost->count),
         TIME(cost->at_stake_ns), staging->count ? copies : "");
-    finding->remedy = g_strdup(
-        is_custom ? "Each layer waits for these, so they cannot be merged. Fuse them with the next "
-                    "kernel (all-reduce with RMSNorm), write straight into their buffer to spare "
-                    "any copies around them, or split the model over fewer GPUs."
-                  : "Send fewer and larger ones: flatten the tensors into buckets, as "
-                    "DistributedDataParallel does, or group the calls (ncclGroupStart), and let "
-                    "them run beside the compute.");
+    finding->remedy = g_strdup(remedy_for(totals->heaviest->name));
 }
 
 const struct rule rule_small_collectives = {
