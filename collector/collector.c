@@ -87,7 +87,9 @@ static void make_parts(struct collector *collector)
     parts->windows = windows_new(tables, parts->facts, channel, process, parts->now);
     parts->ranges = ranges_new(tables, parts->facts, parts->lanes, parts->windows);
     parts->autograd = autograd_new(tables, parts->ranges);
-    parts->work = work_new(tables, parts->facts, parts->lanes, parts->windows, process->start);
+    parts->library_calls = library_calls_new(tables, parts->facts, parts->ranges);
+    parts->work = work_new(tables, parts->facts, parts->lanes, parts->windows, parts->library_calls,
+                           process->start);
     parts->clock = tick_clock_new(channel->ticks_are_tsc);
     parts->calls = (struct call_reader){tables, parts->lanes, parts->ranges, parts->clock};
 }
@@ -117,6 +119,7 @@ void collector_free(struct collector *collector)
     struct parts *parts = &collector->parts;
 
     work_free(parts->work);
+    library_calls_free(parts->library_calls);
     autograd_free(parts->autograd);
     ranges_free(parts->ranges);
     tensors_free(parts->tensors);
@@ -187,6 +190,7 @@ static bool compact_catalog(struct collector *collector)
 
     bool all_fitted = !catalog_copier_refused(copier);
     autograd_move(parts->autograd, copier);
+    library_calls_move(parts->library_calls, copier);
     work_move_launches(parts->work, copier);
     catalog_copier_free(copier);
     catalog_free(parts->tables.catalog);

@@ -25,6 +25,8 @@ union any_record {
     struct tensor_record tensor;
     struct node_record node;
     struct wait_record wait;
+    struct product_record product;
+    struct collective_record collective;
     char bytes[MAX_RECORD_BYTES + 2];
 };
 
@@ -46,6 +48,8 @@ static const uint32_t minimum_sizes[RECORD_KINDS] = {
     [RECORD_NOTE] = offsetof(struct note_record, text),
     [RECORD_HOLD] = sizeof(struct hold_record),
     [RECORD_STEP] = sizeof(struct step_record),
+    [RECORD_PRODUCT] = sizeof(struct product_record),
+    [RECORD_COLLECTIVE] = sizeof(struct collective_record),
     [RECORD_TENSOR] = sizeof(struct tensor_record),
     [RECORD_NODE_MADE] = sizeof(struct node_record),
     [RECORD_NODE_RUNNING] = sizeof(struct node_record),
@@ -74,6 +78,7 @@ static void define_native_frame(struct parts *parts, struct lane_reader *lane,
                               .offset = (int64_t)record->offset};
     symbols_open_module(parts->symbols, record->path,
                         catalog_text(parts->tables.catalog, module.path), build_id);
+    library_calls_check_module(parts->library_calls, record->path);
     define_frame(parts, lane, record->header.slot, &frame);
 }
 
@@ -111,6 +116,7 @@ static void define_stack(struct parts *parts, struct lane_reader *lane,
 static void end_thread(struct parts *parts, struct lane_reader *lane, int64_t time)
 {
     ranges_abandon(parts->ranges, lane, time);
+    library_calls_end(parts->library_calls, lane);
     lane_end_thread(parts->lanes, lane, parts->now);
 }
 
@@ -132,6 +138,7 @@ static void add_call(struct parts *parts, struct lane_reader *lane,
         work_add_launch(parts->work, &row, record->marks & MARK_AWAITED);
     if (record->marks & MARK_ALIAS)
         return;
+    library_calls_add_call(parts->library_calls, lane, record);
     windows_saw(parts->windows, SEEN_CALL, row.name);
     if (record->effect >= EFFECT_ALLOCATE && row.result == 0)
         allocations_follow(parts->allocations, record, &row);
@@ -142,6 +149,7 @@ static void add_call(struct parts *parts, struct lane_reader *lane,
 static void add_graph_node(struct parts *parts, const struct lane_reader *lane,
                            const struct graph_node_record *record)
 {
+    library_calls_add_graph_node(parts->library_calls, lane, record);
     work_add_graph_node(parts->work, record,
                         record->original ? 0 : ranges_site(parts->ranges, lane, &record->origin));
 }
@@ -233,6 +241,12 @@ static void dispatch(struct parts *parts, struct lane_reader *lane, const union 
     case RECORD_WAIT:
         lane->wait_stack = lane_stack(lane, record->wait.stack);
         return;
+    case RECORD_PRODUCT:
+        return library_calls_begin_product(parts->library_calls, lane, &record->product);
+    case RECORD_COLLECTIVE:
+        return library_calls_add_collective(parts->library_calls, lane, &record->collective);
+    case RECORD_LIBRARY_END:
+        return library_calls_end(parts->library_calls, lane);
     case RECORD_PADDING:
     case RECORD_KINDS:
         return;

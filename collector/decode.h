@@ -21,6 +21,7 @@ struct parts {
     struct windows *windows;
     struct ranges *ranges;
     struct autograd *autograd;
+    struct library_calls *library_calls;
     struct gpu_work *work;
     struct call_reader calls;
 

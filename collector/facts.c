@@ -184,6 +184,8 @@ void facts_add_report(struct facts *facts, enum report_kind kind, const char *te
             !facts->no_gpu_times)
             facts->no_gpu_times = g_strdup(text);
         facts_note(facts, NOTE_NO_GPU_TIMES, text);
+    } else if (kind == REPORT_INFO) {
+        facts_note(facts, NOTE_INFO, text);
     } else {
         facts_note(facts, kind == REPORT_LOSS ? NOTE_LOSS : NOTE_WARNING, text);
     }

@@ -236,6 +236,17 @@ void ranges_pop(struct ranges *ranges, struct lane_reader *lane, uint64_t domain
     leave_scope(ranges, stack, depth);
 }
 
+void ranges_set_collective(struct ranges *ranges, const struct lane_reader *lane,
+                           collective_id collective, int64_t number)
+{
+    GArray *stack = stack_of(ranges, lane);
+
+    if (stack->len) {
+        range_at(stack, stack->len - 1)->row.collective = collective;
+        range_at(stack, stack->len - 1)->row.collective_number = number;
+    }
+}
+
 static bool has_room_in_scope(const GArray *stack)
 {
     guint started = 0;

@@ -19,6 +19,10 @@ void ranges_mark(struct ranges *ranges, struct lane_reader *lane, const struct r
                  int64_t time);
 void ranges_step(struct ranges *ranges, struct lane_reader *lane, int64_t number, int64_t time);
 
+/* Of the lane's innermost range, which is one of NCCL's calls. */
+void ranges_set_collective(struct ranges *ranges, const struct lane_reader *lane,
+                           collective_id collective, int64_t number);
+
 /* The thread has ended with these still pushed. */
 void ranges_abandon(struct ranges *ranges, struct lane_reader *lane, int64_t time);
 

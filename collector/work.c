@@ -20,6 +20,7 @@ struct gpu_work {
     struct facts *facts;
     struct lane_table *lanes;
     struct windows *windows;
+    const struct library_calls *library_calls;
     int64_t process_start;
     bool any_untimed;
     int64_t skew; /* the most by which work has seemed to precede its launch */
@@ -38,7 +39,8 @@ struct gpu_work {
 };
 
 struct gpu_work *work_new(struct tables *tables, struct facts *facts, struct lane_table *lanes,
-                          struct windows *windows, int64_t process_start)
+                          struct windows *windows, const struct library_calls *library_calls,
+                          int64_t process_start)
 {
     struct gpu_work *work = g_new0(struct gpu_work, 1);
 
@@ -46,6 +48,7 @@ struct gpu_work *work_new(struct tables *tables, struct facts *facts, struct lan
     work->facts = facts;
     work->lanes = lanes;
     work->windows = windows;
+    work->library_calls = library_calls;
     work->process_start = process_start;
     work->join = join_new();
     work->held = g_array_new(FALSE, FALSE, sizeof(struct gpu_row));
@@ -153,8 +156,9 @@ static void set_times(struct gpu_work *work, struct gpu_row *row, uint64_t start
     }
 }
 
-static void write_row(struct gpu_work *work, const struct gpu_row *row)
+static void write_row(struct gpu_work *work, struct gpu_row *row)
 {
+    library_calls_describe(work->library_calls, row);
     work->any_untimed |= row->flags & GPU_UNTIMED;
     tables_add(work->tables, TABLE_GPU, row);
 }
@@ -202,7 +206,7 @@ static bool write_if_matched(struct gpu_work *work, struct gpu_row *row)
     return true;
 }
 
-static void write_unmatched(struct gpu_work *work, const struct gpu_row *row)
+static void write_unmatched(struct gpu_work *work, struct gpu_row *row)
 {
     if (windows_may_have_launched(work->windows, row->correlation))
         write_row(work, row);

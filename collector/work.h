@@ -2,10 +2,12 @@
 #pragma once
 
 #include "lanes.h"
+#include "library_calls.h"
 #include "windows.h"
 
 struct gpu_work *work_new(struct tables *tables, struct facts *facts, struct lane_table *lanes,
-                          struct windows *windows, int64_t process_start);
+                          struct windows *windows, const struct library_calls *library_calls,
+                          int64_t process_start);
 void work_free(struct gpu_work *work);
 
 void work_add_launch(struct gpu_work *work, const struct call_row *call, bool awaited);

@@ -114,6 +114,11 @@ int range_pop(const struct text *domain)
     return level;
 }
 
+bool range_is_recorded(const struct pushed_ranges *open)
+{
+    return open->count && !open->excess && open->ranges[open->count - 1].traits & RANGE_RECORDED;
+}
+
 uint64_t range_start(const struct text *domain, const struct text *name)
 {
     static _Atomic uint64_t ranges_started;

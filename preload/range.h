@@ -2,6 +2,8 @@
  * ranges that were open before it. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "channel/records.h"
 
 struct text;
@@ -21,6 +23,9 @@ struct pushed_ranges {
  * pop return the level, from 0, or a negative number, as NVTX's do. */
 int range_push(const struct text *domain, const struct text *name);
 int range_pop(const struct text *domain);
+
+/* Whether the collector has been told of the innermost one. */
+bool range_is_recorded(const struct pushed_ranges *open);
 
 uint64_t range_start(const struct text *domain, const struct text *name);
 void range_end(uint64_t id);

@@ -45,6 +45,15 @@ static inline void send_commit(struct thread *thread, struct record *header, uin
     ring_commit(&thread->writer, header->size);
 }
 
+/* Ends what a RECORD_PRODUCT or RECORD_COLLECTIVE began. */
+static inline void send_library_end(struct thread *thread)
+{
+    struct record *record = send_reserve_closing(thread, RECORD_LIBRARY_END, sizeof *record);
+
+    if (record)
+        send_commit(thread, record, 0);
+}
+
 /* Counts a call, range or mark that could not be recorded. Needs no thread. */
 void send_count_drop(void);
 

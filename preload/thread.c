@@ -139,6 +139,8 @@ static struct thread *claim_lane(struct channel *channel, const struct thread *o
     thread->nested = NULL;
     thread->exit_rounds = 0;
     thread->ranges.count = thread->ranges.excess = 0;
+    thread->product_frame = NULL;
+    thread->nccl = (struct nccl_state){0};
     if (outer) {
         thread->stack_limit = outer->stack_limit;
         thread->stack_low = outer->stack_low;

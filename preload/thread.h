@@ -7,6 +7,7 @@
 #include "range.h"
 #include "session.h"
 #include "slot_cache.h"
+#include "sources/nccl.h"
 #include "stack/backward.h"
 #include "stack/native.h"
 #include "stack/python.h"
@@ -34,6 +35,8 @@ struct thread {
     uintptr_t stack_low, stack_high, stack_limit;
 
     struct backward_state backward;
+    const void *product_frame; /* of the wrapper of the cuBLAS call in progress, or NULL */
+    struct nccl_state nccl;
     bool call_named[CALLS];
     struct pushed_ranges ranges;
     uint64_t texts[CACHED_TEXT_SLOTS];

@@ -8,11 +8,7 @@
 
 #define CALLER __builtin_return_address(0)
 
-/* Defines a function that is exported only as NAME@libcudart.so.MAJOR; see exports.map. */
-#define VERSIONED(type, name, major, ...)                                         \
-    __asm__(".symver wrap_" #name "_" #major ", " #name "@libcudart.so." #major); \
-    EXPORT type wrap_##name##_##major(__VA_ARGS__);                               \
-    type wrap_##name##_##major(__VA_ARGS__)
+#define VERSIONED(...) VERSIONED_IN(libcudart, __VA_ARGS__)
 
 /* EACH(f, t, a, b) is f(t, a), f(t, b). */
 /* clang-format off */

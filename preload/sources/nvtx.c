@@ -145,6 +145,26 @@ NAMED_FORMS(void, mark, )
 NAMED_FORMS(nvtxRangeId_t, start, return )
 NAMED_FORMS(int, push, return )
 
+static int push_in_domain(const struct text *domain, const nvtxEventAttributes_t *event)
+{
+    struct narrowed scratch;
+    struct text name = message_of(event, &scratch);
+    int level = range_push(domain, &name);
+
+    if (nccl_owns(domain) && name.length)
+        nccl_pushed(name.bytes, event);
+    return level;
+}
+
+static int pop_in_domain(const struct text *domain)
+{
+    int level = range_pop(domain);
+
+    if (nccl_owns(domain) && level == 0)
+        nccl_returned();
+    return level;
+}
+
 static int pop(void)
 {
     return range_pop(NULL);
@@ -175,7 +195,11 @@ static void name_thread_wide(uint32_t id, const wchar_t *name)
 
 static void *create_domain_ascii(const char *name)
 {
-    return intern(name, DOMAIN_BYTES);
+    struct text *domain = intern(name, DOMAIN_BYTES);
+
+    if (strcmp(domain->bytes, "NCCL") == 0)
+        nccl_domain = domain;
+    return domain;
 }
 
 static void *create_domain_wide(const wchar_t *name)
@@ -222,8 +246,8 @@ static const struct hook {
     HOOK(CORE2, DomainMarkEx, domain_mark),
     HOOK(CORE2, DomainRangeStartEx, domain_start),
     HOOK(CORE2, DomainRangeEnd, domain_end),
-    HOOK(CORE2, DomainRangePushEx, domain_push),
-    HOOK(CORE2, DomainRangePop, range_pop),
+    HOOK(CORE2, DomainRangePushEx, push_in_domain),
+    HOOK(CORE2, DomainRangePop, pop_in_domain),
     HOOK(CORE2, DomainRegisterStringA, register_ascii),
     HOOK(CORE2, DomainRegisterStringW, register_wide),
     HOOK(CORE2, DomainCreateA, create_domain_ascii),

@@ -13,7 +13,18 @@ enum {
     KNOWN_CALLERS = 4096
 };
 
-static const char *const versions[MAJORS] = {"libcudart.so.12", "libcudart.so.13"};
+static const struct {
+    const char *version; /* of its symbols, and its soname */
+    const char *stem;    /* in the file name of a renamed copy too */
+    const char *probe;   /* a function that every copy has and we do not wrap */
+} libraries[MAJORS] = {
+    [CUDA_12] = {"libcudart.so.12", "libcudart", "cudaRuntimeGetVersion"},
+    [CUDA_13] = {"libcudart.so.13", "libcudart", "cudaRuntimeGetVersion"},
+    [CUBLAS_12] = {"libcublas.so.12", "libcublas", "cublasCreate_v2"},
+    [CUBLAS_13] = {"libcublas.so.13", "libcublas", "cublasCreate_v2"},
+    [CUBLASLT_12] = {"libcublasLt.so.12", "libcublas", "cublasLtCreate"},
+    [CUBLASLT_13] = {"libcublasLt.so.13", "libcublas", "cublasLtCreate"},
+};
 
 static struct runtime runtimes[MAJORS][MAX_RUNTIMES];
 _Atomic(struct runtime *) sole_runtimes[MAJORS];
@@ -32,15 +43,14 @@ void *library_at(const void *address)
     return dlopen(*map->l_name ? map->l_name : NULL, RTLD_LAZY | RTLD_NOLOAD);
 }
 
-/* Any function that every runtime has and we do not wrap tells which copy a scope reaches. */
 static void *runtime_seen_from(void *scope, enum major major)
 {
-    return library_at(dlvsym(scope, "cudaRuntimeGetVersion", versions[major]));
+    return library_at(dlvsym(scope, libraries[major].probe, libraries[major].version));
 }
 
 static void *any_loaded_runtime(enum major major)
 {
-    void *library = dlopen(versions[major], RTLD_LAZY | RTLD_NOLOAD);
+    void *library = dlopen(libraries[major].version, RTLD_LAZY | RTLD_NOLOAD);
     return library ? library : runtimes[major][0].handle;
 }
 
@@ -114,28 +124,29 @@ struct runtime *runtime_search(enum major major, const void *caller)
 }
 
 /* Another preload's wrapper, if it comes after us. */
-static void *next_interposer(const char *name)
+static void *next_interposer(enum major major, const char *name)
 {
     void *address = dlsym(RTLD_NEXT, name);
     Dl_info info;
 
-    return address && dladdr(address, &info) && !strstr(info.dli_fname, "libcudart") ? address
-                                                                                     : NULL;
+    return address && dladdr(address, &info) && !strstr(info.dli_fname, libraries[major].stem)
+               ? address
+               : NULL;
 }
 
 static enum major major_of(const struct runtime *runtime)
 {
-    return runtime < runtimes[CUDA_13] ? CUDA_12 : CUDA_13;
+    return ((uintptr_t)runtime - (uintptr_t)runtimes) / sizeof *runtimes;
 }
 
 void *runtime_resolve(struct runtime *runtime, unsigned function, const char *name)
 {
     int saved_errno = errno;
     void *loader_error = loader_error_save();
-    void *address = next_interposer(name);
+    void *address = next_interposer(major_of(runtime), name);
 
     if (!address)
-        address = dlvsym(runtime->handle, name, versions[major_of(runtime)]);
+        address = dlvsym(runtime->handle, name, libraries[major_of(runtime)].version);
     loader_error_restore(loader_error);
     runtime->functions[function] = address;
     errno = saved_errno;

@@ -1,5 +1,5 @@
-/* Finds the libcudart that a wrapper's caller would have reached without us. A process may hold
- * several: both major versions, and copies that wheels carry under other names. */
+/* Finds the libcudart or cuBLAS that a wrapper's caller would have reached without us. A process
+ * may hold several: both major versions, and copies that wheels carry under other names. */
 #pragma once
 
 #include <stdatomic.h>
@@ -9,13 +9,25 @@
 #include "calls.h"
 #include "compiler.h"
 
+/* Defines a function that is exported only as NAME@LIBRARY.so.MAJOR; see exports.map. */
+#define VERSIONED_IN(library, type, name, major, ...)                                \
+    __asm__(".symver wrap_" #name "_" #major ", " #name "@" #library ".so." #major); \
+    EXPORT type wrap_##name##_##major(__VA_ARGS__);                                  \
+    type wrap_##name##_##major(__VA_ARGS__)
+
+/* A library and its major version. */
 enum major {
     CUDA_12,
     CUDA_13,
+    CUBLAS_12,
+    CUBLAS_13,
+    CUBLASLT_12,
+    CUBLASLT_13,
     MAJORS
 };
 
-/* A traced call's functions are numbered 2 * id, and the next for its per-thread form. */
+/* A traced call's functions are numbered 2 * id, and the next for its per-thread form. cuBLAS's
+ * wrappers number their own. */
 enum {
     FUNCTION_REGISTER = 2 * CALLS,
     FUNCTION_UNREGISTER,

@@ -44,6 +44,9 @@ enum record_kind {
     RECORD_NODE_MADE,
     RECORD_NODE_RUNNING,
     RECORD_WAIT,
+    RECORD_PRODUCT,
+    RECORD_COLLECTIVE,
+    RECORD_LIBRARY_END,
     RECORD_KINDS,
 };
 
@@ -202,6 +205,7 @@ enum report_kind {
     REPORT_NO_GPU_TIMES,
     REPORT_PYTHON_VERSION, /* not a note, but a fact for the process row */
     REPORT_NO_GPU,         /* there are no GPU times, but none are missing: nothing ran */
+    REPORT_INFO,
     REPORT_KINDS,
 };
 
@@ -247,6 +251,50 @@ struct node_record {
 struct wait_record {
     struct record header;
     uint16_t stack;
+};
+
+/* The kernels that the lane launches, up to a RECORD_LIBRARY_END, compute this matrix product. */
+struct product_record {
+    struct record header;
+    int64_t m, n, k, batch;
+    uint16_t input_type, output_type; /* cudaDataType */
+    uint16_t compute_type;            /* cublasComputeType_t */
+    uint8_t unaligned;                /* a bit each for m, n and k, from the lowest */
+};
+
+/* NCCL's calls, without their prefix. One whose name begins with another's comes before it. */
+#define COLLECTIVE_CALLS(X)                      \
+    X(AllReduce)                                 \
+    X(AllGather)                                 \
+    X(AlltoAll)                                  \
+    X(ReduceScatter)                             \
+    X(Reduce)                                    \
+    X(Broadcast)                                 \
+    X(Gather)                                    \
+    X(Scatter)                                   \
+    X(SendRecv) /* stands for a group of both */ \
+    X(Send)                                      \
+    X(Recv)
+
+#define AS_COLLECTIVE_CALL(name) COLLECTIVE_##name,
+enum collective_call {
+    COLLECTIVE_NONE,
+    COLLECTIVE_CALLS(AS_COLLECTIVE_CALL) COLLECTIVE_CALLS_END
+};
+
+enum collective_subject {
+    SUBJECT_RANGE,        /* the lane's innermost one */
+    SUBJECT_FIRST_KERNEL, /* of those that it launches, up to a RECORD_LIBRARY_END */
+    SUBJECT_EVERY_KERNEL,
+};
+
+/* Zeros are unknown. */
+struct collective_record {
+    struct record header;
+    uint64_t communicator, bytes, number;
+    int32_t size, order, peer; /* as in a collective_row */
+    uint8_t call;              /* enum collective_call */
+    uint8_t subject;
 };
 
 _Static_assert(sizeof(struct record) == 16, "any gap at the ring's end can hold padding");

@@ -56,6 +56,7 @@ CATALOG_GETTER(site, TABLE_SITE)
 CATALOG_GETTER(shape, TABLE_SHAPE)
 CATALOG_GETTER(inputs, TABLE_INPUTS)
 CATALOG_GETTER(collective, TABLE_COLLECTIVE)
+CATALOG_GETTER(product, TABLE_PRODUCT)
 
 /* Copies definitions, with all that they refer to, from one catalog to another. */
 struct catalog_copier;

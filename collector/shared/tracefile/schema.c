@@ -16,7 +16,7 @@
 
 #define RANGE_SCHEMA {ROW(range), .lane = COLUMN(range, thread), .references = {                   \
     REF(range, name, STRING), REF(range, domain, STRING), REF(range, outer, SCOPE),                \
-    REF(range, inputs, INPUTS), REF(range, pattern, STRING)},                                      \
+    REF(range, inputs, INPUTS), REF(range, pattern, STRING), REF(range, collective, COLLECTIVE)},  \
     KINDS(range, style, RANGE_OVERHEAD), FLAGS(range, RANGE_IS_BACKWARD)}
 
 #define MEMORY_SCHEMA {ROW(memory), .references = {REF(memory, site, SITE)},                       \
@@ -41,6 +41,7 @@ static const struct schema schemas[TABLES_END] = {
     [TABLE_COLLECTIVE] = {ROW(collective), .references = {
         REF(collective, kind, STRING), REF(collective, element_type, STRING),
         REF(collective, group, STRING), REF(collective, group_ranks, STRING)}},
+    [TABLE_PRODUCT] = {ROW(product)},
 
     [TABLE_PROCESS] = {ROW(process), .references = {
         REF(process, id, STRING), REF(process, run, STRING), REF(process, command, STRING),
@@ -57,8 +58,8 @@ static const struct schema schemas[TABLES_END] = {
     [TABLE_CALL] = CALL_SCHEMA,
     [TABLE_GPU] = {ROW(gpu), .lane = COLUMN(gpu, stream), .references = {
         REF(gpu, name, STRING), REF(gpu, shape, SHAPE), REF(gpu, launch_call, STRING),
-        REF(gpu, site, SITE), REF(gpu, capture_site, SITE), REF(gpu, collective, COLLECTIVE)},
-        KINDS(gpu, kind, GPU_MEMSET), FLAGS(gpu, GPU_UNTIMED)},
+        REF(gpu, site, SITE), REF(gpu, capture_site, SITE), REF(gpu, collective, COLLECTIVE),
+        REF(gpu, product, PRODUCT)}, KINDS(gpu, kind, GPU_MEMSET), FLAGS(gpu, GPU_UNTIMED)},
     [TABLE_RANGE] = RANGE_SCHEMA,
     [TABLE_MEMORY] = MEMORY_SCHEMA,
     [TABLE_POLL] = {ROW(poll), .references = {REF(poll, name, STRING)}},

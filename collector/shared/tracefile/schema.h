@@ -31,6 +31,7 @@ enum table {
     TABLE_SHAPE,
     TABLE_INPUTS,
     TABLE_COLLECTIVE,
+    TABLE_PRODUCT,
     DEFINITIONS_END,
     /* Facts about the process. */
     TABLE_PROCESS = 16,
@@ -56,7 +57,7 @@ enum table {
 };
 
 typedef int64_t string_id, module_id, frame_id, stack_id, scope_id, site_id, shape_id, inputs_id,
-    collective_id;
+    collective_id, product_id;
 
 struct module_row {
     string_id path;
@@ -189,6 +190,45 @@ struct collective_row {
     string_id group;
     int64_t group_size;
     string_id group_ranks;
+    /* From NCCL's payloads, which have no element type. `group` is then its communicator's hash. */
+    int64_t bytes;       /* as the call counts them: for a gather or scatter, one rank's share */
+    int64_t group_order; /* members that are sorted by this, then by rank, are in NCCL's order */
+    int64_t peer;        /* of a send or receive: its place in that order, plus one */
+};
+
+enum product_flag {
+    PRODUCT_CONTINUED = 1 << 0, /* not the first kernel of the call, so it counts no arithmetic */
+    PRODUCT_IMPORTED = 1 << 1,  /* read from an operator's inputs, not from cuBLAS's arguments */
+    /* A matrix's rows or columns of this length do not begin at multiples of 16 bytes. */
+    PRODUCT_UNALIGNED_M = 1 << 2,
+    PRODUCT_UNALIGNED_N = 1 << 3,
+    PRODUCT_UNALIGNED_K = 1 << 4,
+    PRODUCT_UNALIGNED = PRODUCT_UNALIGNED_M | PRODUCT_UNALIGNED_N | PRODUCT_UNALIGNED_K,
+};
+
+enum number_type {
+    NUMBER_UNKNOWN,
+    NUMBER_FP64,
+    NUMBER_FP32,
+    NUMBER_TF32,
+    NUMBER_FP16,
+    NUMBER_BF16,
+    NUMBER_FP8,
+    NUMBER_FP6,
+    NUMBER_FP4,
+    NUMBER_INT8,
+    NUMBER_INT32,
+    NUMBER_COMPLEX64,
+    NUMBER_COMPLEX128,
+    NUMBER_TYPES
+};
+
+/* `batch` products of an m by k matrix and a k by n one. */
+struct product_row {
+    int64_t m, n, k, batch;
+    int64_t type; /* enum number_type: what is multiplied, so TF32 for FP32 that may be rounded */
+    int64_t input_type, output_type; /* what is in memory */
+    int64_t flags;
 };
 
 enum process_source {
@@ -341,6 +381,8 @@ struct gpu_row {
     int64_t graph_node;
     site_id capture_site; /* where the graph's node was captured */
     collective_id collective;
+    int64_t collective_number; /* from 1; the same on every rank that takes part */
+    product_id product;
 };
 
 enum range_flag {
@@ -364,6 +406,8 @@ struct range_row {
     int64_t sequence;  /* autograd's sequence number, plus one */
     string_id pattern; /* the full name with "{n}" for each counter, if that is not `name` */
     int64_t counters[RANGE_COUNTERS];
+    collective_id collective; /* of one of NCCL's calls; without a kind, it made the communicator */
+    int64_t collective_number; /* as in a gpu row, but sends and receives are counted apart */
 };
 
 enum memory_flag {

@@ -38,6 +38,7 @@ CALL = "start duration thread $name site>site result correlation flags stream $k
 CALL += "bytes"
 RANGE = "start duration thread style $name $domain outer>scope flags end_thread inputs>inputs "
 RANGE += "sequence $pattern " + " ".join(f"counter{i}" for i in range(8))
+RANGE += " collective>collective collective_number"
 MEMORY = "start duration thread device kind flags address bytes site>site total_allocated "
 MEMORY += "total_reserved refused_bytes"
 TABLES = {
@@ -56,8 +57,10 @@ TABLES = {
     "inputs": (8, "$dims $types $values"),
     "collective": (
         9,
-        "$kind $element_type elements_in elements_out $group group_size $group_ranks",
+        "$kind $element_type elements_in elements_out $group group_size $group_ranks bytes "
+        "group_order peer",
     ),
+    "product": (10, "m n k batch type input_type output_type flags"),
     "process": (
         16,
         "$id $run $command $host $clock pid rank world_size start wall_offset source $writer "
@@ -73,7 +76,7 @@ TABLES = {
         33,
         "start duration device stream context kind $name shape>shape bytes flags correlation "
         "$launch_call launch_start launch_duration launch_thread site>site graph graph_node "
-        "capture_site>site collective>collective",
+        "capture_site>site collective>collective collective_number product>product",
     ),
     "range": (34, RANGE),
     "memory": (35, MEMORY),
