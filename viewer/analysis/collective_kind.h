@@ -26,5 +26,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CollectiveKinds, collective_kinds_free)
 const struct collective_kind *collective_kind_of(struct collective_kinds *kinds,
                                                  const struct gpu_row *work);
 
-/* The size of the larger of its buffers; 0 if that is not known. */
+/* The size of the larger of its buffers, from its elements; 0 if those are not known. */
 int64_t collective_bytes(const struct run *run, const struct gpu_row *work);

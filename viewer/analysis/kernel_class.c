@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "analysis/products/product.h"
 #include "base/signature.h"
 #include "run/pattern.h"
 
@@ -135,6 +136,21 @@ static enum kernel_class class_in_run(const struct run *run, string_id id)
     return class;
 }
 
+/* Kernels' names vary with every release, but what cuBLAS and NCCL were asked for is certain. */
+static enum kernel_class class_by_purpose(const struct run *run, const struct gpu_row *work)
+{
+    const struct product_row *product = catalog_product(run->catalog, work->product);
+
+    if (work->collective_number)
+        return KERNEL_NCCL;
+    if (product->flags & PRODUCT_IMPORTED || !product_is_dense(product))
+        return KERNEL_COMPUTE;
+    /* The environment can allow TF32 behind the program's back. */
+    if (product->type == NUMBER_FP32)
+        return strstr(run_text(run, work->name), "tf32") ? KERNEL_COMPUTE : KERNEL_FP32_MATMUL;
+    return product->flags & PRODUCT_UNALIGNED ? KERNEL_UNALIGNED_MATMUL : KERNEL_COMPUTE;
+}
+
 enum kernel_class kernel_class_of(struct kernel_classes *classes, const struct gpu_row *work)
 {
     if (work->kind != GPU_KERNEL)
@@ -145,5 +161,7 @@ enum kernel_class kernel_class_of(struct kernel_classes *classes, const struct g
         known = class_in_run(classes->run, work->name) + 1;
         atomic_store_explicit(&classes->by_name[work->name], known, memory_order_relaxed);
     }
+    if (known - 1 == KERNEL_COMPUTE && (work->product || work->collective_number))
+        return class_by_purpose(classes->run, work);
     return known - 1;
 }

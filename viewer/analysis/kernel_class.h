@@ -1,4 +1,4 @@
-/* What a piece of GPU work is for, as far as its name tells. */
+/* What a piece of GPU work is for, as far as its name and its recorded product tell. */
 #pragma once
 
 #include "run/run.h"

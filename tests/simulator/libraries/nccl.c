@@ -31,6 +31,7 @@ struct communicator {
     int size, rank;
     uint32_t splits;
     struct rendezvous *rendezvous;
+    struct communicator *pairs[MAX_RANKS]; /* for sends and receives, by peer; made at first use */
     const struct sim_driver *driver;
 };
 
@@ -40,7 +41,7 @@ struct collective {
     void *to;
     size_t count;
     unsigned type;
-    int operation, root;
+    int operation, root; /* or peer */
     struct communicator *communicator;
     CUstream stream;
 };
@@ -54,6 +55,8 @@ static const struct {
     [NCCL_REDUCE_SCATTER] = {"ReduceScatter", true},
     [NCCL_BROADCAST] = {"Broadcast", false},
     [NCCL_REDUCE] = {"Reduce", true},
+    [NCCL_SEND] = {"Send", false},
+    [NCCL_RECV] = {"Recv", false},
 };
 
 /* By ncclDataType_t. */
@@ -100,7 +103,7 @@ static bool send_data(const struct collective *collective)
 {
     const struct communicator *communicator = collective->communicator;
     size_t bytes = bytes_of(collective);
-    if (kinds[collective->kind].reduces || !sim_moves_data(bytes))
+    if (kinds[collective->kind].reduces || collective->kind >= NCCL_SEND || !sim_moves_data(bytes))
         return false;
     communicator->driver->finish_collectives();
     communicator->driver->read_contents(rendezvous_outgoing(communicator->rendezvous)->data,
@@ -124,16 +127,37 @@ static void receive_data(const struct collective *collective)
     }
 }
 
+static enum nccl_result join(struct communicator **communicator, uint64_t hash, int size, int rank);
+
+/* A send lasts until its receive has begun, however small it is. */
+static struct communicator *participants(const struct collective *collective)
+{
+    struct communicator *whole = collective->communicator;
+    int own = whole->rank, peer = collective->root;
+
+    if (collective->kind < NCCL_SEND)
+        return whole;
+    if (!whole->pairs[peer])
+        join(&whole->pairs[peer],
+             ~whole->hash + (uint64_t)(MIN(own, peer) * MAX_RANKS + MAX(own, peer)) * 65537, 2,
+             own > peer);
+    return whole->pairs[peer];
+}
+
 static enum nccl_result launch(struct collective *collective)
 {
     bool reduces = kinds[collective->kind].reduces;
     g_autofree char *name =
-        g_strdup_printf("ncclDevKernel_%s%s%s_RING_LL", kinds[collective->kind].name,
-                        reduces ? "_Sum_" : "", reduces ? types[collective->type].name : "");
+        collective->kind >= NCCL_SEND
+            ? g_strdup("ncclDevKernel_SendRecv")
+            : g_strdup_printf("ncclDevKernel_%s%s%s_RING_LL", kinds[collective->kind].name,
+                              reduces ? "_Sum_" : "", reduces ? types[collective->type].name : "");
     g_autofree char *mangled =
         g_strdup_printf("_Z%zu%s24ncclDevKernelArgsStorageILm4096EE", strlen(name), name);
     struct sim_timing timing = {LATENCY_NS + bus_bytes(collective) / BUS_BYTES_PER_NS,
-                                wait_for_peers, collective->communicator};
+                                wait_for_peers, participants(collective)};
+    if (!timing.data)
+        return NCCL_SYSTEM_ERROR;
     bool moves_data = send_data(collective);
     if (library_launch(mangled, CHANNELS, collective->stream, &timing))
         return NCCL_CUDA_ERROR;
@@ -144,7 +168,7 @@ static enum nccl_result launch(struct collective *collective)
 
 static void announce(const struct collective *collective)
 {
-    bool rooted = collective->kind == NCCL_BROADCAST || collective->kind == NCCL_REDUCE;
+    bool rooted = collective->kind == NCCL_BROADCAST || collective->kind >= NCCL_REDUCE;
     struct collective_payload payload = {collective->communicator->hash, bytes_of(collective),
                                          rooted ? collective->root : collective->operation,
                                          collective->operation};
@@ -170,8 +194,10 @@ static enum nccl_result submit(struct collective collective)
 
 EXPORT enum nccl_result ncclGroupStart(void)
 {
+    range_push(__func__);
     if (!group_depth++)
         grouped = g_array_new(false, false, sizeof(struct collective));
+    range_pop();
     return NCCL_SUCCESS;
 }
 
@@ -179,13 +205,11 @@ EXPORT enum nccl_result ncclGroupEnd(void)
 {
     if (!group_depth)
         return NCCL_INVALID_USAGE;
-    if (--group_depth)
-        return NCCL_SUCCESS;
 
-    g_autoptr(GArray) collectives = g_steal_pointer(&grouped);
+    g_autoptr(GArray) collectives = --group_depth ? NULL : g_steal_pointer(&grouped);
     enum nccl_result result = NCCL_SUCCESS;
     range_push(__func__);
-    for (guint i = 0; i < collectives->len && !result; i++)
+    for (guint i = 0; collectives && i < collectives->len && !result; i++)
         result = launch(&g_array_index(collectives, struct collective, i));
     range_pop();
     return result;
@@ -235,6 +259,20 @@ EXPORT enum nccl_result ncclBcast(void *data, size_t count, unsigned type, int r
     return ncclBroadcast(data, data, count, type, root, communicator, stream);
 }
 
+EXPORT enum nccl_result ncclSend(const void *from, size_t count, unsigned type, int peer,
+                                 struct communicator *communicator, CUstream stream)
+{
+    return submit(
+        (struct collective){NCCL_SEND, from, NULL, count, type, 0, peer, communicator, stream});
+}
+
+EXPORT enum nccl_result ncclRecv(void *to, size_t count, unsigned type, int peer,
+                                 struct communicator *communicator, CUstream stream)
+{
+    return submit(
+        (struct collective){NCCL_RECV, NULL, to, count, type, 0, peer, communicator, stream});
+}
+
 /* Communicators */
 
 static enum nccl_result join(struct communicator **communicator, uint64_t hash, int size, int rank)
@@ -244,7 +282,8 @@ static enum nccl_result join(struct communicator **communicator, uint64_t hash, 
     const struct sim_driver *driver = library_driver();
     if (!driver)
         return NCCL_CUDA_ERROR;
-    struct communicator joined = {hash, size, rank, 0, rendezvous_open(hash, size, rank), driver};
+    struct communicator joined = {
+        hash, size, rank, 0, rendezvous_open(hash, size, rank), .driver = driver};
     if (!joined.rendezvous)
         return NCCL_SYSTEM_ERROR;
     *communicator = g_memdup2(&joined, sizeof joined);
@@ -266,7 +305,7 @@ static enum nccl_result init_rank(const char *name, struct communicator **commun
     memcpy(&payload.communicator, id->bytes, sizeof payload.communicator);
     range_push(name);
     enum nccl_result result = join(communicator, payload.communicator, size, rank);
-    range_pop_communicator(&payload);
+    range_pop_communicator(NCCL_COMM_INIT_RANK, &payload);
     return result;
 }
 
@@ -305,7 +344,15 @@ EXPORT enum nccl_result ncclCommSplit(struct communicator *parent, int color, in
     }
     uint64_t hash = parent->hash * 31 + ((uint64_t)++parent->splits << 32) + (uint32_t)color;
     *child = NULL;
-    return color == NO_COLOR ? NCCL_SUCCESS : join(child, hash, size, rank);
+    if (color == NO_COLOR)
+        return NCCL_SUCCESS;
+
+    struct split_payload payload = {
+        hash, parent->hash, parent->size, parent->rank, library_device(), color, key};
+    range_push(__func__);
+    enum nccl_result result = join(child, hash, size, rank);
+    range_pop_communicator(NCCL_COMM_SPLIT, &payload);
+    return result;
 }
 
 EXPORT enum nccl_result ncclCommCount(const struct communicator *communicator, int *size)
@@ -337,6 +384,11 @@ EXPORT enum nccl_result ncclCommDestroy(struct communicator *communicator)
     if (!communicator)
         return NCCL_SUCCESS;
     communicator->driver->finish_collectives();
+    for (int peer = 0; peer < communicator->size; peer++) {
+        if (communicator->pairs[peer])
+            rendezvous_close(communicator->pairs[peer]->rendezvous);
+        g_free(communicator->pairs[peer]);
+    }
     rendezvous_close(communicator->rendezvous);
     g_free(communicator);
     return NCCL_SUCCESS;

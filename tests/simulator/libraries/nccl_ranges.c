@@ -12,11 +12,12 @@
 #define COMMUNICATOR ENTRY(UINT64, "NCCL communicator ID", collective_payload, communicator)
 #define BYTES ENTRY(SIZE, "Message size [bytes]", collective_payload, bytes)
 #define ROOT ENTRY(INT, "Root", collective_payload, root_or_operation)
+#define PEER ENTRY(INT, "Peer rank", collective_payload, root_or_operation)
 #define OPERATION(field) ENTRY(INT, "Reduction operation", collective_payload, field)
 
 static const struct {
     size_t size, count;
-    nvtxPayloadSchemaEntry_t entries[4];
+    nvtxPayloadSchemaEntry_t entries[7];
 } schemas[] = {
     [NCCL_COMM_INIT_RANK] = {24,
                              4,
@@ -28,6 +29,15 @@ static const struct {
     [NCCL_BROADCAST] = {24, 3, {COMMUNICATOR, BYTES, ROOT}},
     [NCCL_REDUCE_SCATTER] = {24, 3, {COMMUNICATOR, BYTES, OPERATION(root_or_operation)}},
     [NCCL_REDUCE] = {24, 4, {COMMUNICATOR, BYTES, ROOT, OPERATION(operation)}},
+    [NCCL_SEND] = {24, 3, {COMMUNICATOR, BYTES, PEER}},
+    [NCCL_RECV] = {24, 3, {COMMUNICATOR, BYTES, PEER}},
+    [NCCL_COMM_SPLIT] =
+        {40,
+         7,
+         {COMMUNICATOR, ENTRY(UINT64, "Parent NCCL communicator ID", split_payload, parent),
+          ENTRY(INT, "No. of ranks", split_payload, size), ENTRY(INT, "Rank", split_payload, rank),
+          ENTRY(INT, "CUDA device", split_payload, device),
+          ENTRY(INT, "Color", split_payload, color), ENTRY(INT, "Key", split_payload, key)}},
 };
 
 static gpointer create_domain(gpointer unused G_GNUC_UNUSED)
@@ -95,8 +105,8 @@ void range_pop(void)
     nvtxDomainRangePop(domain());
 }
 
-void range_pop_communicator(const struct communicator_payload *payload)
+void range_pop_communicator(enum nccl_call call, const void *payload)
 {
-    nvtxPayloadData_t data = data_of(NCCL_COMM_INIT_RANK, payload);
+    nvtxPayloadData_t data = data_of(call, payload);
     nvtxRangePopPayload(domain(), &data, 1);
 }

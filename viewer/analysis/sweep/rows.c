@@ -46,6 +46,7 @@ static struct work work_of(const struct row_reader *reader, const struct process
         .site = row->site,
         .shape = row->shape,
         .collective = row->collective,
+        .product = row->product,
         .launch_call = row->launch_call,
         .process = process->index,
         .device = row->device,

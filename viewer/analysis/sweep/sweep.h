@@ -27,13 +27,13 @@ struct work {
     int64_t launch_start, launch_end; /* or LAUNCH_UNKNOWN */
     int64_t launch_thread;
     int64_t bytes;
-    uint32_t name, site, shape, collective, launch_call; /* ids */
-    uint32_t process, device;                            /* indices */
-    uint8_t kind;                                        /* enum gpu_kind */
-    uint8_t class;                                       /* enum kernel_class */
-    uint8_t launch_class;                                /* enum call_class */
-    uint8_t transfer;                                    /* enum transfer */
-    bool selected;                                       /* always, for an observer */
+    uint32_t name, site, shape, collective, product, launch_call; /* ids */
+    uint32_t process, device;                                     /* indices */
+    uint8_t kind;                                                 /* enum gpu_kind */
+    uint8_t class;                                                /* enum kernel_class */
+    uint8_t launch_class;                                         /* enum call_class */
+    uint8_t transfer;                                             /* enum transfer */
+    bool selected;                                                /* always, for an observer */
     bool in_period;
 };
 

@@ -114,7 +114,8 @@ static int64_t usual_nccl_count(const struct hang *hang, size_t process_count)
     for (size_t i = 0; i < process_count; i++)
         if (hang->by_process[i].is_member)
             lead += hang->by_process[i].nccl_count == candidate ? 1 : -1;
-    return hang->nccl_source && lead > 0 ? candidate : -1;
+    /* Ranks in different groups make different calls; communicators tell who is behind. */
+    return hang->nccl_source && lead > 0 && !hang->calls->knows_progress ? candidate : -1;
 }
 
 static bool first_group_is_odd(const struct hang *hang)
@@ -135,6 +136,28 @@ static bool first_group_is_odd(const struct hang *hang)
             (others_wait && hang_group_thread(first, 0)->state == THREAD_AFTER_CALL));
 }
 
+/* Where the sides are of one size, none is more to blame. */
+static enum hang_finding blame_mismatch(struct hang *hang)
+{
+    const struct dispute *mismatch = &hang->calls->mismatch;
+    guint most = dispute_side(mismatch, mismatch->sides->len - 1)->processes->len;
+
+    for (guint i = 0; dispute_side(mismatch, i)->processes->len < most; i++)
+        g_ptr_array_extend(hang->odd, dispute_side(mismatch, i)->processes, NULL, NULL);
+    return HANG_MISMATCH;
+}
+
+static enum hang_finding blame_awaited(struct hang *hang)
+{
+    const struct hang_group *first = first_group_is_odd(hang) ? hang->groups->pdata[0] : NULL;
+    bool is_first_group = first && first->threads->len == hang->calls->awaited->len;
+
+    g_ptr_array_extend(hang->odd, hang->calls->awaited, NULL, NULL);
+    for (guint i = 0; is_first_group && i < first->threads->len; i++)
+        is_first_group = hang_group_thread(first, i)->process == hang->odd->pdata[i];
+    return is_first_group ? HANG_ODD_PLACE : HANG_ODD_COUNT;
+}
+
 static enum hang_finding judge(struct hang *hang, const struct run *run)
 {
     bool all_exited = true, all_active = hang->threads->len;
@@ -148,10 +171,14 @@ static enum hang_finding judge(struct hang *hang, const struct run *run)
         all_active &= !own->is_member || (own->thread && own->thread->for_ns < JUST_NOW_NS &&
                                           process_is_alive(run, run_process(run, i)));
     }
+    if (hang->calls->mismatch.sides)
+        return blame_mismatch(hang);
     if (all_exited)
         return HANG_ALL_EXITED;
     if (all_active)
         return HANG_STILL_ACTIVE;
+    if (hang->calls->awaited->len)
+        return blame_awaited(hang);
 
     if (first_group_is_odd(hang)) {
         const struct hang_group *first = hang->groups->pdata[0];
@@ -175,7 +202,7 @@ static void warn_of_missing_data(struct hang *hang, struct run *run)
             run_warn(run, "recording was off at the end, so threads may have gone on from where "
                           "they are shown; 'cutrace start' resumes a paused run");
         /* Each process's record then begins at another of its calls. */
-        if (hang->nccl_source &&
+        if (hang->nccl_source && !hang->calls->knows_progress &&
             (process->windows->len || process->lost_its_start || process->dropped_count)) {
             run_warn(run, "only part of the run was recorded, so NCCL counts may differ by chance");
             hang->usual_nccl_count = -1;
@@ -191,6 +218,7 @@ struct hang *hang_examine(struct run *run)
     hang->groups = g_ptr_array_new_with_free_func(group_free);
     hang->present = ranks_present(run);
     hang_count_progress(hang, run);
+    hang->calls = calls_compare(run);
     hang->threads = threads_activity(run);
     choose_members(hang, run);
     group_threads(hang, run);
@@ -204,6 +232,7 @@ void hang_free(struct hang *hang)
 {
     if (!hang)
         return;
+    call_comparison_free(hang->calls);
     g_ptr_array_unref(hang->odd);
     g_ptr_array_unref(hang->groups);
     g_array_unref(hang->threads);

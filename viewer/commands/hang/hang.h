@@ -3,6 +3,7 @@
 
 #include "analysis/activity.h"
 #include "analysis/ranks_present.h"
+#include "commands/hang/hang_calls.h"
 
 /* Threads that are at the same call, with the same stack. */
 struct hang_group {
@@ -32,6 +33,7 @@ enum hang_finding {
     HANG_ODD_PLACE,    /* the first group is the odd one out */
     HANG_ODD_COUNT,    /* no place is odd, but a few made more or fewer NCCL calls */
     HANG_NO_ODD_ONE,
+    HANG_MISMATCH, /* ranks made one collective with different kinds or sizes */
 };
 
 struct hang {
@@ -41,6 +43,7 @@ struct hang {
     GArray *threads;   /* struct thread_activity */
     struct ranks_present present;
 
+    struct call_comparison *calls;
     const char *nccl_source;  /* "ranges", "launches" or "kernels"; NULL if there is no NCCL */
     int64_t usual_nccl_count; /* that of most members, or -1 */
     struct hang_process by_process[];

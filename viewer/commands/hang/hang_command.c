@@ -17,7 +17,9 @@ static const struct command hang_command = {
     .description =
         "Groups the ranks by the CUDA call and stack that each was last in, with the odd one out "
         "first. It also shows how many NCCL calls each rank has made, the launches that never "
-        "completed, and the ranks that have no trace.\n\n"
+        "completed, and the ranks that have no trace. Where NCCL describes its calls, it names the "
+        "ranks that a communicator waits for, and a collective whose kind or size differs between "
+        "ranks.\n\n"
         "It reads only the trace files, so it works from another host and after the job was "
         "killed.",
     .examples =

@@ -116,18 +116,45 @@ static void write_group(const struct hang_writer *writer, const struct hang_grou
     json_end_object(json);
 }
 
+static void write_labels(struct json *json, const char *key, const GPtrArray *processes)
+{
+    json_begin_array(json, key);
+    for (guint i = 0; i < processes->len; i++)
+        json_text(json, NULL, ((const struct process *)processes->pdata[i])->label);
+    json_end_array(json);
+}
+
+static void write_mismatch(struct json *json, const struct run *run, const struct dispute *mismatch)
+{
+    if (!mismatch->sides)
+        return json_null(json, "mismatch");
+    json_begin_object(json, "mismatch");
+    json_text(json, "communicator", run_text(run, mismatch->communicator->group));
+    json_int(json, "number", mismatch->number);
+    json_begin_array(json, "calls");
+    for (guint i = 0; i < mismatch->sides->len; i++) {
+        const struct dispute_side *side = dispute_side(mismatch, i);
+
+        json_begin_object(json, NULL);
+        json_text(json, "kind", side->kind);
+        json_int(json, "bytes", side->bytes);
+        write_labels(json, "processes", side->processes);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
 static void write_json(const struct hang_writer *writer, const char *verdict)
 {
-    static const char *const findings[] = {"exited", "active", "odd_place", "odd_count", "none"};
+    static const char *const findings[] = {"exited",    "active", "odd_place",
+                                           "odd_count", "none",   "mismatch"};
     struct json *json = writer->document->json;
     const struct hang *hang = writer->hang;
 
     json_text(json, "finding", findings[hang->finding]);
     json_text(json, "verdict", verdict);
-    json_begin_array(json, "odd");
-    for (guint i = 0; i < hang->odd->len; i++)
-        json_text(json, NULL, ((const struct process *)hang->odd->pdata[i])->label);
-    json_end_array(json);
+    write_labels(json, "odd", hang->odd);
 
     json_begin_array(json, "missing_ranks");
     for (guint i = 0; i < hang->present.missing->len; i++) {
@@ -144,6 +171,7 @@ static void write_json(const struct hang_writer *writer, const char *verdict)
     for (guint i = 0; i < hang->groups->len; i++)
         write_group(writer, hang->groups->pdata[i]);
     json_end_array(json);
+    write_mismatch(json, writer->run, &hang->calls->mismatch);
 }
 
 static void add_process(const struct hang_writer *writer, struct sheet *sheet,

@@ -85,6 +85,28 @@ char *hang_describe_place(const struct hang_writer *writer, const struct hang_gr
     return g_string_free(text, FALSE);
 }
 
+/* "collective 41 of the communicator of ranks 0-3, rank 2 called ..., and ranks 0-1, 3 ..." */
+static void describe_dispute(const struct dispute *dispute, GString *text)
+{
+    g_autofree char *members = name_processes(dispute->communicator->members);
+
+    g_string_append_printf(text, "%s %s of the communicator of %s",
+                           dispute->is_pair ? "their transfer" : "collective",
+                           human_count(dispute->number).text, members);
+    for (guint i = 0; i < MIN(dispute->sides->len, PROCESSES_NAMED); i++) {
+        const struct dispute_side *side = dispute_side(dispute, i);
+        g_autofree char *who = name_processes(side->processes);
+
+        g_string_append_printf(text, ", %s%s ", i + 1 == dispute->sides->len ? "and " : "", who);
+        if (side->kind)
+            g_string_append_printf(text, "called %s with %s bytes", side->kind,
+                                   human_count(side->bytes).text);
+        else
+            g_string_append(text, "made no call");
+    }
+    g_string_append(text, dispute->sides->len > PROCESSES_NAMED ? ", and so on." : ".");
+}
+
 static void describe_finding(const struct hang_writer *writer, GString *text)
 {
     const struct hang *hang = writer->hang;
@@ -94,7 +116,9 @@ static void describe_finding(const struct hang_writer *writer, GString *text)
     g_autofree char *place = first ? hang_describe_place(writer, first) : NULL;
     const char *intro = hang->odd->len > 1 ? "The odd ones out are" : "The odd one out is";
 
-    if (hang->finding == HANG_ALL_EXITED)
+    if (hang->finding == HANG_MISMATCH)
+        g_string_append(text, "The ranks' NCCL calls do not match.");
+    else if (hang->finding == HANG_ALL_EXITED)
         g_string_append(text, "Nothing is stuck: every process has exited.");
     else if (hang->finding == HANG_STILL_ACTIVE)
         g_string_append(text, "The job does not look stuck: every process has just made a call.");
@@ -117,9 +141,15 @@ static void describe_finding(const struct hang_writer *writer, GString *text)
 char *hang_verdict(const struct hang_writer *writer)
 {
     const struct hang *hang = writer->hang;
+    const struct dispute *dispute =
+        hang->finding == HANG_MISMATCH ? &hang->calls->mismatch : &hang->calls->absence;
     GString *text = g_string_new(NULL);
 
     describe_finding(writer, text);
+    if (dispute->sides && hang->finding != HANG_ALL_EXITED && hang->finding != HANG_STILL_ACTIVE) {
+        g_string_append(text, " For ");
+        describe_dispute(dispute, text);
+    }
     if (hang->odd->len == 1 && hang->usual_nccl_count >= 0) {
         const struct process *odd = hang->odd->pdata[0];
         int64_t count = hang->by_process[odd->index].nccl_count;

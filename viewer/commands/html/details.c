@@ -178,6 +178,8 @@ static void add_collective(struct details *details, collective_id id)
     if (collective->elements_in)
         add_fact(details, "Elements", "%s %s", human_count(collective->elements_in).text,
                  run_text(run, collective->element_type));
+    if (collective->bytes)
+        add_fact(details, "Message", "%s", human_bytes(collective->bytes).text);
     if (collective->group_size)
         add_fact(details, "Group", "%" PRId64 " ranks", collective->group_size);
 }

@@ -1,4 +1,5 @@
 #include "commands/summary/summary_print.h"
+#include "commands/summary/summary_products.h"
 
 #include "cli/driver.h"
 #include "cli/memory_text.h"
@@ -14,6 +15,7 @@ static bool write_summary(struct job *job, GError **error G_GNUC_UNUSED)
     memory_text_write_refusals(&job->document, job->input);
     advice_write_verdict(&job->document, summary->advice);
     steps_text_write_overview(&job->document, job->input);
+    summary_write_products(&job->document, job->input);
     summary_write_overview(&job->document, job->run, summary);
     summary_write_lists(&job->document, summary);
     advice_write_top_findings(&job->document, summary->advice);

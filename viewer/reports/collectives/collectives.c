@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/collective_kind.h"
+#include "analysis/collectives/number_match.h"
 #include "analysis/kernel_class.h"
 #include "base/order.h"
 #include "base/tally.h"
@@ -25,7 +26,75 @@ struct collectives_pass {
     struct tally *groups;
     struct device_collectives *devices;
     bool *communicates; /* by process */
+    const struct communicators *communicators;
+    int64_t unmatched_count; /* of those in the bus sums */
 };
+
+/* How much crosses each rank's link, in units of the larger buffer: `whole` + `shares` (n - 1) / n.
+ * https://github.com/NVIDIA/nccl-tests/blob/master/doc/PERFORMANCE.md */
+static const struct traffic {
+    const char *kind;
+    int whole, shares;
+    bool counts_one_share; /* NCCL's calls give the size of one rank's share of that buffer */
+} traffic_by_kind[] = {
+    {"AllReduce", 0, 2, false}, {"AllGather", 0, 1, true}, {"ReduceScatter", 0, 1, true},
+    {"AllToAll", 0, 1, true},   {"Gather", 0, 1, true},    {"Scatter", 0, 1, true},
+    {"Broadcast", 1, 0, false}, {"Reduce", 1, 0, false},   {"SendRecv", 1, 0, false},
+    {"Send", 1, 0, false},      {"Recv", 1, 0, false},
+};
+
+static const struct traffic *traffic_of(const char *kind)
+{
+    static const struct traffic unknown;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(traffic_by_kind); i++)
+        if (g_str_equal(kind, traffic_by_kind[i].kind))
+            return &traffic_by_kind[i];
+    return &unknown;
+}
+
+struct description {
+    struct tally_key key;
+    int64_t bytes, bus_bytes;
+};
+
+static struct description describe(const struct collectives_pass *pass, const struct gpu_row *work,
+                                   bool is_custom)
+{
+    const struct collective_row *row = catalog_collective(pass->run->catalog, work->collective);
+    const struct communicator *communicator = communicator_of(pass->communicators, row);
+    const char *kind = collective_kind_of(pass->kinds, work)->name;
+    const struct traffic *traffic = traffic_of(kind);
+    int64_t ranks = communicator ? communicator->size : CLAMP(row->group_size, 0, INT32_MAX), bytes;
+
+    if (row->bytes <= 0 ||
+        __builtin_mul_overflow(row->bytes, traffic->counts_one_share ? ranks : 1, &bytes))
+        bytes = collective_bytes(pass->run, work);
+
+    double factor = traffic->whole + (ranks ? traffic->shares * (ranks - 1.0) / ranks : 0);
+    return (struct description){*TALLY_KEY(kind, bytes, row->element_type, 2 * ranks + is_custom),
+                                bytes, (int64_t)MIN(factor * bytes, (double)TRACE_MAX_TIME)};
+}
+
+/* The last rank to arrive spends the least time. What the others spend beyond that is waiting. */
+static void discount_waits(const struct collective_part *parts, size_t count, void *data)
+{
+    struct collectives_pass *pass = data;
+    int64_t shortest = INT64_MAX;
+
+    for (size_t i = 0; i < count; i++)
+        shortest = MIN(shortest, parts[i].duration);
+    for (size_t i = 0; i < count; i++) {
+        struct description part =
+            describe(pass, &(struct gpu_row){.collective = parts[i].collective}, false);
+        if (!part.bus_bytes)
+            continue;
+
+        struct collective_sums *sums = tally_at(pass->groups, 0, &part.key);
+        add_saturating(&sums->bus_ns, shortest - parts[i].duration);
+        pass->unmatched_count--;
+    }
+}
 
 /* No work that is still to come starts before `time`. */
 static void charge_exposure(struct collectives_pass *pass, struct device_collectives *device,
@@ -47,14 +116,9 @@ static void charge_exposure(struct collectives_pass *pass, struct device_collect
 static void add_collective(struct collectives_pass *pass, const struct item *item, bool is_custom)
 {
     const struct gpu_row *work = item->gpu;
-    const struct collective_row *row = catalog_collective(pass->run->catalog, work->collective);
     const struct step *step = steps_holding(pass->steps, item->process, TABLE_GPU, work);
-    int64_t bytes = collective_bytes(pass->run, work);
-    struct running_collective running = {
-        work->start + work->duration,
-        *TALLY_KEY(collective_kind_of(pass->kinds, work)->name, bytes, row->element_type,
-                   2 * CLAMP(row->group_size, 0, INT32_MAX) + is_custom),
-    };
+    struct description described = describe(pass, work, is_custom);
+    struct running_collective running = {work->start + work->duration, described.key};
     struct collective_sums *sums = tally_at(pass->groups, 0, &running.key);
 
     pass->communicates[item->process->index] = true;
@@ -63,8 +127,11 @@ static void add_collective(struct collectives_pass *pass, const struct item *ite
     add_saturating(&sums->total_ns, work->duration);
     if (!gpu_is_timed(work))
         return;
-    add_saturating(&sums->bytes, bytes);
-    add_saturating(&sums->sized_ns, bytes ? work->duration : 0);
+    add_saturating(&sums->bytes, described.bytes);
+    add_saturating(&sums->sized_ns, described.bytes ? work->duration : 0);
+    add_saturating(&sums->bus_bytes, described.bus_bytes);
+    add_saturating(&sums->bus_ns, described.bus_bytes ? work->duration : 0);
+    pass->unmatched_count += described.bus_bytes != 0;
 
     GQueue *queue = &pass->devices[work->device].running;
     const struct running_collective *latest = g_queue_peek_tail(queue);
@@ -76,6 +143,8 @@ static void sweep(struct collectives_pass *pass)
 {
     g_autoptr(KernelClasses) classes = kernel_classes_new(pass->run);
     g_autoptr(Cursor) cursor = cursor_open(pass->run, &(struct query){.events = GPU_EVENTS});
+    g_autoptr(NumberMatcher) matcher =
+        number_matcher_new(pass->run, pass->communicators, discount_waits, pass);
 
     for (const struct item *item; (item = cursor_next(cursor));) {
         const struct gpu_row *work = item->gpu;
@@ -87,6 +156,8 @@ static void sweep(struct collectives_pass *pass)
             add_collective(pass, item, class == KERNEL_CUSTOM_COLLECTIVE);
         else if (kernel_computes(class))
             device->accounted_until = MAX(device->accounted_until, work->start + work->duration);
+        if (class == KERNEL_NCCL)
+            number_matcher_add(matcher, item);
     }
     for (guint i = 0; i < pass->run->devices->len; i++)
         charge_exposure(pass, &pass->devices[i], INT64_MAX);
@@ -139,8 +210,12 @@ struct collectives *collectives_sum(struct run *run, const struct steps *steps)
         g_new0(struct device_collectives, run->devices->len);
     g_autofree bool *communicates = g_new0(bool, run->processes->len);
     struct collectives *all = g_new0(struct collectives, 1);
+    g_autoptr(Communicators) communicators = communicators_find(run);
+    struct collectives_pass pass = {run,     steps,        kinds,         groups,
+                                    devices, communicates, communicators, 0};
 
-    sweep(&(struct collectives_pass){run, steps, kinds, groups, devices, communicates});
+    sweep(&pass);
+    all->bus_includes_waits = pass.unmatched_count;
     for (guint i = 0; i < run->processes->len; i++)
         all->whole_steps += communicates[i] ? steps_whole_count(&steps->by_process[i]) : 0;
 

@@ -10,6 +10,9 @@ struct collective_sums {
     int64_t total_ns;
     int64_t exposed_ns; /* while no other kind of kernel ran on that GPU; overlaps count once */
     int64_t bytes, sized_ns; /* of those whose size is known */
+    /* Of those whose number of ranks is known too. The time is the last rank's, where they match.
+     */
+    int64_t bus_bytes, bus_ns;
 };
 
 /* Its texts belong to the run. */
@@ -25,7 +28,8 @@ struct collective_group {
 struct collectives {
     GArray *by_kind, *by_size; /* struct collective_group, longest first */
     struct collective_sums total;
-    int64_t whole_steps; /* of the processes that have collectives, added up */
+    bool bus_includes_waits; /* some in the bus sums were not matched across ranks */
+    int64_t whole_steps;     /* of the processes that have collectives, added up */
 };
 
 struct collectives *collectives_sum(struct run *run, const struct steps *steps);

@@ -19,6 +19,7 @@ static const struct column columns[] = {
     {"exposed_ns", "Exposed", COLUMN_DURATION, SHOW_ALWAYS},
     {"avg_ns", "Avg", COLUMN_DURATION, SHOW_IF_ROOM},
     {"bytes_per_second", "Rate", COLUMN_RATE, SHOW_IF_ROOM},
+    {"bus_bytes_per_second", "Bus Bandwidth", COLUMN_RATE, SHOW_ALWAYS},
     {0},
 };
 
@@ -43,6 +44,7 @@ static void write_groups(struct document *document, const struct sheet_layout *l
                              cell_int(sums->exposed_ns),
                              cell_real((double)sums->total_ns / sums->count),
                              cell_real(1e9 * sums->bytes / sums->sized_ns),
+                             cell_real(1e9 * sums->bus_bytes / sums->bus_ns),
                          });
     }
     sheet_end(sheet);
@@ -58,6 +60,7 @@ static void write_overview(const struct report_request *request, const struct co
         json_int(document->json, "count", total->count);
         json_int(document->json, "total_ns", total->total_ns);
         json_int(document->json, "exposed_ns", total->exposed_ns);
+        json_bool(document->json, "bus_includes_waits", all->bus_includes_waits);
         json_end_object(document->json);
     }
     if (!total->count) {
@@ -69,9 +72,12 @@ static void write_overview(const struct report_request *request, const struct co
     }
     document_remark(document,
                     "Collectives ran for %s in all, which includes waiting for other ranks. For %s "
-                    "they were exposed: no compute ran beside them.%s",
+                    "they were exposed: no compute ran beside them.%s%s",
                     human_duration(total->total_ns).text, human_duration(total->exposed_ns).text,
-                    total->bytes ? "" : " The trace does not give their sizes.");
+                    total->bytes ? "" : " The trace does not give their sizes.",
+                    all->bus_includes_waits ? " Some could not be matched across ranks, so their "
+                                              "bus bandwidth includes that waiting, and is too low."
+                                            : "");
 }
 
 static bool write_report(const struct report_request *request, GError **error G_GNUC_UNUSED)

@@ -1,7 +1,7 @@
 #include "reports/ops/ops.h"
 
+#include "base/flops.h"
 #include "base/stats.h"
-#include "reports/ops/flops.h"
 #include "run/range_replay.h"
 
 /* Kept on each instance of a range. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "analysis/collectives/number_match.h"
 #include "base/order.h"
 #include "base/stats.h"
 
@@ -27,7 +28,9 @@ struct collective_matcher {
     int64_t slack_ns;   /* by how much the ranks' parts of one collective may fail to overlap */
     GHashTable *series; /* by "kind group" */
     int64_t *offered;   /* by rank */
-    int64_t *durations; /* room for one for each rank */
+    int64_t most_offered;
+    struct communicators *communicators;
+    struct number_matcher *by_number;
 };
 
 static void series_free(void *data)
@@ -49,7 +52,38 @@ static bool is_on_one_host(const struct run *run)
     return host;
 }
 
-struct collective_matcher *collective_matcher_new(const struct run *run, struct ranks *ranks)
+/* They end together, so durations tell who came when, whatever the clocks say. */
+static void add_waits(struct ranks *ranks, const struct collective_part *parts, size_t count)
+{
+    g_autofree int64_t *durations = g_new(int64_t, count);
+
+    for (size_t i = 0; i < count; i++)
+        durations[i] = parts[i].duration;
+    qsort(durations, count, sizeof *durations, compare_int64_items);
+
+    int64_t shortest = durations[0], median = durations[count / 2];
+    for (const struct collective_part *part = parts; part < parts + count; part++) {
+        struct rank_figures *figures = &ranks->by_process[part->process];
+
+        add_saturating(&figures->wait_ns, part->duration - shortest);
+        add_saturating(&figures->late_ns, MAX(median - part->duration, 0));
+        figures->late_count += part->duration == shortest && shortest < median;
+    }
+    ranks->matched_count++;
+}
+
+static void take_numbered_match(const struct collective_part *parts, size_t count, void *data)
+{
+    struct collective_matcher *matcher = data;
+    struct ranks *ranks = matcher->ranks;
+
+    add_waits(ranks, parts, count);
+    ranks->matched_by_number++;
+    ranks->has_subgroups |= (int64_t)count < ranks->world_size ||
+                            catalog_collective(matcher->run->catalog, parts->collective)->peer;
+}
+
+struct collective_matcher *collective_matcher_new(struct run *run, struct ranks *ranks)
 {
     struct collective_matcher *matcher = g_new(struct collective_matcher, 1);
 
@@ -60,8 +94,10 @@ struct collective_matcher *collective_matcher_new(const struct run *run, struct 
         .slack_ns = is_on_one_host(run) ? ONE_HOST_SLACK_NS : MATCH_TOLERANCE_NS,
         .series = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, series_free),
         .offered = g_new0(int64_t, ranks->world_size),
-        .durations = g_new(int64_t, ranks->world_size),
+        .communicators = communicators_find(run),
     };
+    matcher->by_number =
+        number_matcher_new(run, matcher->communicators, take_numbered_match, matcher);
     return matcher;
 }
 
@@ -72,7 +108,8 @@ void collective_matcher_free(struct collective_matcher *matcher)
     collective_kinds_free(matcher->kinds);
     g_hash_table_unref(matcher->series);
     g_free(matcher->offered);
-    g_free(matcher->durations);
+    number_matcher_free(matcher->by_number);
+    communicators_free(matcher->communicators);
     g_free(matcher);
 }
 
@@ -102,24 +139,16 @@ static void drop_head(struct series *series, size_t rank)
     series->waiting_count -= !head(series, rank);
 }
 
-/* They end together, so durations tell who came when, whatever the clocks say. */
 static void take_match(struct collective_matcher *matcher, struct series *series)
 {
-    for (size_t rank = 0; rank < series->rank_count; rank++)
-        matcher->durations[rank] = head(series, rank)->duration;
-    qsort(matcher->durations, series->rank_count, sizeof *matcher->durations, compare_int64_items);
+    g_autofree struct collective_part *parts = g_new(struct collective_part, series->rank_count);
 
-    int64_t shortest = matcher->durations[0], median = matcher->durations[series->rank_count / 2];
     for (size_t rank = 0; rank < series->rank_count; rank++) {
-        const struct arrival *arrival = head(series, rank);
-        struct rank_figures *figures = &matcher->ranks->by_process[arrival->process];
-
-        add_saturating(&figures->wait_ns, arrival->duration - shortest);
-        add_saturating(&figures->late_ns, MAX(median - arrival->duration, 0));
-        figures->late_count += arrival->duration == shortest && shortest < median;
+        parts[rank] = (struct collective_part){head(series, rank)->process,
+                                               .duration = head(series, rank)->duration};
         drop_head(series, rank);
     }
-    matcher->ranks->matched_count++;
+    add_waits(matcher->ranks, parts, series->rank_count);
 }
 
 /* Every rank has one waiting. Either they are the same collective, or the earliest has no partner.
@@ -153,11 +182,17 @@ void collective_matcher_add(struct collective_matcher *matcher, const struct ite
     struct ranks *ranks = matcher->ranks;
     int64_t rank = item->process->row.rank;
 
+    if ((kind->waits_for_all || row->peer) && number_matcher_add(matcher->by_number, item)) {
+        ranks->numbered_count = number_matcher_offered(matcher->by_number);
+        ranks->matchable_count = matcher->most_offered + ranks->numbered_count;
+        return;
+    }
     if (!kind->waits_for_all || !gpu_is_timed(work) || rank < 0 || rank >= ranks->world_size ||
         (row->group_size && row->group_size != ranks->world_size))
         return;
     matcher->offered[rank]++;
-    ranks->matchable_count = MAX(ranks->matchable_count, matcher->offered[rank]);
+    matcher->most_offered = MAX(matcher->most_offered, matcher->offered[rank]);
+    ranks->matchable_count = matcher->most_offered + ranks->numbered_count;
 
     /* Some rank has none waiting, and its next cannot end before this one starts. */
     struct series *series = series_for(matcher, kind->name, run_text(matcher->run, row->group));
@@ -167,7 +202,7 @@ void collective_matcher_add(struct collective_matcher *matcher, const struct ite
     /* Each rank sends its own amount in an all-to-all. */
     bool has_one_size = !g_str_equal(kind->name, "AllToAll");
     struct arrival arrival = {work->start + work->duration, work->duration,
-                              has_one_size ? collective_bytes(matcher->run, work) : 0,
+                              has_one_size ? row->bytes ?: collective_bytes(matcher->run, work) : 0,
                               item->process->index};
     series->waiting_count += !head(series, rank);
     g_queue_push_tail(&series->by_rank[rank], g_memdup2(&arrival, sizeof arrival));

@@ -1,5 +1,6 @@
-/* Finds the same collective on every rank: the next of its kind and group on each, if they have one
- * size, overlap and end together. What has no such partners is passed over. */
+/* Finds the same collective on each of its ranks. Where NCCL has not told its communicator and
+ * number, that is the next of its kind and group on every rank, if they have one size, overlap and
+ * end together. What has no such partners is passed over. */
 #pragma once
 
 #include "analysis/collective_kind.h"
@@ -12,7 +13,7 @@
 struct collective_matcher;
 
 /* Every rank below ranks->world_size must be in the run. Waits and counts go into `ranks`. */
-struct collective_matcher *collective_matcher_new(const struct run *run, struct ranks *ranks);
+struct collective_matcher *collective_matcher_new(struct run *run, struct ranks *ranks);
 void collective_matcher_free(struct collective_matcher *matcher);
 
 /* Takes kernels that communicate, in order of start. */

@@ -157,6 +157,13 @@ static char *why_not_judged(const struct ranks *ranks, const GArray *missing)
                                ranks->present_count == 1 ? "is" : "are", absent);
     if (!ranks->matchable_count)
         return g_strdup("there is no timed collective in which every rank waits for all others");
+    if (percent_of(ranks->matched_by_number, ranks->numbered_count) >= LEAST_MATCHED_PERCENT)
+        return NULL;
+    if (ranks->numbered_count == ranks->matchable_count)
+        return g_strdup_printf("only %s of %s collectives are in the trace of each of their ranks, "
+                               "which were recorded at different times or lost events",
+                               human_count(ranks->matched_count).text,
+                               human_count(ranks->matchable_count).text);
     if (percent_of(ranks->matched_count, ranks->matchable_count) < LEAST_MATCHED_PERCENT)
         return g_strdup_printf(
             "only %s of %s collectives overlap and end within %s on every rank; the ranks may be "
@@ -167,24 +174,49 @@ static char *why_not_judged(const struct ranks *ranks, const GArray *missing)
     return NULL;
 }
 
+/* A rank that is held up in one group comes late to its next, through no fault of its own. */
+static int64_t own_delay(const struct ranks *ranks, size_t process)
+{
+    const struct rank_figures *figures = &ranks->by_process[process];
+
+    return MAX(figures->late_ns - (ranks->has_subgroups ? figures->wait_ns : 0), 0);
+}
+
+/* One delay is counted in each of a rank's groups, so with those it is taken from the waits. */
+static int64_t delay_to_median_rank(const struct run *run, const struct ranks *ranks,
+                                    size_t process)
+{
+    g_autoptr(GArray) waits = g_array_new(FALSE, FALSE, sizeof(int64_t));
+
+    if (!ranks->has_subgroups)
+        return ranks->by_process[process].late_ns;
+    for (guint i = 0; i < run->processes->len; i++)
+        if (ranks->by_process[i].collective_count)
+            g_array_append_val(waits, ranks->by_process[i].wait_ns);
+    g_array_sort(waits, compare_int64_items);
+    return MAX(g_array_index(waits, int64_t, waits->len / 2) - ranks->by_process[process].wait_ns,
+               0);
+}
+
 static char *name_straggler(const struct run *run, struct ranks *ranks)
 {
     size_t latest = 0;
     int64_t next_late_ns = 0;
 
     for (size_t i = 1; i < run->processes->len; i++) {
-        next_late_ns =
-            MAX(next_late_ns, MIN(ranks->by_process[i].late_ns, ranks->by_process[latest].late_ns));
-        latest = ranks->by_process[i].late_ns > ranks->by_process[latest].late_ns ? i : latest;
+        next_late_ns = MAX(next_late_ns, MIN(own_delay(ranks, i), own_delay(ranks, latest)));
+        latest = own_delay(ranks, i) > own_delay(ranks, latest) ? i : latest;
     }
 
+    int64_t delay_ns = delay_to_median_rank(run, ranks, latest);
     const struct rank_figures *worst = &ranks->by_process[latest];
     struct human matched = human_count(ranks->matched_count);
-    if (percent_of(worst->late_ns, worst->span_ns) < LEAST_LATE_PERCENT)
+    if (percent_of(delay_ns, worst->span_ns) < LEAST_LATE_PERCENT)
         return g_strdup_printf("No straggler: the ranks arrive together at the %s matched "
                                "collectives.",
                                matched.text);
-    if (worst->late_ns / LEAD_OVER_NEXT < next_late_ns || worst->late_count < LEAST_TIMES_LAST)
+    if (own_delay(ranks, latest) / LEAD_OVER_NEXT < next_late_ns ||
+        worst->late_count < LEAST_TIMES_LAST)
         return g_strdup_printf("No straggler: ranks arrive late at the %s matched collectives, "
                                "but no one rank does so consistently.",
                                matched.text);
@@ -193,8 +225,8 @@ static char *name_straggler(const struct run *run, struct ranks *ranks)
     return g_strdup_printf("The straggler is %s: it came last to %s of %s matched collectives, and "
                            "kept the median rank waiting for %s, %s of the time.",
                            ranks->straggler->label, human_count(worst->late_count).text,
-                           matched.text, human_duration(worst->late_ns).text,
-                           human_percent(percent_of(worst->late_ns, worst->span_ns)).text);
+                           matched.text, human_duration(delay_ns).text,
+                           human_percent(percent_of(delay_ns, worst->span_ns)).text);
 }
 
 struct ranks *ranks_compare(struct run *run)

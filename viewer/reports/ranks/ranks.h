@@ -34,8 +34,11 @@ struct ranks {
     int64_t world_size;    /* 0 if it is not known */
     int64_t present_count; /* of distinct ranks */
 
-    /* Of the collectives that involve every rank. Both are 0 unless every rank is present. */
+    /* Of the collectives in which all members wait for each other. Both are 0 unless every rank is
+     * present. */
     int64_t matchable_count, matched_count;
+    int64_t numbered_count, matched_by_number; /* the part of those that NCCL described */
+    bool has_subgroups;                        /* some matched ones were not of every rank */
     bool has_waits; /* whether enough were matched for wait_ns and late_ns to mean anything */
 
     const struct process *straggler; /* NULL unless the evidence is there */

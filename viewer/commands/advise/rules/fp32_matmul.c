@@ -1,3 +1,4 @@
+#include "analysis/products/product.h"
 #include "commands/advise/rules/rule.h"
 
 enum {
@@ -12,27 +13,29 @@ static int64_t ran(struct rule_costs *costs, const struct work *work, int64_t of
 
     if (major && major < FIRST_WITH_TENSOR_CORES)
         return 0;
-    return claim_busy_time(costs_work(costs, work), offered_ns - offered_ns / ASSUMED_SPEED_UP);
+    return claim_busy_time(costs_product(costs, work), offered_ns - offered_ns / ASSUMED_SPEED_UP);
 }
 
 static void explain(const struct rule_totals *totals, struct finding *finding)
 {
     const struct cost *cost = &finding->cost;
     int64_t major = compute_major(totals->run, totals->heaviest->device);
+    const struct product_row *product = costliest_product(totals);
+    g_autofree char *shape = quote_costliest_product(totals);
+    g_autofree char *padding = product ? product_describe_padding(product, NUMBER_FP16) : NULL;
 
     finding->evidence = g_strdup_printf(
-        "%s matrix product%s ran in plain FP32, for %s of the %s of compute. The stake assumes "
+        "%s matrix product%s ran in plain FP32, for %s of the %s of compute.%s The stake assumes "
         "that tensor cores are %d times as fast.",
         COUNT(cost->count), PLURAL(cost->count), TIME(cost->total_ns),
-        TIME(totals->breakdown->total.compute_ns), ASSUMED_SPEED_UP);
-    finding->remedy = g_strdup(
+        TIME(totals->breakdown->total.compute_ns), shape, ASSUMED_SPEED_UP);
+    finding->remedy = g_strconcat(
         major && major < FIRST_WITH_TF32
             ? "If the accuracy allows, use FP16 (torch.autocast with a gradient scaler): this "
-              "GPU's "
-              "tensor cores take neither TF32 nor BF16."
+              "GPU's tensor cores take neither TF32 nor BF16."
             : "If the accuracy allows, use BF16 (torch.autocast), or on Ampere and later allow "
-              "TF32: "
-              "torch.set_float32_matmul_precision(\"high\"), or CUBLAS_TF32_TENSOR_OP_MATH.");
+              "TF32: torch.set_float32_matmul_precision(\"high\"), or CUBLAS_TF32_TENSOR_OP_MATH.",
+        padding ? " For full speed, also pad " : NULL, padding, ".", NULL);
 }
 
 const struct rule rule_fp32_matmul = {

@@ -19,6 +19,9 @@ struct entry {
     int64_t size;        /* bytes, or whatever the rule sums */
     int64_t occasions;   /* its events, counting as one those with no kernel between them */
 
+    product_id product; /* that of its longest kernel, if any has one */
+    int64_t product_ns;
+
     site_id site;
     const char *name, *range;
     uint32_t device;
@@ -125,6 +128,14 @@ bool costs_count(struct rule_costs *costs, struct entry *entry, int64_t start, i
 /* The entry of a piece of work or of a call, with that counted in it. */
 struct entry *costs_work(struct rule_costs *costs, const struct work *work);
 struct entry *costs_call(struct rule_costs *costs, const struct host_span *call, uint32_t device);
+
+/* As costs_work(), for a kernel that may be part of a matrix product. */
+struct entry *costs_product(struct rule_costs *costs, const struct work *work);
+
+/* For explain(). NULL, and an empty text, if the heaviest entry has no shape. The text is a
+ * sentence after a space, for g_free(). */
+const struct product_row *costliest_product(const struct rule_totals *totals);
+char *quote_costliest_product(const struct rule_totals *totals);
 
 /* These put time at stake, and return how much. */
 int64_t claim_busy_time(struct entry *entry, int64_t claimed_ns);

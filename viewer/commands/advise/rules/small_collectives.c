@@ -4,6 +4,7 @@
 
 enum {
     SMALL_ELEMENTS = 1 << 18,
+    SMALL_BYTES = 1 << 20,
     SHORT_MEAN_NS = 500000, /* most traces have no sizes */
     MANY = 16,
     OFTEN_NS = 10000000, /* rarer ones are probably one a step, with nothing to merge them with */
@@ -11,7 +12,9 @@ enum {
 
 static bool may_be_small(const struct run *run, const struct work *work)
 {
-    return catalog_collective(run->catalog, work->collective)->elements_in <= SMALL_ELEMENTS;
+    const struct collective_row *row = catalog_collective(run->catalog, work->collective);
+
+    return row->elements_in <= SMALL_ELEMENTS && row->bytes <= SMALL_BYTES;
 }
 
 static bool is_device_copy(const struct run *run, const struct work *work)

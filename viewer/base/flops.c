@@ -1,4 +1,4 @@
-#include "reports/ops/flops.h"
+#include "base/flops.h"
 
 #include <glib.h>
 #include <math.h>
@@ -85,21 +85,33 @@ static double from_end(const struct extent *extent, size_t place)
     return place <= extent->rank ? extent->size[extent->rank - place] : 1;
 }
 
+struct sizes {
+    double m, n, k, batch;
+};
+
 /* What torch.matmul does with two arguments from `first` on, which covers mm, bmm and the rest. */
-static double matrix_product(const struct arguments *arguments, size_t first)
+static struct sizes product_sizes(const struct arguments *arguments, size_t first)
 {
     struct extent left = tensor(arguments, first), right = tensor(arguments, first + 1);
     bool right_is_vector = right.rank == 1;
 
     if (!left.rank || !right.rank ||
         from_end(&left, 1) != from_end(&right, right_is_vector ? 1 : 2))
-        return 0;
+        return (struct sizes){0};
 
-    double flops =
-        2 * from_end(&left, 2) * from_end(&left, 1) * (right_is_vector ? 1 : from_end(&right, 1));
+    struct sizes sizes = {from_end(&left, 2), right_is_vector ? 1 : from_end(&right, 1),
+                          from_end(&left, 1), 1};
     for (size_t place = 3; place <= MAX(left.rank, right.rank); place++)
-        flops *= from_end(&left, place) == 1 ? from_end(&right, place) : from_end(&left, place);
-    return flops;
+        sizes.batch *=
+            from_end(&left, place) == 1 ? from_end(&right, place) : from_end(&left, place);
+    return sizes;
+}
+
+static double matrix_product(const struct arguments *arguments, size_t first)
+{
+    struct sizes sizes = product_sizes(arguments, first);
+
+    return 2 * sizes.m * sizes.n * sizes.k * sizes.batch;
 }
 
 static double linear(const struct arguments *arguments, size_t first)
@@ -212,4 +224,57 @@ double operator_flops(const char *name, const char *dims, const char *values)
         return operators[i].flops(&(struct arguments){dims_tree, values_tree}, operators[i].first);
     }
     return 0;
+}
+
+static enum number_type type_named(const char *name)
+{
+    static const struct {
+        const char *prefix;
+        enum number_type type;
+    } types[] = {
+        {"float", NUMBER_FP32},
+        {"double", NUMBER_FP64},
+        {"c10::Half", NUMBER_FP16},
+        {"c10::BFloat16", NUMBER_BF16},
+        {"c10::Float8", NUMBER_FP8},
+        {"c10::Float4", NUMBER_FP4},
+        {"c10::complex<float>", NUMBER_COMPLEX64},
+        {"c10::complex<double>", NUMBER_COMPLEX128},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
+        if (g_str_has_prefix(name, types[i].prefix))
+            return types[i].type;
+    return NUMBER_UNKNOWN;
+}
+
+bool operator_product(const char *name, const char *dims, const char *types,
+                      struct product_row *product)
+{
+    size_t i = 0;
+
+    while (i < G_N_ELEMENTS(operators) && !g_str_equal(name, operators[i].name))
+        i++;
+    if (i == G_N_ELEMENTS(operators) || operators[i].flops != matrix_product)
+        return false;
+
+    g_autoptr(JsonTree) dims_tree = parse(dims);
+    g_autoptr(JsonTree) types_tree = parse(types);
+    struct arguments arguments = {dims_tree, types_tree};
+    struct sizes sizes = product_sizes(&arguments, operators[i].first);
+    enum number_type type = type_named(value(&arguments, operators[i].first));
+    double volume = sizes.m * sizes.n * sizes.k * sizes.batch;
+
+    if (!(volume >= 1 && volume < (double)INT64_MAX))
+        return false;
+    /* Products of narrow types are usually kept in 16 bits; the trace does not say. */
+    *product = (struct product_row){
+        (int64_t)sizes.m,
+        (int64_t)sizes.n,
+        (int64_t)sizes.k,
+        (int64_t)sizes.batch,
+        type,
+        type,
+        .output_type = type == NUMBER_FP8 || type == NUMBER_FP4 ? NUMBER_BF16 : type};
+    return true;
 }
