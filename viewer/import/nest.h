@@ -2,7 +2,7 @@
  * the order in which they began. */
 #pragma once
 
-#include "tracefile/catalog.h"
+#include "products.h"
 
 struct level {
     int64_t end;
@@ -17,6 +17,7 @@ struct level {
     stack_id stack;
     site_id forward;
     collective_id collective;
+    struct product_call product;
     bool in_backward;
 };
 

@@ -22,6 +22,12 @@ struct replayed_forward {
     struct replay_thread *thread; /* NULL in an unused entry */
 };
 
+/* What the innermost operator around a launch was doing. */
+struct launch_purpose {
+    uint32_t collective;
+    struct product_call product;
+};
+
 struct replay {
     struct catalog *catalog;
     int64_t start; /* of the process */
@@ -30,7 +36,9 @@ struct replay {
     struct replayed_forward *by_sequence, *by_flow;
     struct join *join;
     uint64_t launch_count, open_captures;
-    uint32_t *launch_collectives; /* beside the join's launches: by correlation, modulo capacity */
+    struct products *products;
+    struct launch_purpose
+        *purposes; /* beside the join's launches: by correlation, modulo capacity */
 };
 
 static void thread_free(void *data)
@@ -69,7 +77,8 @@ struct replay *replay_new(struct catalog *catalog, const struct process_row *pro
     replay->by_sequence = g_new0(struct replayed_forward, FORWARD_CAPACITY);
     replay->by_flow = g_new0(struct replayed_forward, FORWARD_CAPACITY);
     replay->join = join_new();
-    replay->launch_collectives = g_new0(uint32_t, JOIN_CAPACITY);
+    replay->products = products_new(catalog);
+    replay->purposes = g_new0(struct launch_purpose, JOIN_CAPACITY);
     return replay;
 }
 
@@ -79,7 +88,8 @@ void replay_free(struct replay *replay)
     g_free(replay->by_sequence);
     g_free(replay->by_flow);
     join_free(replay->join);
-    g_free(replay->launch_collectives);
+    products_free(replay->products);
+    g_free(replay->purposes);
     g_free(replay);
 }
 
@@ -148,6 +158,7 @@ static void open_scope(struct replay *replay, struct replay_thread *thread,
 {
     const struct range_row *range = &item->range;
     struct level level = *nest_top(&thread->ranges);
+    struct product_call product = products_begin_call(replay->products, range);
 
     level.end = range->start + range->duration;
     level.scope =
@@ -158,6 +169,8 @@ static void open_scope(struct replay *replay, struct replay_thread *thread,
         level.stack = item->stack;
     if (!level.collective) /* the outer operator knows more than the annotation in it */
         level.collective = item->collective;
+    if (product.product)
+        level.product = product;
     if (range->flags & RANGE_IS_BACKWARD) {
         site_id forward = recall_forward(replay, replay->by_sequence, range->sequence, thread);
         level.forward = forward ? forward : level.forward;
@@ -206,9 +219,9 @@ static void replay_backward_flow(struct replay *replay, struct replay_thread *th
         thread->ranges.levels[thread->ranges.depth - 1].forward = forward;
 }
 
-static uint32_t *launch_collective(struct replay *replay, int64_t correlation)
+static struct launch_purpose *purpose_of(struct replay *replay, int64_t correlation)
 {
-    return &replay->launch_collectives[(uint64_t)correlation % JOIN_CAPACITY];
+    return &replay->purposes[(uint64_t)correlation % JOIN_CAPACITY];
 }
 
 /* Whether the call must give GPU work. One that a graph captures gives none. */
@@ -237,7 +250,8 @@ static void replay_call(struct replay *replay, struct replay_thread *thread,
     /* A driver call has the id of the runtime call around it: one launch, not two to wait for. */
     join_match(replay->join, &earlier);
     join_add_launch(replay->join, &item->call, is_launch);
-    *launch_collective(replay, item->call.correlation) = nest_top(&thread->ranges)->collective;
+    *purpose_of(replay, item->call.correlation) = (struct launch_purpose){
+        nest_top(&thread->ranges)->collective, nest_top(&thread->ranges)->product};
 }
 
 static void replay_gpu(struct replay *replay, struct gpu_row *work)
@@ -246,12 +260,14 @@ static void replay_gpu(struct replay *replay, struct gpu_row *work)
 
     if (work->start == ITEM_NO_START)
         work->start = matched ? work->launch_start + work->launch_duration : replay->start;
+    if (matched)
+        products_describe(replay->products, purpose_of(replay, work->correlation)->product, work);
     if (!matched || work->collective)
         return;
 
     /* A collective's operator may also launch kernels that only copy or convert. Its own are
      * NCCL's, RCCL's or MSCCL's. */
-    collective_id collective = *launch_collective(replay, work->correlation);
+    collective_id collective = purpose_of(replay, work->correlation)->collective;
     if (collective && strstr(catalog_text(replay->catalog, work->name), "ccl"))
         work->collective = collective;
 }

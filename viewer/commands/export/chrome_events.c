@@ -195,8 +195,9 @@ static void write_collective(struct json *args, const struct run *run, collectiv
     const struct collective_row *collective = catalog_collective(run->catalog, id);
 
     json_text(args, "Collective name", run_text(run, collective->kind));
-    json_text(args, "dtype", run_text(run, collective->element_type));
-    json_int(args, "In msg nelems", collective->elements_in);
+    /* NCCL's payloads give bytes, and no type. */
+    json_text(args, "dtype", collective->bytes ? "Byte" : run_text(run, collective->element_type));
+    json_int(args, "In msg nelems", collective->bytes ?: collective->elements_in);
     json_int(args, "Out msg nelems", collective->elements_out);
     json_int(args, "Group size", collective->group_size);
     json_text(args, "Process Group Name", run_text(run, collective->group));
