@@ -150,7 +150,9 @@ def test_the_library_needs_only_libc_and_exports_only_its_hooks():
     assert {"__cudaLaunchKernel_ptsz@libcudart.so.13", "cudaMemcpy_ptds@libcudart.so.12"} < wrappers
     of_pytorch = {s for s in symbols if re.match(r"_ZN(2at|3c10|5torch)\d", s)}
     assert len(of_pytorch) == 6
-    assert set(symbols) - wrappers - of_pytorch == {
+    of_cublas = {s for s in symbols if re.fullmatch(r"cublas\w+@libcublas(Lt)?\.so\.1[23]", s)}
+    assert {"cublasLtMatmul@libcublasLt.so.12", "cublasGemmEx_64@libcublas.so.13"} < of_cublas
+    assert set(symbols) - wrappers - of_pytorch - of_cublas == {
         "InitializeInjection",
         "InitializeInjectionNvtx2",
         "InitializeInjectionNvtxExtension",
