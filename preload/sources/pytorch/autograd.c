@@ -86,7 +86,9 @@ uint64_t wrap_next_sequence(void)
     struct thread *thread = enter_if_recording();
     if (!thread)
         return node.sequence;
-    if (!atomic_load_explicit(&thread->channel->holds, memory_order_relaxed))
+    /* A graph that is captured between windows may be replayed in one. */
+    if (!atomic_load_explicit(&thread->channel->holds, memory_order_relaxed) ||
+        session->stream_captures_open)
         send_node(thread, node, __builtin_frame_address(0));
     thread_leave(thread);
     return node.sequence;

@@ -20,6 +20,7 @@ import simulator
 from harness import BUILD, CUTRACE, IS_SANITIZED, ROOT
 
 PROGRAMS = ROOT / "tests" / "programs" / "pytorch"
+RELEASES = ["2.11", *(pytest.param(name, marks=pytest.mark.heavy) for name in ("2.7", "newest"))]
 
 
 @dataclass(frozen=True)

@@ -153,6 +153,8 @@ ROWS: list[tuple[Check, str | None]] = [
     (static, "DROP_EVERY=100"),
     (frameworks.torch, "DROP_EVERY=100"),
     (frameworks.torch_steps, "KERNEL_NS=elementwise=3000000"),
+    (frameworks.torch_backward, "FAIL_CUPTI=cuptiGetGraphNodeId"),
+    (frameworks.torch_memory, "FAIL_CALL=cudaMalloc"),
     (graphs, "FAIL_CUPTI=cuptiGetGraphNodeId"),
     (windows, "COPY_KERNELS=1"),
     (frameworks.torch_graphs, "FAIL_CUPTI=cuptiGetGraphNodeId"),

@@ -1,6 +1,8 @@
 """The checks that run PyTorch, Triton, CuPy and JAX."""
 
-from . import verdicts
+import json
+
+from . import pytorch_verdicts, verdicts
 from .machine import Machine
 from .verdicts import Finding, Findings, Json, Trace
 
@@ -53,6 +55,23 @@ def torch_steps(machine: Machine) -> Findings:
     for bound in "host-bound", "gpu-bound":
         workload = machine.script("run_torch_steps.py", bound)
         yield from framework(machine.trace(f"torch-steps/{bound}", workload))
+
+
+def torch_backward(machine: Machine) -> Findings:
+    """Backward kernels, under the forward lines that anomaly mode gives"""
+    trace = machine.trace("torch-backward", machine.script("run_torch_backward.py"))
+    yield from framework(trace)
+    yield from pytorch_verdicts.backward_is_under_forward(trace)
+
+
+def torch_memory(machine: Machine) -> Findings:
+    """Tensors: the peak, a leak and an out-of-memory error, against PyTorch's own figures"""
+    trace = machine.trace("torch-memory", machine.script("run_torch_memory.py"))
+    yield from framework(trace)
+    directory = machine.output / "torch-memory"
+    arguments = "report", "memory", directory / "run", "--format", "json"
+    report = json.loads(machine.cutrace(directory / "memory.json", *arguments))
+    yield from pytorch_verdicts.memory_agrees(trace, report)
 
 
 def trace_feature(machine: Machine, name: str, feature: str) -> Trace:

@@ -68,7 +68,7 @@ static char *describe_source(const struct document *document, const struct summa
     g_string_prepend(text, prefix);
     if (row->line_percent < 99.5)
         g_string_append_printf(text, " (%.0f%%%s)", row->line_percent,
-                               row->line->inferred ? inferred : "");
+                               row->line->inferred && !*prefix ? inferred : "");
     else if (row->line->inferred)
         g_string_append(text, " (inferred)");
     return g_string_free(text, FALSE);
