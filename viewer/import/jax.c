@@ -231,6 +231,10 @@ bool jax_convert(struct jax *jax, struct capture *capture, const struct kineto_r
         jax->has_other_work |= item->gpu.device == OTHER_DEVICE;
         return item->gpu.device != OTHER_DEVICE && convert_on_gpu(jax, capture, record, item);
     }
+    if (record_has(record, FIELD_XLA_KERNEL)) {
+        jax->has_other_work = true;
+        return false;
+    }
     /* Every row of the host has its thread in the same column. */
     item->call.thread = kineto_id(record, FIELD_TID);
     if (record_has(record, FIELD_XLA_CORRELATION))
@@ -243,7 +247,7 @@ bool jax_convert(struct jax *jax, struct capture *capture, const struct kineto_r
 void jax_conclude(const struct jax *jax, struct capture *capture)
 {
     if (jax->has_other_work)
-        capture_note_unread_work(capture, "a device that is no GPU");
+        capture_note_unread_work(capture, "a device that is not named as a GPU");
     if (jax->event_count == XLA_MAX_EVENTS)
         capture_note(capture, NOTE_LOSS,
                      "JAX kept only the first 1,000,000 events; profile fewer steps, or raise "

@@ -17,7 +17,7 @@ size_t kineto_label_length(const char *pid)
 
     while (end && g_ascii_isdigit(pid[end - 1]))
         end--;
-    if (end == length)
+    if (end == length || strcspn(pid, "0123456789") == end)
         return 0;
     return end && pid[end - 1] == '-' && (end == 1 || pid[end - 2] == ' ') ? end - 1 : end;
 }

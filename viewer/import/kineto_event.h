@@ -13,8 +13,8 @@ event_converter kineto_annotation, kineto_operator, kineto_operator_or_annotatio
 event_converter kineto_python_call, kineto_overhead, kineto_mark;
 event_converter kineto_memory, kineto_forward_flow, kineto_backward_flow;
 
-/* A tool that merges ranks puts a label before each pid, as SGLang does in "[TP01] 500". Its
- * length, or 0. */
+/* A tool that merges ranks puts a label before each pid, as SGLang does in "[TP01] 500". It has
+ * a number of its own. Returns its length, or 0. */
 size_t kineto_label_length(const char *pid);
 
 /* A `pid` or `tid` as a number: 7, "7" and "stream 7" are all 7, and other text is hashed. */

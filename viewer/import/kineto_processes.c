@@ -25,6 +25,7 @@ struct kineto_processes {
     enum process_source source;
     enum file_layout layout;
     bool split, too_many, pid_is_known;
+    int64_t callers_name; /* hashed, while there is one process and a text for its pid */
     GPtrArray *members;
     GHashTable *by_key;
 
@@ -93,11 +94,12 @@ static struct member *member_named(struct kineto_processes *processes,
     const char *pid = record_text(record, FIELD_PID);
     size_t label_length = kineto_label_length(pid);
     char key[MAX_LABEL_BYTES];
+    int64_t number;
 
     g_strlcpy(key, pid, label_length ? MIN(label_length + 1, sizeof key) : sizeof key);
 
     struct member *member = find_member(processes, key);
-    member->has_label = label_length;
+    member->has_label = !record_number(record, FIELD_PID, 0, &number) && strpbrk(key, "0123456789");
     return member;
 }
 
@@ -111,8 +113,12 @@ static void learn_only_pid(struct kineto_processes *processes, const struct kine
     if (processes->pid_is_known && !is_call)
         return;
     if (!record_number(record, FIELD_PID, 0, &pid)) {
-        if (kineto_label_length(record_text(record, FIELD_PID)))
+        int64_t name = kineto_id(record, FIELD_PID), earlier = processes->callers_name;
+
+        if (kineto_label_length(record_text(record, FIELD_PID)) ||
+            (is_call && earlier && name != earlier))
             processes->layout = LAYOUT_END_TO_END;
+        processes->callers_name = is_call ? name : earlier;
         return;
     }
     if (pid < 0)
@@ -168,8 +174,13 @@ struct capture_process *kineto_process_of(struct kineto_processes *processes,
         return only_member(processes)->process;
     }
 
-    bool has_label = kineto_label_length(record_text(record, FIELD_PID));
-    int64_t pid = kineto_id(record, FIELD_PID);
+    const char *text = record_text(record, FIELD_PID);
+    const struct member *namesake = g_hash_table_lookup(processes->by_key, text);
+    bool has_label = kineto_label_length(text);
+    int64_t pid = has_label ? kineto_id(record, FIELD_PID) : record_integer(record, FIELD_PID, 0);
+
+    /* The whole pid may be the label, as "rank1" is. */
+    has_label |= namesake && namesake->has_label && namesake->process->item_count;
     if (item->type == ITEM_GPU || pid < 0)
         return (has_label ? member_named(processes, record) : guess_member(processes, item))
             ->process;
@@ -177,7 +188,7 @@ struct capture_process *kineto_process_of(struct kineto_processes *processes,
     struct member *member = processes->latest = member_named(processes, record);
     if (!member->made_calls)
         member->process->row.pid = pid;
-    if (item->type == ITEM_CALL && has_label)
+    if (item->type == ITEM_CALL && member->has_label)
         member->made_calls = true;
     else if (item->type == ITEM_CALL)
         follow_call(processes, member, item->call.correlation);

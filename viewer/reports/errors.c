@@ -128,7 +128,8 @@ static bool write_errors(const struct report_request *request, GError **error G_
         stack_print(request->document, attribution, row->key.part[SITE].number, heading);
     }
     if (lacks_results(run))
-        run_warn(run, "PyTorch's profiler does not record what calls returned, so failures cannot "
+        run_warn(run, "the profilers of PyTorch and JAX do not record what calls returned, so "
+                      "failures cannot "
                       "be seen; 'cutrace record' does");
     else if (!rows->len)
         document_remark(request->document, "No %s call failed.",

@@ -59,6 +59,7 @@ struct run *run_open(char *const *paths, const struct selection *selection, GErr
     g_autoptr(Run) run = run_new();
 
     run->keep_counters = selection->keep_counters;
+    run->thins_work = selection->kernels || selection->streams;
     run->collectives = selection->collectives;
     run->tail = selection->tail;
     run->filter = filter_new(selection, error);

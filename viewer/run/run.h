@@ -74,6 +74,7 @@ struct run {
     int64_t origin;       /* time 0, in nanoseconds since 1970 */
     int64_t start, end;   /* what the processes cover, within --from and --to */
     bool filtered;        /* whether the selection may leave anything out */
+    bool thins_work;      /* --kernel or --stream: it hides work amid that which it selects */
     bool keep_counters;
     char *const *collectives; /* as in the selection */
     bool has_unread_gpu_work; /* a warning says which */

@@ -58,11 +58,18 @@ def rank_events(rank, pid, gpu_pid=0, first_id=1):
 APART = ["op0;cudaLaunchKernel;k0", "op1;cudaLaunchKernel;k1"]
 
 
-def test_labels_with_several_numbers_are_ranked_in_order(tmp_path):
-    labels = ["[TP00-DP00] ", "[TP00-DP01] "]
-    events = [e for r in (1, 0) for e in rank_events(r, f"{labels[r]}9", f"{labels[r]}0")]
+@pytest.mark.parametrize(
+    ("pid", "gpu_pid"),
+    [("[TP00-DP0{}] 9", "[TP00-DP0{}] 0"), ("{}_9", "{}_0"), ("rank{}", "rank{}")],
+)
+def test_labels_give_the_ranks(tmp_path, pid, gpu_pid):
+    events = [e for r in (1, 0) for e in rank_events(r, pid.format(r), gpu_pid.format(r))]
     path = write_json(tmp_path / "merged.json", sorted(events, key=lambda e: e["ts"]))
     assert [stacks(path, "--rank", rank) for rank in (0, 1)] == [[stack] for stack in APART]
+
+
+def test_names_for_pids_do_not_split_one_process(tmp_path):
+    assert stacks(write_json(tmp_path / "a.json", rank_events(0, "python 9", "GPU 0"))) == APART[:1]
 
 
 @pytest.mark.parametrize(

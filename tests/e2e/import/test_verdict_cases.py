@@ -132,3 +132,8 @@ def test_overlapping_kernels_are_exported_on_tracks_of_their_own(tmp_path):
 def test_jaxs_trace_is_read():
     rows = cutrace_json("report", "cuda_gpu_kern_sum", CASES / "jax.json")["rows"]
     assert by_name(rows, "total_ns") == {"loop_add_fusion": 100 * US}
+
+
+def test_a_verdict_on_some_kernels_says_that_it_is_not_the_gpus():
+    advice = cutrace_json("advise", CASES / "expert-parallel.json", "--kernel", "dispatch")
+    assert any("--kernel" in doubt for doubt in advice["verdict"]["doubts"])

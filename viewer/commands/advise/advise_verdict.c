@@ -127,6 +127,9 @@ static void doubt_the_records(GPtrArray *doubts, struct run *run, const struct g
               TIME(unexplained), human_percent(percent_of(unexplained, time->span_ns)).text,
               in_graphs);
     }
+    if (run->thins_work)
+        DOUBT("The filters hide other work, and every gap in which it ran. For the GPU as a whole, "
+              "leave out --kernel and --stream.");
     if (!run_is_complete(run))
         DOUBT("The trace is incomplete, and work that is missing from it looks like idle time.");
     if (time->untimed_count)

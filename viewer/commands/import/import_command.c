@@ -61,10 +61,10 @@ static int run(char **arguments, GError **error)
 
 static const struct command import_command = {
     .name = "import",
-    .summary = "Convert PyTorch or Nsight Systems traces to a run",
+    .summary = "Convert PyTorch, JAX or Nsight Systems traces to a run",
     .usage = "FILE... -o DIR",
     .description =
-        "Converts PyTorch profiler traces (JSON, plain or gzipped) and Nsight Systems SQLite "
+        "Converts PyTorch and JAX traces (JSON, plain or gzipped) and Nsight Systems SQLite "
         "exports to a .cutrace file for each process, and lists the new files. If any FILE cannot "
         "be read, nothing is written. Every command also reads these formats directly; importing "
         "makes them smaller, and faster to read again.",
