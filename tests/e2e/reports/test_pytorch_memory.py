@@ -2,6 +2,8 @@
 
 import json
 import re
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -67,6 +69,17 @@ def test_tensors_stay_out_of_the_table_that_the_first_release_adds_up():
     run = pytorch.record("train.py").run
     assert len(rows(run, "tensor")) > 10 * len(rows(run, "memory"))
     assert not [row for row in rows(run, "memory") if row["flags"] & 1]
+
+
+def test_exports_with_one_level_for_a_gpu_have_only_cudas(tmp_path):
+    run = pytorch.record(WORKLOAD).run
+    for name in "run.json", "run.sqlite":
+        cutrace("export", run, "-o", tmp_path / name)
+    events = json.loads((tmp_path / "run.json").read_text())["traceEvents"]
+    in_chrome = sum(event["name"] == "[memory]" for event in events)
+    with closing(sqlite3.connect(tmp_path / "run.sqlite")) as database:
+        [(in_sqlite,)] = database.execute("SELECT count(*) FROM CUDA_GPU_MEMORY_USAGE_EVENTS")
+    assert in_chrome == in_sqlite == len(rows(run, "memory")) > 0
 
 
 def test_a_fatal_refusal_after_the_window_closed_opens_the_summary(tmp_path):

@@ -154,7 +154,7 @@ ROWS: list[tuple[Check, str | None]] = [
     (frameworks.torch, "DROP_EVERY=100"),
     (frameworks.torch_steps, "KERNEL_NS=elementwise=3000000"),
     (frameworks.torch_backward, "FAIL_CUPTI=cuptiGetGraphNodeId"),
-    (frameworks.torch_memory, "FAIL_CALL=cudaMalloc"),
+    (frameworks.torch_memory, "DROP_EVERY=7"),
     (graphs, "FAIL_CUPTI=cuptiGetGraphNodeId"),
     (windows, "COPY_KERNELS=1"),
     (frameworks.torch_graphs, "FAIL_CUPTI=cuptiGetGraphNodeId"),

@@ -30,6 +30,7 @@ try:
 except torch.OutOfMemoryError:
     claim(
         version=f"PyTorch {torch.__version__}",
+        frames={},
         peak_bytes=torch.cuda.max_memory_allocated(),
         leak={"line": leaking_line, "bytes_per_step": output.nbytes},
         refusal={

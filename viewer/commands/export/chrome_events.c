@@ -380,7 +380,7 @@ static void write_item(struct chrome *chrome, const struct item *item)
         write_range(chrome, item);
     else if (item->table == TABLE_POLL)
         write_poll(chrome, item->poll);
-    else
+    else if (!item_is_recorded_tensor(item))
         write_memory(chrome, item->memory);
 }
 

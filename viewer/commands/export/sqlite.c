@@ -193,9 +193,9 @@ static void write_item(struct database_export *db, const struct item *item)
         (item->gpu->kind == GPU_KERNEL ? write_kernel : write_transfer)(db, item->gpu);
     else if (item->table == TABLE_RANGE)
         write_range(db, item->range);
-    else if (item->table == TABLE_MEMORY)
+    else if (item->table == TABLE_MEMORY && !item_is_recorded_tensor(item))
         write_memory(db, item->memory);
-    else
+    else if (item->table == TABLE_POLL)
         INSERT(db->tables, SQL_POLLS, SPAN(item->poll), global_thread(db, item->poll->thread),
                string_of(db, item->poll->name), NUMBER(item->poll->count));
 }

@@ -40,3 +40,10 @@ static inline int64_t shape_shared_bytes(const struct shape_row *shape)
 {
     return (int64_t)((uint64_t)shape->static_shared + (uint64_t)shape->dynamic_shared);
 }
+
+/* For formats with one level for each GPU: recorded tensors lie within CUDA's allocations. */
+static inline bool item_is_recorded_tensor(const struct item *item)
+{
+    return item->table == TABLE_MEMORY && item->memory->flags & MEMORY_FRAMEWORK &&
+           item->process->row.source == SOURCE_RECORDED;
+}

@@ -320,7 +320,7 @@ static bool write_memory(const struct report_request *request, GError **error G_
     }
     memory_text_write_refusals(view.document, request->input);
     write_usages(&view, at_peak);
-    if (view.on_terminal) {
+    if (view.on_terminal || view.document->take_sheet) {
         drop_explained_caches(&view, at_peak);
         drop_explained_caches(&view, at_end);
     }
