@@ -90,6 +90,8 @@ static void make_parts(struct collector *collector)
     parts->library_calls = library_calls_new(tables, parts->facts, parts->ranges);
     parts->work = work_new(tables, parts->facts, parts->lanes, parts->windows, parts->library_calls,
                            process->start);
+    parts->samples =
+        samples_new(tables, channel, parts->lanes, parts->ranges, parts->windows, process);
     parts->clock = tick_clock_new(channel->ticks_are_tsc);
     parts->calls = (struct call_reader){tables, parts->lanes, parts->ranges, parts->clock};
 }
@@ -118,6 +120,7 @@ void collector_free(struct collector *collector)
 {
     struct parts *parts = &collector->parts;
 
+    samples_free(parts->samples);
     work_free(parts->work);
     library_calls_free(parts->library_calls);
     autograd_free(parts->autograd);
@@ -158,6 +161,7 @@ static void write_checkpoint(struct collector *collector, enum ending ending)
         windows_explain_if_never_opened(parts->windows);
     }
     lanes_write_polls(parts->lanes, parts->now);
+    samples_write(parts->samples, parts->drained_until, ending);
     windows_write(parts->windows, parts->drained_until);
     facts_write_changes(parts->facts);
     symbols_write_new(parts->symbols);
@@ -186,6 +190,7 @@ static bool compact_catalog(struct collector *collector)
     ranges_move(parts->ranges, copier);
     allocations_move(parts->allocations, copier);
     tensors_move(parts->tensors, copier);
+    samples_move(parts->samples, copier);
     work_move(parts->work, copier);
 
     bool all_fitted = !catalog_copier_refused(copier);
@@ -207,6 +212,7 @@ static void renew_segment_if_due(struct collector *collector)
 
     if (!is_bloated && !needs_file && !writer_segment_is_full(parts->tables.writer))
         return;
+    samples_write(parts->samples, parts->drained_until, true);
     write_checkpoint(collector, needs_file ? ENDING_CONTINUED : 0);
     if (needs_file)
         output_next_file(collector->output, parts->now);
@@ -249,6 +255,7 @@ enum pass_result collector_pass(struct collector *collector)
     enum window_change change = windows_poll(parts->windows, parts->now);
     if (change == WINDOW_OPENED)
         parts_open_window(parts, parts->now);
+    samples_follow_window(parts->samples, parts->now);
     symbols_write_new(parts->symbols);
     renew_segment_if_due(collector);
     if (change || checkpoint_is_due(collector))

@@ -22,6 +22,7 @@ union any_record {
     struct note_record note;
     struct hold_record hold;
     struct step_record step;
+    struct sample_record sample;
     struct tensor_record tensor;
     struct node_record node;
     struct wait_record wait;
@@ -50,6 +51,7 @@ static const uint32_t minimum_sizes[RECORD_KINDS] = {
     [RECORD_STEP] = sizeof(struct step_record),
     [RECORD_PRODUCT] = sizeof(struct product_record),
     [RECORD_COLLECTIVE] = sizeof(struct collective_record),
+    [RECORD_SAMPLE] = sizeof(struct sample_record),
     [RECORD_TENSOR] = sizeof(struct tensor_record),
     [RECORD_NODE_MADE] = sizeof(struct node_record),
     [RECORD_NODE_RUNNING] = sizeof(struct node_record),
@@ -184,6 +186,7 @@ static void set_hold(struct parts *parts, const struct hold_record *record, int6
 {
     if (windows_set_hold(parts->windows, record->hold, record->held, time) == WINDOW_OPENED)
         parts_open_window(parts, time);
+    samples_follow_window(parts->samples, time);
 }
 
 static void dispatch(struct parts *parts, struct lane_reader *lane, const union any_record *record)
@@ -247,6 +250,8 @@ static void dispatch(struct parts *parts, struct lane_reader *lane, const union 
         return library_calls_add_collective(parts->library_calls, lane, &record->collective);
     case RECORD_LIBRARY_END:
         return library_calls_end(parts->library_calls, lane);
+    case RECORD_SAMPLE:
+        return samples_add(parts->samples, lane, &record->sample, time);
     case RECORD_PADDING:
     case RECORD_KINDS:
         return;

@@ -4,6 +4,7 @@
 #include "allocations.h"
 #include "autograd.h"
 #include "calls.h"
+#include "samples.h"
 #include "symbols.h"
 #include "tensors.h"
 #include "work.h"
@@ -23,6 +24,7 @@ struct parts {
     struct autograd *autograd;
     struct library_calls *library_calls;
     struct gpu_work *work;
+    struct samples *samples;
     struct call_reader calls;
 
     int64_t now;           /* when the current pass over the lanes began */

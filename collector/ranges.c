@@ -92,6 +92,11 @@ static const struct open_range *innermost(const GArray *stack)
     return stack->len ? range_at(stack, stack->len - 1) : &none;
 }
 
+scope_id ranges_scope(struct ranges *ranges, const struct lane_reader *lane)
+{
+    return innermost(stack_of(ranges, lane->primary))->scope;
+}
+
 static struct forward_entry *forward_for(struct ranges *ranges, int64_t sequence)
 {
     return &ranges->forward[(uint64_t)sequence % FORWARD_OPERATORS];

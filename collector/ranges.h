@@ -26,6 +26,8 @@ void ranges_set_collective(struct ranges *ranges, const struct lane_reader *lane
 /* The thread has ended with these still pushed. */
 void ranges_abandon(struct ranges *ranges, struct lane_reader *lane, int64_t time);
 
+scope_id ranges_scope(struct ranges *ranges, const struct lane_reader *lane);
+
 /* Where the lane's thread is now, given its stack. */
 site_id ranges_site(struct ranges *ranges, const struct lane_reader *lane,
                     const struct origin *origin);

@@ -247,6 +247,8 @@ static void close_record(struct thread *thread, int result)
         thread->channel->dropped_events += !(record->marks & MARK_OUTSIDE);
     else if (unlikely(thread->call.alias_count))
         send_aliases(thread, end);
+    if (unlikely(!thread->is_sampled) && result == 0)
+        sampler_add_thread(thread);
     if (unlikely(role == ROLE_PROFILER_STOP))
         window_profiler_stopped(thread);
 }

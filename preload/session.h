@@ -21,6 +21,7 @@ struct session {
     uint64_t epoch; /* tells this session's threads from those of a parent's */
     uint32_t lane_capacity;
     _Atomic bool warned;
+    _Atomic bool has_sampler;
 
     /* Calls that must be seen even outside a window. */
     _Atomic bool watched[CALLS];

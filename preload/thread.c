@@ -135,7 +135,7 @@ static struct thread *claim_lane(struct channel *channel, const struct thread *o
         return NULL;
     thread->id = (int32_t)syscall(SYS_gettid);
     thread->errno_address = &errno;
-    thread->busy = thread->announced = false;
+    thread->busy = thread->announced = thread->is_sampled = false;
     thread->nested = NULL;
     thread->exit_rounds = 0;
     thread->ranges.count = thread->ranges.excess = 0;

@@ -8,6 +8,7 @@
 #include "session.h"
 #include "slot_cache.h"
 #include "sources/nccl.h"
+#include "sources/sampler/sampler.h"
 #include "stack/backward.h"
 #include "stack/native.h"
 #include "stack/python.h"
@@ -21,6 +22,7 @@ struct thread {
     volatile bool busy; /* between thread_enter() and thread_leave() */
     bool announced;     /* the collector knows who owns the lane */
     bool dropping;      /* the ring stayed full, so we no longer wait for room */
+    bool is_sampled;
     int saved_errno;
     int *errno_address;
     /* For what interrupts this one's work, such as a signal handler. It has a lane of its own. */
@@ -43,6 +45,7 @@ struct thread {
     uint64_t stacks[STACK_SLOTS];
     struct native_state native;
     struct python_state python;
+    struct sampled_thread sampled;
 };
 
 /* Only a pointer, since a library that is opened late gets little static TLS. */

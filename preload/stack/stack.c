@@ -143,6 +143,15 @@ static uint16_t own_stack(struct thread *thread, const void *frame, uint64_t nat
                         python_hash ? &thread->python.stack : &no_python_frames, 0);
 }
 
+uint16_t stack_of_other_thread(struct thread *thread, const struct python_stack *stack,
+                               uint16_t keep)
+{
+    uint64_t hash = hash_mix(0, stack->hash);
+
+    return slot_find(thread->stacks, STACK_SLOTS, hash)
+               ?: define_stack(thread, hash, &no_native_frames, stack, keep);
+}
+
 static void borrow_from_waiter(struct thread *thread, const void *frame, struct origin *origin)
 {
     int32_t id;
@@ -150,11 +159,8 @@ static void borrow_from_waiter(struct thread *thread, const void *frame, struct 
 
     if (!stack)
         return;
-
-    uint64_t hash = hash_mix(0, stack->hash);
     origin->waiter_thread = id;
-    if (!(origin->waiter_stack = slot_find(thread->stacks, STACK_SLOTS, hash)))
-        origin->waiter_stack = define_stack(thread, hash, &no_native_frames, stack, origin->stack);
+    origin->waiter_stack = stack_of_other_thread(thread, stack, origin->stack);
 }
 
 void stack_capture(struct thread *thread, const void *frame, struct origin *origin)

@@ -3,6 +3,7 @@
 
 #include "channel/records.h"
 
+struct python_stack;
 struct thread;
 
 /* Loads what unwinding needs. Takes the loader's lock, so hold none of ours. */
@@ -17,3 +18,7 @@ void stack_capture(struct thread *thread, const void *frame, struct origin *orig
  * handlers. */
 void stack_capture_lines(struct thread *thread, const void *frame, struct origin *origin);
 uint16_t stack_capture_own_lines(struct thread *thread, const void *frame);
+
+/* The slot of Python frames that were read from another thread, or 0. Never evicts `keep`. */
+uint16_t stack_of_other_thread(struct thread *thread, const struct python_stack *stack,
+                               uint16_t keep);

@@ -41,6 +41,8 @@ size_t keep_known_rows(struct run *run, const struct process *process, enum tabl
 static unsigned event_set_of(enum table table)
 {
     _Static_assert(POLL_EVENTS == 1 << (TABLE_POLL - TABLE_CALL), "a bit per table, in order");
+    if (table == TABLE_SAMPLE || table == TABLE_LOAD)
+        return table == TABLE_SAMPLE ? SAMPLE_EVENTS : LOAD_EVENTS;
     return table >= TABLE_CALL && table <= TABLE_POLL ? 1U << (table - TABLE_CALL) : 0;
 }
 

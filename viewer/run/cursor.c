@@ -167,7 +167,8 @@ static inline bool precedes(const void *left, const void *right)
 {
     const struct source *a = left, *b = right;
     static const int turn[TABLES_END] = {
-        [TABLE_RANGE] = 0, [TABLE_CALL] = 1, [TABLE_MEMORY] = 2, [TABLE_GPU] = 3, [TABLE_POLL] = 4};
+        [TABLE_RANGE] = 0, [TABLE_CALL] = 1,   [TABLE_MEMORY] = 2, [TABLE_GPU] = 3,
+        [TABLE_POLL] = 4,  [TABLE_SAMPLE] = 5, [TABLE_LOAD] = 6};
 
     if (a->time != b->time)
         return a->time < b->time;

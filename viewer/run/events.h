@@ -12,6 +12,8 @@ enum event_set {
     RANGE_EVENTS = 1 << 2, /* of every style, marks and operators included */
     MEMORY_EVENTS = 1 << 3,
     POLL_EVENTS = 1 << 4,
+    SAMPLE_EVENTS = 1 << 5,
+    LOAD_EVENTS = 1 << 6,
 };
 
 struct query {
@@ -48,6 +50,8 @@ bool run_selects(const struct run *run, const struct process *process, enum tabl
         const struct gpu_row *gpu;       \
         const struct range_row *range;   \
         const struct memory_row *memory; \
+        const struct sample_row *sample; \
+        const struct load_row *load;     \
         const struct poll_row *poll;     \
     }
 

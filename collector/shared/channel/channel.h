@@ -77,6 +77,7 @@ struct channel {
     _Atomic uint64_t dropped_events;
     _Atomic uint64_t dropped_gpu_records;
     _Atomic int32_t driver_version, cupti_version;
+    _Atomic uint32_t sampling_rounds, torn_samples;
 
     /* The collector's. */
     _Alignas(CACHE_LINE) _Atomic uint32_t state; /* a futex; enum collector_state */

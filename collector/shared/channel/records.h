@@ -47,6 +47,7 @@ enum record_kind {
     RECORD_PRODUCT,
     RECORD_COLLECTIVE,
     RECORD_LIBRARY_END,
+    RECORD_SAMPLE,
     RECORD_KINDS,
 };
 
@@ -295,6 +296,31 @@ struct collective_record {
     int32_t size, order, peer; /* as in a collective_row */
     uint8_t call;              /* enum collective_call */
     uint8_t subject;
+};
+
+enum sampled_state {
+    SAMPLED_NOTHING, /* the thread has ended, or the window has */
+    SAMPLED_RUNNING,
+    SAMPLED_IN_CUDA,
+    SAMPLED_GIL,
+    SAMPLED_LOCK,
+    SAMPLED_SLEEP,
+    SAMPLED_FILE,
+    SAMPLED_SOCKET,
+    SAMPLED_PAGE_FAULT,
+    SAMPLED_CHILD,
+    SAMPLED_BLOCKED,
+    SAMPLED_STATES,
+};
+
+/* What a thread is doing, from now until its next such record. The slots are the sampler's. */
+struct sample_record {
+    struct record header;
+    int64_t runnable_ns; /* since its last */
+    uint32_t round;      /* the channel's sampling_rounds */
+    int32_t thread, holder_thread;
+    uint16_t stack, holder_stack;
+    uint8_t state, is_collecting;
 };
 
 _Static_assert(sizeof(struct record) == 16, "any gap at the ring's end can hold padding");

@@ -91,6 +91,14 @@ static const char *parse_count(const char *value, void *field)
     return rest && !*rest && *count > 0 ? NULL : "a whole number above 0";
 }
 
+static const char *parse_rate(const char *value, void *field)
+{
+    int64_t *rate = field;
+    const char *rest = quantity_scan_integer(value, rate);
+
+    return rest && !*rest && *rate <= 5000 ? NULL : "a whole number from 0 to 5000";
+}
+
 static const char *parse_delay(const char *value, void *field)
 {
     return quantity_parse_time(value, true, field) ? NULL : "a time such as 30s, 500ms or 2m";
@@ -151,6 +159,8 @@ const struct option_spec option_specs[] = {
      "What to record, of calls, gpu, nvtx and tensors (default: all)", parse_trace, FIELD(trace)},
     {"stacks", 0, "CUTRACE_STACKS", "KIND",
      "Frames to record: all (default), native, python or none", parse_stacks, FIELD(stacks)},
+    {"sample-rate", 0, "CUTRACE_SAMPLE_RATE", "HZ",
+     "Sample the host this often (default: 100); 0 turns it off", parse_rate, FIELD(sample_rate)},
     {"cupti", 0, "CUTRACE_CUPTI", "PATH", "The libcupti to use, or off to leave it to another tool",
      parse_path, FIELD(cupti)},
     {"debug-dirs", 0, "CUTRACE_DEBUG_DIRS", "DIRS",
@@ -229,6 +239,7 @@ bool options_read(struct options *options, char *const *environment, char error[
     memset(options, 0, sizeof *options);
     options->trace = TRACE_CALLS | TRACE_GPU | TRACE_NVTX | TRACE_TENSORS;
     options->stacks = STACKS_NATIVE | STACKS_PYTHON;
+    options->sample_rate = 100;
     parse_text("backward,grad", options->waiters);
 
     for (const struct option_spec *spec = option_specs; spec->name; spec++) {

@@ -45,6 +45,7 @@ struct options {
     char debug_dirs[PATH_MAX];
     char waiters[OPTION_TEXT_SIZE];
     char ranks[OPTION_TEXT_SIZE];
+    int64_t sample_rate;
 
     char step[OPTION_TEXT_SIZE];
     int64_t steps;

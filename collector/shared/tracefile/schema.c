@@ -70,6 +70,10 @@ static const struct schema schemas[TABLES_END] = {
         REF(checkpoint, awaited_call, STRING), REF(checkpoint, awaited_kernel, STRING),
         REF(checkpoint, awaited_site, SITE)}},
     [TABLE_TENSOR] = MEMORY_SCHEMA,
+    [TABLE_SAMPLE] = {ROW(sample), .lane = COLUMN(sample, thread), .references = {
+        REF(sample, site, SITE), REF(sample, holder_site, SITE)},
+        KINDS(sample, state, SAMPLE_BLOCKED)},
+    [TABLE_LOAD] = {ROW(load)},
 };
 /* clang-format on */
 

@@ -53,6 +53,8 @@ enum table {
     TABLE_CHECKPOINT,
     /* Later events. */
     TABLE_TENSOR, /* memory rows, kept apart because release 0.1.0 would add them to CUDA's */
+    TABLE_SAMPLE,
+    TABLE_LOAD,
     TABLES_END,
 };
 
@@ -446,6 +448,47 @@ struct poll_row {
 struct window_row {
     int64_t start;
     int64_t duration;
+};
+
+enum sample_state {
+    SAMPLE_RUNNING = 1, /* or runnable */
+    SAMPLE_IN_CUDA,     /* in a recorded call, which has the stack */
+    SAMPLE_GIL,         /* from here on it is blocked */
+    SAMPLE_LOCK,
+    SAMPLE_SLEEP,
+    SAMPLE_FILE,
+    SAMPLE_SOCKET,
+    SAMPLE_PAGE_FAULT,
+    SAMPLE_CHILD,
+    SAMPLE_BLOCKED, /* on something else, or something unknown */
+};
+
+/* Samples of one thread that were alike: from the first of them until the next that differed. */
+struct sample_row {
+    int64_t start;
+    int64_t duration;
+    int64_t thread;
+    int64_t state;
+    site_id site;
+    int64_t count;         /* 0 if it only carries on the row before it */
+    int64_t runnable;      /* the part of the duration spent waiting for a core */
+    int64_t is_collecting; /* it, or the holder, was in Python's garbage collector */
+    int64_t holder_thread; /* of the GIL that it waits for */
+    site_id holder_site;
+};
+
+/* The whole process, over some seconds in which it was sampled. */
+struct load_row {
+    int64_t start;
+    int64_t duration;
+    int64_t cores;     /* that it may run on */
+    int64_t quota;     /* its cgroup's, in thousandths of a core */
+    int64_t throttled; /* that cgroup's time */
+    int64_t major_faults;
+    int64_t workers;     /* processes of PyTorch's DataLoaders */
+    int64_t worker_time; /* the duration, for each that was there throughout */
+    int64_t worker_cpu;  /* and how much of that they ran */
+    int64_t torn_samples;
 };
 
 struct checkpoint_row {

@@ -1,11 +1,11 @@
 #include "flush.h"
 
 #include <pthread.h>
-#include <signal.h>
 
 #include "activity.h"
 #include "deadline.h"
 #include "other_clients.h"
+#include "own_thread.h"
 #include "records.h"
 #include "send.h"
 
@@ -118,16 +118,5 @@ void cupti_flush_at_exit(void)
 
 bool flush_start_thread(void)
 {
-    pthread_attr_t attributes;
-    pthread_t flusher;
-    sigset_t all, mask;
-
-    pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &mask);
-    int error = pthread_create(&flusher, &attributes, run_flusher, NULL);
-    pthread_sigmask(SIG_SETMASK, &mask, NULL);
-    pthread_attr_destroy(&attributes);
-    return error == 0;
+    return own_thread_start(run_flusher);
 }

@@ -219,6 +219,7 @@ uint64_t python_walk_under(struct thread *thread, uint64_t native_hash)
     python_report(thread);
     if (python_is_readable() && !python.is_finalizing())
         state = python.own_thread_state();
+    atomic_store_explicit(&thread->sampled.python_state, state, memory_order_relaxed);
     if (unlikely(state && native_hash & NATIVE_HASH_IN_HANDLER))
         return python_walk_other(stack, state, STACK_MAX_PYTHON, NULL);
     if (state)

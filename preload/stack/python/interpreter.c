@@ -74,6 +74,18 @@ static bool layout_fits(const struct python_layout *layout, void *library)
     return true;
 }
 
+static void find_runtime(const struct python_layout *layout, const char *runtime)
+{
+    struct runtime_layout own = layout->runtime;
+    uint32_t *published[] = {&own.finalizing, &own.interpreters, &own.gil, &own.gc,
+                             &own.collecting};
+
+    for (size_t i = 0; layout->published[0].at && i < COUNT_OF(published); i++)
+        *published[i] = word_at(runtime, *published[i]);
+    python.runtime = (uintptr_t)runtime;
+    python.runtime_layout = own;
+}
+
 /* NULL if there is none. */
 static const char *why_unreadable(void *library, const char *description)
 {
@@ -87,6 +99,7 @@ static const char *why_unreadable(void *library, const char *description)
         return "does not export its C API";
     if (!layout_fits(layout, library))
         return "is not laid out as its releases are";
+    find_runtime(layout, dlsym(library, "_PyRuntime"));
     python.layout = *layout;
     python.layout_index = layout - python_layouts;
     return NULL;

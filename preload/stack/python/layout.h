@@ -21,6 +21,15 @@ enum opcode_role {
     OPCODE_OPAQUE = 'X', /* a debugger or the JIT has put it in the real one's place */
 };
 
+/* For the sampler. These move between patch releases from 3.13, which is when the interpreter began
+ * to publish them: from then on, those that are marked say where in _Py_DebugOffsets to look. */
+struct runtime_layout {
+    uint32_t finalizing, interpreters; /* marked; in the runtime. The main interpreter comes next */
+    uint32_t gil;                      /* marked; in the runtime, or from 3.12 the interpreter */
+    uint32_t gc, collecting;           /* marked; in the interpreter, and in that */
+    uint32_t gil_holder, gil_locked, gil_size;
+};
+
 struct python_layout {
     uint16_t minor;
 
@@ -34,12 +43,14 @@ struct python_layout {
     uint16_t reference_tags;                    /* low bits of a frame's references */
 
     uint16_t code_size, code_name, code_file, code_lines, code_first_line, code_version;
-    uint16_t code_first_traceable, code_instructions, code_handlers, code_local_count;
+    uint16_t code_first_traceable, code_instructions, code_handlers, code_local_count, code_flags;
 
     uint16_t text_hash, text_state, text_kind_mask, text_compact_mask, text_ascii_mask;
     uint16_t text_ascii_data, text_data;
     uint16_t bytes_hash, bytes_data;
     uint16_t type_instance_size;
+
+    struct runtime_layout runtime;
 
     uint16_t values_per_loop; /* that a `for` keeps on the value stack */
     char opcode_roles[257];

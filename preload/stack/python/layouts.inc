@@ -19,6 +19,7 @@
     .code_lines = 120,
     .code_first_line = 40,
     .code_instructions = 48,
+    .code_flags = 36,
     .text_hash = 24,
     .text_state = 32,
     .text_kind_mask = 28,
@@ -29,6 +30,14 @@
     .bytes_hash = 24,
     .bytes_data = 32,
     .type_instance_size = 32,
+    .runtime.finalizing = 16,
+    .runtime.interpreters = 32,
+    .runtime.gil = 352,
+    .runtime.gc = 616,
+    .runtime.collecting = 200,
+    .runtime.gil_holder = 8,
+    .runtime.gil_locked = 16,
+    .runtime.gil_size = 208,
     .values_per_loop = 1,
     .opcode_roles =
         "................................................................"
@@ -76,6 +85,14 @@
     .bytes_hash = 24,
     .bytes_data = 32,
     .type_instance_size = 32,
+    .runtime.finalizing = 24,
+    .runtime.interpreters = 40,
+    .runtime.gil = 360,
+    .runtime.gc = 648,
+    .runtime.collecting = 200,
+    .runtime.gil_holder = 8,
+    .runtime.gil_locked = 16,
+    .runtime.gil_size = 208,
     .values_per_loop = 1,
     .opcode_roles =
         "..................................E...B........................."
@@ -124,6 +141,14 @@
     .bytes_hash = 24,
     .bytes_data = 32,
     .type_instance_size = 32,
+    .runtime.finalizing = 24,
+    .runtime.interpreters = 40,
+    .runtime.gil = 1040,
+    .runtime.gc = 112,
+    .runtime.collecting = 200,
+    .runtime.gil_holder = 8,
+    .runtime.gil_locked = 16,
+    .runtime.gil_size = 208,
     .values_per_loop = 1,
     .opcode_roles =
         "..............................................................FF"
@@ -171,6 +196,14 @@
     .bytes_hash = 24,
     .bytes_data = 32,
     .type_instance_size = 32,
+    .runtime.finalizing = 32,
+    .runtime.interpreters = 40,
+    .runtime.gil = 120,
+    .runtime.gc = 80,
+    .runtime.collecting = 576,
+    .runtime.gil_holder = 8,
+    .runtime.gil_locked = 16,
+    .runtime.gil_size = 208,
     .values_per_loop = 1,
     .published = {
         {168, 8}, /* thread_state.next */
@@ -238,6 +271,14 @@
     .bytes_hash = 24,
     .bytes_data = 32,
     .type_instance_size = 32,
+    .runtime.finalizing = 32,
+    .runtime.interpreters = 40,
+    .runtime.gil = 128,
+    .runtime.gc = 88,
+    .runtime.collecting = 656,
+    .runtime.gil_holder = 8,
+    .runtime.gil_locked = 16,
+    .runtime.gil_size = 208,
     .values_per_loop = 1,
     .published = {
         {192, 8}, /* thread_state.next */
@@ -305,6 +346,14 @@
     .bytes_hash = 24,
     .bytes_data = 32,
     .type_instance_size = 32,
+    .runtime.finalizing = 32,
+    .runtime.interpreters = 40,
+    .runtime.gil = 128,
+    .runtime.gc = 88,
+    .runtime.collecting = 760,
+    .runtime.gil_holder = 8,
+    .runtime.gil_locked = 16,
+    .runtime.gil_size = 208,
     .values_per_loop = 2,
     .published = {
         {192, 8}, /* thread_state.next */

@@ -84,6 +84,16 @@ TABLES = {
     "window": (37, "start duration"),
     "open_call": (38, CALL),
     "open_range": (39, RANGE),
+    "sample": (
+        42,
+        "start duration thread state site>site count runnable is_collecting holder_thread "
+        "holder_site>site",
+    ),
+    "load": (
+        43,
+        "start duration cores quota throttled major_faults workers worker_time worker_cpu "
+        "torn_samples",
+    ),
     "checkpoint": (
         40,
         "start duration awaited_launches awaited_start awaited_thread $awaited_call "

@@ -1,0 +1,138 @@
+"""What the sampler records of real interpreters and of C programs: see docs/host-samples.md."""
+
+import os
+from collections import Counter
+
+import pytest
+
+import planted
+import tracefile
+from environments import python
+from harness import cutrace
+from python_programs import every_python
+from recording import eventually, record, rows, start
+
+RUNNING, IN_CUDA, GIL, LOCK, SLEEP, FILE, SOCKET = range(1, 8)
+
+
+def stack(site):
+    links = tracefile.chain(site["stack"], "caller") if site else []
+    return [(link["frame"]["function"].split(".")[-1], link["frame"]["line"]) for link in links]
+
+
+def commonest(samples, key):
+    counts = Counter()
+    for sample in samples:
+        counts[key(sample)] += sample["count"]
+    return counts.most_common(1)[0][0]
+
+
+@every_python
+def test_deep_running_stack_is_read_whole(tmp_path, version):
+    planted.record_cause(tmp_path, "starvation", interpreter=python(version), sample_rate=1000)
+    stacks = [stack(sample["site"]) for sample in rows(tmp_path, "sample")]
+    line = planted.line_of("starvation")
+    deep = [frames for frames in stacks if ("compute", line) in frames]
+
+    assert len(deep) >= 10
+    for frames in deep:
+        assert [name for name, _ in frames[:54]] == ["<module>", "step", *["descend"] * 51, "compute"]
+    assert all(frames[0][0] == "<module>" for frames in stacks if ("<genexpr>", line) in frames)
+
+
+@every_python
+def test_time_collecting_garbage_is_what_gc_callbacks_say(tmp_path, version):
+    began, expected = planted.record_cause(tmp_path, "gc-pause", 20, python(version))
+    samples = [row for row in rows(tmp_path, "sample") if row["is_collecting"]]
+    samples = [row for row in samples if row["start"] + row["duration"] > began]
+
+    assert sum(row["duration"] for row in samples) == pytest.approx(expected, rel=0.05)
+    place = commonest(samples, lambda row: stack(row["site"])[-1])
+    assert place == ("step", planted.line_of("gc-pause"))
+
+
+@every_python
+def test_waiting_for_the_gil_names_its_holder(tmp_path, version):
+    planted.record_cause(tmp_path, "gil-contention", interpreter=python(version))
+    waits = [row for row in rows(tmp_path, "sample") if row["state"] == GIL and row["holder_site"]]
+
+    place = commonest(waits, lambda row: stack(row["holder_site"])[-1])
+    assert place == ("hold_the_gil", planted.line_of("gil-contention"))
+    assert all(row["holder_thread"] not in (0, row["thread"]) for row in waits)
+
+
+@every_python
+def test_sleeping_thread_is_seen_at_its_line(tmp_path, version):
+    planted.record_cause(tmp_path, "blocking-io", interpreter=python(version))
+    seen = commonest(rows(tmp_path, "sample"), lambda row: (row["state"], *stack(row["site"])[-1:]))
+    assert seen == (SLEEP, ("step", planted.line_of("blocking-io")))
+
+
+def test_time_without_a_core_is_counted(tmp_path):
+    planted.record_cause(tmp_path, "cpu-starved")
+    samples = rows(tmp_path, "sample")
+
+    assert sum(row["runnable"] for row in samples) > sum(row["duration"] for row in samples) / 2
+    assert rows(tmp_path, "load")[-1]["cores"] == 1
+
+
+def test_without_python_stacks_there_are_still_states(tmp_path):
+    planted.record_cause(tmp_path, "blocking-io", stacks="native")
+    samples = rows(tmp_path, "sample")
+
+    assert commonest(samples, lambda row: row["state"]) == SLEEP
+    assert not any(stack(row["site"]) for row in samples)
+
+
+@pytest.mark.parametrize("options", [{"sample_rate": 0}, {"paused": 1}])
+def test_nothing_is_sampled_when_turned_off_or_paused(tmp_path, options):
+    planted.record_cause(tmp_path, "blocking-io", 3, **options)
+    assert rows(tmp_path, "sample") == rows(tmp_path, "load") == []
+
+
+def test_samples_keep_within_windows(tmp_path):
+    planted.record_cause(tmp_path, "blocking-io", step="cudaMemsetAsync", schedule="wait=3,active=2")
+    windows = [(row["start"], row["start"] + row["duration"]) for row in rows(tmp_path, "window")]
+    samples = rows(tmp_path, "sample")
+
+    assert samples
+    assert sum(row["duration"] for row in samples) <= sum(end - at for at, end in windows) + 10**6
+
+
+def test_bad_rate_is_refused(tmp_path):
+    done = cutrace("record", "-o", tmp_path, "--sample-rate", "fast", "--", "true", status=2)
+    assert "a whole number from 0 to 5000" in done.stderr
+
+
+def test_blocked_thread_takes_one_row_and_none_of_the_programs_descriptors(tmp_path):
+    def blocked():
+        found = rows(tmp_path, "sample") if list(tmp_path.glob("*.cutrace")) else []
+        return [row for row in found if row["state"] == SOCKET]
+
+    with start(tmp_path, *planted.command("stuck", 1), simulated=True) as program:
+        try:
+            eventually(blocked)
+            descriptors = f"/proc/{program.pid}/fd"
+            targets = [os.readlink(f"{descriptors}/{fd}") for fd in os.listdir(descriptors)]
+        finally:
+            program.kill()
+
+    assert not [target for target in targets if target.startswith("/proc")]
+    assert max(row["count"] for row in blocked()) > 20
+
+
+CPYTHON_TESTS = ["threading", "gc", "asyncio", "signal", "multiprocessing_fork"]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("name", CPYTHON_TESTS)
+def test_cpythons_own_tests_pass_while_sampled(tmp_path, name):
+    source = (
+        "import ctypes, runpy, sys\n"
+        "ctypes.CDLL(sys.argv.pop(1)).cudaDeviceSynchronize()\n"
+        "runpy.run_module('test', run_name='__main__')"
+    )
+    library = planted.command(name, 0)[2]
+    command = [python("3.11"), "-c", source, library, f"test_{name}"]
+    record(tmp_path, *command, simulated=True, sample_rate=1000, timeout=1200)
+    assert sum(row["count"] for row in rows(tmp_path, "sample")) > 100
