@@ -19,9 +19,13 @@
  */
 #define POLLING_WITHIN (1000 * MILLISECOND)
 
+/* Samples are written every two seconds. A thread whose last is older has ended. */
+#define SAMPLES_DUE (3000 * MILLISECOND)
+
 struct latest {
     struct call_row call;
     struct poll_row poll;
+    struct sample_row sample;
 };
 
 int64_t run_now(const struct run *run)
@@ -83,6 +87,8 @@ static void keep_later(void *into, const void *from)
         kept->call = other->call;
     if (other->poll.name && other->poll.start >= kept->poll.start)
         kept->poll = other->poll;
+    if (other->sample.state && other->sample.start >= kept->sample.start)
+        kept->sample = other->sample;
 }
 
 /* Rows are grouped by thread, so only the last of each group is looked up. */
@@ -90,6 +96,14 @@ static void note_latest(const struct batch *batch, void *tally)
 {
     struct latest latest = {0};
 
+    if (batch->table == TABLE_SAMPLE) {
+        for (const struct sample_row *row = batch->sample; row < batch->sample + batch->count;
+             row++)
+            keep_later(
+                tally_at(tally, batch->worker, TALLY_KEY(batch->process->index, row->thread)),
+                &(struct latest){.sample = *row});
+        return;
+    }
     for (size_t i = 0; i < batch->count; i++) {
         bool is_call = batch->table == TABLE_CALL;
         int64_t thread = is_call ? batch->call[i].thread : batch->poll[i].thread;
@@ -154,6 +168,10 @@ static struct thread_activity describe(const struct run *run, const struct proce
         activity.state = THREAD_POLLING;
         activity.poll = latest->poll.name;
     }
+    if (!open && process->state != PROCESS_EXITED && latest->sample.start >= since &&
+        latest->sample.state != SAMPLE_IN_CUDA &&
+        latest->sample.start + latest->sample.duration + SAMPLES_DUE >= process->end)
+        activity.sample = latest->sample;
     return activity;
 }
 
@@ -178,7 +196,8 @@ GArray *threads_activity(struct run *run)
         for (guint j = 0; j < open->len; j++)
             tally_at(tally, 0, TALLY_KEY(i, g_array_index(open, struct call_row, j).thread));
     }
-    run_scan(run, &(struct query){.events = CALL_EVENTS | POLL_EVENTS}, note_latest, tally);
+    run_scan(run, &(struct query){.events = CALL_EVENTS | POLL_EVENTS | SAMPLE_EVENTS}, note_latest,
+             tally);
 
     for (size_t row = tally_finish(tally); row-- > 0;) {
         const struct tally_key *key = tally_key(tally, row);

@@ -18,7 +18,7 @@ const char *process_state_name(const struct run *run, const struct process *proc
 enum thread_state {
     THREAD_IN_CALL,
     THREAD_POLLING,    /* it has been asking, as with cudaStreamQuery, since its last call */
-    THREAD_AFTER_CALL, /* in other code: what it does there is not recorded */
+    THREAD_AFTER_CALL, /* in other code */
 };
 
 struct thread_activity {
@@ -28,6 +28,7 @@ struct thread_activity {
     string_id poll;
     int64_t for_ns;                /* how long it has been in that call, or since it returned */
     const struct range_row *range; /* its innermost open one, or NULL */
+    struct sample_row sample;      /* its last, if that was after the call; otherwise zeros */
 };
 
 /* Reads the calls. Returns a struct thread_activity for each thread that made one, in order of

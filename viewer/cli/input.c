@@ -39,9 +39,17 @@ void input_close(struct input *input)
     g_clear_pointer(&input->attribution, attribution_free);
     g_clear_pointer(&input->steady_periods, g_ptr_array_unref);
     g_clear_pointer(&input->memory, g_ptr_array_unref);
+    host_samples_free(input->samples);
     steps_free(input->steps);
     run_close(input->run);
     *input = (struct input){0};
+}
+
+const struct process_samples *input_samples(struct input *input, size_t process)
+{
+    if (!input->samples)
+        input->samples = host_samples_read(input->run);
+    return &input->samples->by_process[process];
 }
 
 struct attribution *input_attribution(struct input *input)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/attribution/attribution.h"
+#include "analysis/host/samples.h"
 #include "analysis/memory/usage.h"
 #include "analysis/steps/steps.h"
 
@@ -11,6 +12,7 @@ struct input {
     /* For input.c alone. */
     struct attribution *attribution;
     struct steps *steps;
+    struct host_samples *samples;
     bool steps_are_measured;
     int64_t startup_ns;
     GPtrArray *steady_periods;
@@ -26,6 +28,8 @@ struct attribution *input_attribution(struct input *input);    /* by --user-code
 const struct steps *input_steps(struct input *input);          /* by --step; there may be none */
 const struct steps *input_measured_steps(struct input *input); /* and timed, by --warmup */
 const GPtrArray *input_memory(struct input *input);            /* struct memory_usage */
+
+const struct process_samples *input_samples(struct input *input, size_t process);
 
 /* The time before the first step after warm-up; 0 if there is none. */
 int64_t input_startup_ns(struct input *input);

@@ -2,6 +2,7 @@
 
 #include "base/terminal.h"
 #include "base/units.h"
+#include "cli/host_text.h"
 
 static const char *loop_source(struct input *input, const struct loop_summary *loop)
 {
@@ -104,8 +105,12 @@ static char *describe_startup(struct input *input, const struct process_steps *s
     if (!input_judged_periods(input))
         return NULL;
 
+    g_autofree char *parts = host_text_of_startup(input, slowest - input_steps(input)->by_process,
+                                                  input_startup_ns(input));
     GString *text = g_string_new(NULL);
     g_string_printf(text, "Start-up took %s", human_duration(input_startup_ns(input)).text);
+    if (parts)
+        g_string_append_printf(text, " (%s)", parts);
     if (slowest->warmup_count)
         g_string_append_printf(text, ", with %s warm-up step%s",
                                human_count(slowest->warmup_count).text,

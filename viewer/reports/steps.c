@@ -1,3 +1,4 @@
+#include "cli/host_text.h"
 #include "cli/report.h"
 #include "cli/steps_text.h"
 
@@ -18,6 +19,7 @@ static const struct column step_columns[] = {
     {"gpu_count", "GPU Ops", COLUMN_COUNT, SHOW_IF_ROOM},
     {"gap_ns", "Gap Before", COLUMN_DURATION, SHOW_IF_NONZERO},
     {"note", "Note", COLUMN_TEXT, SHOW_ALWAYS},
+    {"cause", "Why", COLUMN_TEXT, SHOW_ALWAYS},
     {"phase", "Phase", COLUMN_TEXT, SHOW_ALWAYS},
     {0},
 };
@@ -85,6 +87,23 @@ static void write_processes(const struct report_request *request, const struct s
     sheet_end(sheet);
 }
 
+/* For g_free(); NULL if the step is not slow, or the host's samples do not say why. */
+static char *why_slow(struct input *input, size_t process, const struct step *step,
+                      const struct host_profile *typical)
+{
+    if (step->kind != STEP_SLOW)
+        return NULL;
+
+    g_autoptr(HostProfile) profile = host_profile_new();
+    host_profile_add(profile, input_samples(input, process), input_attribution(input),
+                     (struct interval){step->start, step->start + step->host_ns}, 1);
+
+    double median_ns = input_measured_steps(input)->by_process[process].median_ns;
+    struct host_share share =
+        host_profile_excess(profile, typical, (double)step->step_ns - median_ns);
+    return host_share_text(&share);
+}
+
 static void write_steps(const struct report_request *request, const struct steps *steps,
                         const struct sheet_layout *layout, bool only_outliers)
 {
@@ -97,11 +116,15 @@ static void write_steps(const struct report_request *request, const struct steps
 
     for (size_t i = 0; i < steps->process_count; i++) {
         const struct process_steps *own = &steps->by_process[i];
+        g_autoptr(HostProfile) typical =
+            own->outlier_count ? host_profile_of_steps(request->input, i, true) : NULL;
 
         for (guint j = 0; j < own->steps->len; j++) {
             const struct step *step = step_at(own, j);
             if (only_outliers && step->kind != STEP_SLOW && step->kind != STEP_FAST)
                 continue;
+
+            g_autofree char *why = typical ? why_slow(request->input, i, step, typical) : NULL;
             sheet_add(
                 sheet,
                 (struct cell[]){
@@ -118,6 +141,7 @@ static void write_steps(const struct report_request *request, const struct steps
                         : cell_none(),
                     cell_int_if(step->gap_ns >= 0, step->gap_ns),
                     cell_text(notes[step->kind]),
+                    cell_text(why),
                     cell_text(phases[step->phase]),
                 });
         }

@@ -2,6 +2,11 @@
 #include "base/stats.h"
 #include "commands/advise/advise_private.h"
 
+enum {
+    /* Python that runs this long is worth naming, even if a synchronisation is what exposed it. */
+    SLOW_PYTHON_NS = 5000000
+};
+
 /* The numbers of the rules that want to hear of something. */
 struct subscribers {
     size_t count;
@@ -13,6 +18,9 @@ struct adviser {
     const struct advice_request *request;
     struct device_state *devices;
     struct call_times *call_times;
+    const struct host_samples *samples;
+    struct starvation_divider *divider;
+    size_t rule_of_cause[HOST_CAUSES]; /* plus one */
     struct verdict_facts facts;
     struct rule_costs costs_by_rule[MAX_RULES];
     struct subscribers of_class[KERNEL_CLASSES], of_gaps_in_calls, of_plain_gaps;
@@ -52,6 +60,30 @@ static void offer_gap(struct adviser *adviser, const struct host_gap *gap, int64
     }
 }
 
+static int64_t offer_to_cause(struct adviser *adviser, enum host_cause cause,
+                              const struct host_gap *gap, int64_t length)
+{
+    size_t rule = adviser->rule_of_cause[cause];
+
+    return rule && length
+               ? advice_rules[rule - 1]->idled(&adviser->costs_by_rule[rule - 1], gap, length)
+               : 0;
+}
+
+static void offer_part(struct adviser *adviser, struct host_gap gap)
+{
+    const struct starved_part *part = gap.part;
+    int64_t length = part->ns;
+
+    /* A state with no stack says less than the call that drained the GPU does. */
+    if (part->activity.stack || part->is_exact || part->activity.cause != CAUSE_IO || !gap.stall)
+        length -= offer_to_cause(adviser, part->activity.cause, &gap, length);
+    length -= offer_to_cause(adviser, CAUSE_CPU, &gap, MIN(length, part->runnable_ns));
+    if (part->activity.stack && gap.gap_ns >= SLOW_PYTHON_NS)
+        gap.stall = NULL;
+    offer_gap(adviser, &gap, length);
+}
+
 /* A copy often follows a stall at once, and stalls briefly itself. The longer wait stays to blame.
  */
 static void note_stall(const struct run *run, struct stall *stall, const struct starvation *whole)
@@ -85,11 +117,21 @@ static void gpu_starved(const struct starved_piece *piece, void *data)
         add_saturating(&adviser->facts.overhead_ns, interval_length(piece->time));
         return;
     }
-    offer_gap(adviser,
-              &(struct host_gap){whole->before, whole->after,
-                                 whole->after->start - whole->before->end, piece->open[HOST_RANGE],
-                                 piece->open[HOST_CALL], stall->unspent_ns ? stall : NULL, true},
-              interval_length(piece->time));
+
+    struct host_gap gap = {
+        whole->before,           whole->after,           whole->after->start - whole->before->end,
+        piece->open[HOST_RANGE], piece->open[HOST_CALL], stall->unspent_ns ? stall : NULL,
+        .starved = true};
+    if (gap.gap_ns <= BRIEF_GAP_NS) {
+        offer_gap(adviser, &gap, interval_length(piece->time));
+        return;
+    }
+
+    const GArray *parts = starvation_divide(adviser->divider, piece);
+    for (guint i = 0; i < parts->len; i++) {
+        gap.part = &g_array_index(parts, struct starved_part, i);
+        offer_part(adviser, gap);
+    }
 }
 
 static void gpu_awaited_launch(const struct launch_wait *wait, void *data)
@@ -152,11 +194,18 @@ static void open_costs(struct adviser *adviser)
     for (size_t i = 0; advice_rules[i]; i++) {
         const struct rule *rule = advice_rules[i];
 
-        adviser->costs_by_rule[i] =
-            (struct rule_costs){adviser->run, adviser->devices, adviser->call_times,
-                                tally_new(&entries, TALLY_CAP, 1), adviser->request->memory};
+        adviser->costs_by_rule[i] = (struct rule_costs){adviser->run,
+                                                        adviser->devices,
+                                                        adviser->call_times,
+                                                        adviser->samples,
+                                                        tally_new(&entries, TALLY_CAP, 1),
+                                                        adviser->request->memory};
         if (rule->examine)
             rule->examine(&adviser->costs_by_rule[i]);
+        if (rule->cause) {
+            adviser->rule_of_cause[rule->cause] = i + 1;
+            continue;
+        }
         if (rule->idled)
             subscribe(&adviser->of_gaps_in_calls, i);
         if (rule->idled && !rule->needs_call)
@@ -170,7 +219,13 @@ static void open_costs(struct adviser *adviser)
 struct advice *advise(struct run *run, const struct advice_request *request)
 {
     g_autofree struct device_state *devices = g_new0(struct device_state, run->devices->len);
-    struct adviser adviser = {run, request, .devices = devices, .call_times = call_times_new(run),
+    g_autoptr(HostSamples) samples = host_samples_read(run);
+    struct adviser adviser = {run,
+                              request,
+                              .devices = devices,
+                              .call_times = call_times_new(run),
+                              .samples = samples,
+                              .divider = starvation_divider_new(samples),
                               .facts.is_steady = request->periods};
     struct sweep_observer observer = {
         .data = &adviser,
@@ -189,6 +244,10 @@ struct advice *advise(struct run *run, const struct advice_request *request)
     g_mutex_init(&adviser.batch_lock);
     advice->breakdown = sweep_run(run, &observer);
     g_mutex_clear(&adviser.batch_lock);
+    starvation_divider_free(adviser.divider);
+    if (request->periods)
+        advise_on_pauses(run, request->periods,
+                         &adviser.costs_by_rule[adviser.rule_of_cause[CAUSE_IO] - 1]);
 
     advice->verdict = verdict_of(run, advice->breakdown, &adviser.facts);
     advice->texts = g_string_chunk_new(1024);

@@ -54,7 +54,8 @@ struct finding {
     int64_t steps_left; /* until a leak fills the GPU; -1 if that is not known */
     char *evidence;
     char *remedy;
-    GArray *culprits; /* struct culprit, the costliest first; at most ADVICE_MAX_CULPRITS */
+    GArray *culprits;     /* struct culprit, the costliest first; at most ADVICE_MAX_CULPRITS */
+    int64_t sample_count; /* of the host, that it rests on */
 };
 
 enum {

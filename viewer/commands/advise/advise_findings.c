@@ -16,6 +16,10 @@ static void add_entry(struct entry *sum, const struct entry *entry)
     add_cost(&sum->aside, &entry->aside);
     add_saturating(&sum->size, entry->size);
     sum->occasions += entry->occasions;
+    sum->sample_count += entry->sample_count;
+    sum->longest_ns = MAX(sum->longest_ns, entry->longest_ns);
+    add_saturating(&sum->paused_ns, entry->paused_ns);
+    sum->is_exact |= entry->is_exact;
 }
 
 /* The costlier first. */
@@ -57,8 +61,11 @@ static const char *range_of(struct attribution *attribution, const struct entry 
 static struct culprit culprit_of(const struct judging *judging, const struct rule *rule,
                                  const struct entry *entry)
 {
-    const struct user_line *line = attribution_launch_line(
-        judging->attribution, &(struct launch_place){entry->site, .kernel = entry->name});
+    const struct user_line *line =
+        entry->stack
+            ? attribution_stack_line(judging->attribution, entry->stack)
+            : attribution_launch_line(judging->attribution,
+                                      &(struct launch_place){entry->site, .kernel = entry->name});
     struct culprit culprit = {.range = range_of(judging->attribution, entry)};
 
     if (line && shown_is_code(&line->frame))
@@ -111,8 +118,14 @@ static void pass_to_fallback(struct rule_costs *costs_by_rule, const struct rule
     struct cost cost = {MAX(entry->cost.count, 1),
                         fallback->counts_waits ? entry->fallback_ns : entry->cost.total_ns,
                         .at_stake_ns = entry->fallback_ns};
-    add_cost(&costs_entry(&costs_by_rule[i], entry->site, entry->name, NULL, entry->device)->cost,
-             &cost);
+    struct rule_costs *costs = &costs_by_rule[i];
+    struct entry *taker =
+        entry->stack
+            ? costs_stack_entry(costs, entry->stack, entry->name, entry->range, entry->device)
+            : costs_entry(costs, entry->site, entry->name, entry->range, entry->device);
+
+    add_cost(&taker->cost, &cost);
+    taker->sample_count += entry->sample_count;
 }
 
 static struct rule_totals totals_of(const struct judging *judging, const GPtrArray *entries)
@@ -122,6 +135,7 @@ static struct rule_totals totals_of(const struct judging *judging, const GPtrArr
                                  .devices = judging->costs_by_rule->devices,
                                  .bound = judging->advice->verdict.bound,
                                  .call_times = judging->costs_by_rule->call_times,
+                                 .samples = judging->costs_by_rule->samples,
                                  .memory = judging->costs_by_rule->memory};
 
     for (guint i = 0; i < entries->len; i++) {
@@ -142,7 +156,7 @@ static GPtrArray *list_entries(struct tally *tally)
         struct entry *entry = tally_value(tally, i);
 
         if (!tally_key(tally, i)) {
-            entry->site = 0;
+            entry->site = entry->stack = 0;
             entry->name = entry->range = CATALOG_OTHER;
         }
         g_ptr_array_add(entries, entry);
@@ -183,6 +197,10 @@ static void add_finding(const struct judging *judging, const struct rule *rule,
                               *cost,          percent_of_span(judging, cost->at_stake_ns),
                               rule->timeless, .culprits = list_culprits(judging, rule, entries)};
     finding.steps_left = -1;
+    finding.sample_count = totals.sum.sample_count;
+    if (totals.sum.paused_ns)
+        finding.percent = percent_of(cost->at_stake_ns, (double)totals.breakdown->total.span_ns +
+                                                            (double)totals.sum.paused_ns);
     finding.minor = !rule->timeless && finding.percent < ADVICE_MINOR_PERCENT;
     if (range) {
         g_autofree char *title = g_strdup_printf("%s in '%s'", rule->title, range);

@@ -84,6 +84,7 @@ static void write_finding_json(struct json *json, const struct finding *finding)
     json_real(json, "at_stake_percent", finding->percent);
     json_text(json, "evidence", finding->evidence);
     json_text(json, "remedy", finding->remedy);
+    json_int(json, "sample_count", finding->sample_count);
     if (finding->steps_left >= 0)
         json_int(json, "steps_left", finding->steps_left);
     json_begin_array(json, "culprits");

@@ -18,3 +18,7 @@ struct verdict_facts {
 
 struct verdict verdict_of(struct run *run, const struct breakdown *breakdown,
                           const struct verdict_facts *facts);
+
+/* Offers to the rule of blocking I/O what it claims of the starvation between `periods`, where a
+ * periodic checkpoint lies. */
+void advise_on_pauses(struct run *run, const GPtrArray *periods, struct rule_costs *blocking_io);

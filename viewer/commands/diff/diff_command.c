@@ -4,11 +4,13 @@
 
 #include "base/terminal.h"
 #include "cli/driver.h"
+#include "cli/host_text.h"
 #include "commands/flame/flame_print.h"
 #include "options/quantity.h"
 #include "output/warnings.h"
 
 #define DEFAULT_FLOOR "100us"
+#define NOTABLY_SLOWER 1.05
 
 static char *percent_text, *floor_text, *flame_path;
 static gboolean lenient;
@@ -77,6 +79,27 @@ static bool write_flame(struct job *job, const struct comparison *comparison, GE
     flame_free(flames[BEFORE]);
     flame_free(flames[AFTER]);
     return outfile_commit(job->second_out, error);
+}
+
+/* What the host does in a step that it did not before, if the steps are slower for it. */
+static struct host_share cause_of_slowdown(struct job *job, const struct comparison *comparison)
+{
+    const double *ns = comparison->diff->measures[MEASURE_STEP];
+    struct host_profile *profiles[DIFF_SIDES] = {0};
+    struct host_share share = {0};
+
+    for (enum diff_side side = 0; comparison->diff->per_step && side < DIFF_SIDES; side++) {
+        const struct process_steps *slowest = steps_slowest(comparison->steps[side]);
+        size_t process = slowest ? slowest - comparison->steps[side]->by_process : 0;
+
+        if (slowest && input_samples(&job->inputs[side], process)->main)
+            profiles[side] = host_profile_of_steps(&job->inputs[side], process, false);
+    }
+    if (profiles[BEFORE] && profiles[AFTER] && ns[AFTER] > NOTABLY_SLOWER * ns[BEFORE])
+        share = host_profile_excess(profiles[AFTER], profiles[BEFORE], ns[AFTER] - ns[BEFORE]);
+    host_profile_free(profiles[BEFORE]);
+    host_profile_free(profiles[AFTER]);
+    return share;
 }
 
 static int status_of(const struct diff *diff, const struct threshold *threshold)
@@ -160,7 +183,9 @@ static bool write_diff(struct job *job, GError **error)
 
     bool done = !flame_path || write_flame(job, &comparison, error);
     if (done) {
-        diff_write(&job->document, comparison.diff, comparison.runs);
+        struct host_share cause = cause_of_slowdown(job, &comparison);
+
+        diff_write(&job->document, comparison.diff, comparison.runs, &cause);
         write_ending(&job->document, &comparison, job->status);
         done = job_finish(job, error);
     }

@@ -169,11 +169,12 @@ static void write_headline(struct document *document, const struct diff *diff)
 }
 
 void diff_write(struct document *document, const struct diff *diff,
-                struct run *const runs[DIFF_SIDES])
+                struct run *const runs[DIFF_SIDES], const struct host_share *cause)
 {
     if (document->format == FORMAT_JSON)
         write_json(document->json, diff, runs);
     write_headline(document, diff);
+    host_text_write_excess(document, "In each step the host", cause);
     write_measures(document, diff);
     for (enum diff_list list = 0; list < DIFF_LISTS; list++)
         write_list(document, diff, list);

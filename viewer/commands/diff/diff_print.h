@@ -1,6 +1,7 @@
 /* A comparison of two runs, as sheets. */
 #pragma once
 
+#include "cli/host_text.h"
 #include "commands/diff/diff.h"
 #include "output/sheet.h"
 
@@ -14,4 +15,4 @@ char **diff_warnings(const struct diff *diff, struct run *const runs[DIFF_SIDES]
 
 /* All but the warnings. */
 void diff_write(struct document *document, const struct diff *diff,
-                struct run *const runs[DIFF_SIDES]);
+                struct run *const runs[DIFF_SIDES], const struct host_share *cause);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analysis/host/cause.h"
 #include "base/range_style.h"
 #include "commands/export/export.h"
 #include "commands/export/perfetto_lanes.h"
@@ -15,6 +16,7 @@ enum subject {
     OF_STREAM,
     OF_RANGES, /* of a style that belongs to no thread */
     OF_MEMORY,
+    OF_SAMPLES,
 };
 
 struct perfetto_track_key {
@@ -23,6 +25,7 @@ struct perfetto_track_key {
 
 struct perfetto {
     struct run *run;
+    struct attribution *attribution;
     struct packets *packets;
     struct stacks *stacks;
     GString *text;
@@ -58,6 +61,8 @@ static char *track_name(const struct perfetto *perfetto, struct perfetto_track_k
                                     run_text(run, run_device(run, key.device)->row.name), NULL));
     case OF_STREAM:
         return g_strdup_printf("stream %" PRId64, key.number);
+    case OF_SAMPLES:
+        return g_strdup_printf("Host samples of thread %" PRId64, key.number);
     case OF_RANGES:
         return g_strdup(key.number == RANGE_STEP ? "Steps" : "Start/end ranges");
     default:
@@ -255,6 +260,39 @@ static void write_memory(struct perfetto *perfetto, const struct memory_row *mem
     packets_send(perfetto->packets);
 }
 
+static void write_sample(struct perfetto *perfetto, const struct item *item)
+{
+    const struct sample_row *sample = item->sample;
+    struct packets *packets = perfetto->packets;
+    const struct user_line *line = attribution_stack_line(
+        perfetto->attribution, catalog_site(perfetto->run->catalog, sample->site)->stack);
+    const struct user_line *holder = attribution_stack_line(
+        perfetto->attribution, catalog_site(perfetto->run->catalog, sample->holder_site)->stack);
+    uint64_t track =
+        begin_slice(perfetto, lanes_of(perfetto, OF_SAMPLES, 0, sample->thread), item->event);
+
+    g_string_printf(perfetto->text, "%s%s%s", sample_row_text(sample), line ? " at " : "",
+                    line ? line->text : "");
+    packets_name(packets, "host_sample", perfetto->text->str);
+    packets_number(packets, "samples", sample->count);
+    if (sample->runnable)
+        packets_number(packets, "runnable_ns", sample->runnable);
+    if (holder)
+        packets_text(packets, "gil_holder", holder->text);
+    add_stack(perfetto, sample->site, 0);
+    end_slice(perfetto, track, item->event);
+}
+
+static void write_samples(struct perfetto *perfetto)
+{
+    g_autoptr(Cursor) cursor = cursor_open(
+        perfetto->run, &(struct query){.events = SAMPLE_EVENTS, .process = perfetto->process});
+
+    for (const struct item *item; (item = cursor_next(cursor));)
+        if (item->sample->state != SAMPLE_IN_CUDA)
+            write_sample(perfetto, item);
+}
+
 static void write_process(struct perfetto *perfetto, const struct export_job *job, size_t index)
 {
     const struct process *process = run_process(job->run, index);
@@ -280,6 +318,7 @@ static void write_process(struct perfetto *perfetto, const struct export_job *jo
         else
             write_memory(perfetto, item->memory);
     }
+    write_samples(perfetto);
 }
 
 static void write_warnings(struct packets *packets, struct run *run)
@@ -299,8 +338,11 @@ bool export_perfetto(const struct export_job *job, G_GNUC_UNUSED GError **error)
 {
     g_autoptr(Stacks) stacks = stacks_new(job->run, job->attribution);
     g_autoptr(GString) text = g_string_new(NULL);
-    struct perfetto perfetto = {
-        .run = job->run, .packets = packets_new(job->sink->stream), .stacks = stacks, .text = text};
+    struct perfetto perfetto = {.run = job->run,
+                                .attribution = job->attribution,
+                                .packets = packets_new(job->sink->stream),
+                                .stacks = stacks,
+                                .text = text};
 
     for (size_t index = job->first; index < job->end; index++)
         write_process(&perfetto, job, index);

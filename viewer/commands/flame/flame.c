@@ -96,6 +96,8 @@ struct flame *flame_of_run(struct run *run, struct attribution *attribution,
 
     if (options->weight == FLAME_MEMORY)
         flame_memory_stacks(run, attribution, add_stack, &growth);
+    else if (options->weight == FLAME_IDLE)
+        flame_idle_stacks(run, attribution, add_stack, &growth);
     else
         flame_stacks(run, attribution, options->weight, add_stack, &growth);
     flame_finish(growth.flame);

@@ -16,11 +16,12 @@ enum weight_choice {
     BY_CPU,
     BY_COUNT,
     BY_MEMORY,
+    BY_IDLE,
     BY_DEFAULT
 };
 
 static const char *const formats[] = {"svg", "folded", "tree", NULL};
-static const char *const weights[] = {"gpu", "cpu", "count", "memory", NULL};
+static const char *const weights[] = {"gpu", "cpu", "count", "memory", "idle", NULL};
 
 static char *format_name, *weight_name;
 static gboolean inverted, no_lines, all_frames;
@@ -29,7 +30,8 @@ static int chosen_format, chosen_weight;
 static const GOptionEntry entries[] = {
     {"weight", 0, 0, G_OPTION_ARG_STRING, &weight_name,
      "gpu: time on the GPU (the default); cpu: time in CUDA calls; count: how many kernels, copies "
-     "and memsets; memory: bytes held at the GPU's peak",
+     "and memsets; memory: bytes held at the GPU's peak; idle: what the host did while the GPU "
+     "starved",
      "WEIGHT"},
     {"format", 0, 0, G_OPTION_ARG_STRING, &format_name,
      "svg, folded or tree (default: by the file's name; tree on a terminal, folded into a pipe)",
@@ -64,6 +66,10 @@ static enum flame_format infer_format(const struct outfile *out)
 
 static enum flame_weight settle_weight(struct run *run, enum weight_choice choice)
 {
+    if (choice == BY_IDLE && !run->has_gpu_rows)
+        run_warn(run, "the run has no GPU times, so it is not known when the GPU starved");
+    if (choice == BY_IDLE)
+        return FLAME_IDLE;
     if (choice == BY_MEMORY)
         return FLAME_MEMORY;
     if (choice == BY_CPU)

@@ -9,11 +9,12 @@ enum flame_weight {
     FLAME_GPU_COUNT,  /* kernels, copies and memsets */
     FLAME_CALL_COUNT, /* CUDA calls, polls included */
     FLAME_MEMORY,     /* bytes held at each GPU's peak */
+    FLAME_IDLE,       /* for which a GPU starved */
 };
 
 static inline bool flame_weight_is_time(enum flame_weight weight)
 {
-    return weight == FLAME_GPU_TIME || weight == FLAME_CPU_TIME;
+    return weight == FLAME_GPU_TIME || weight == FLAME_CPU_TIME || weight == FLAME_IDLE;
 }
 
 struct flame_stack {
@@ -32,3 +33,8 @@ void flame_stacks(struct run *run, struct attribution *attribution, enum flame_w
 /* The same for FLAME_MEMORY, whose stacks end where the memory was allocated. */
 void flame_memory_stacks(struct run *run, struct attribution *attribution,
                          void (*visit)(const struct flame_stack *stack, void *data), void *data);
+
+/* The same for FLAME_IDLE. The weights add up to the starved time, and the counts are of samples.
+ */
+void flame_idle_stacks(struct run *run, struct attribution *attribution,
+                       void (*visit)(const struct flame_stack *stack, void *data), void *data);

@@ -14,6 +14,7 @@ const char *flame_measure(const struct flame *flame)
         [FLAME_GPU_COUNT] = "Kernels, copies and memsets",
         [FLAME_CALL_COUNT] = "CUDA calls",
         [FLAME_MEMORY] = "GPU memory at the peak",
+        [FLAME_IDLE] = "Host time while the GPU starved",
     };
     return measures[flame->options.weight];
 }

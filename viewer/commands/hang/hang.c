@@ -70,6 +70,14 @@ static int odd_first(const void *left, const void *right)
     return b_state - a_state;
 }
 
+/* Threads that run are caught at any line, so only a blocked one's stack sets it apart. */
+static stack_id blocked_stack(const struct run *run, const struct thread_activity *thread)
+{
+    return thread->sample.state > SAMPLE_GIL
+               ? catalog_site(run->catalog, thread->sample.site)->stack
+               : 0;
+}
+
 static void group_threads(struct hang *hang, const struct run *run)
 {
     g_autoptr(GHashTable) by_place = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -79,10 +87,10 @@ static void group_threads(struct hang *hang, const struct run *run)
         const struct hang_process *own = &hang->by_process[thread->process->index];
         const struct site_row *site = catalog_site(run->catalog, thread->call.site);
         bool is_main = own->is_member && own->thread == thread;
-        g_autofree char *place = g_strdup_printf("%d %s %d %" PRId64 " %" PRId64 " %" PRId64,
-                                                 is_main, process_state_name(run, thread->process),
-                                                 thread->state, thread->call.name, site->stack,
-                                                 thread->range ? thread->range->name : 0);
+        g_autofree char *place = g_strdup_printf(
+            "%d %s %d %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64, is_main,
+            process_state_name(run, thread->process), thread->state, thread->call.name, site->stack,
+            thread->range ? thread->range->name : 0, blocked_stack(run, thread));
         struct hang_group *group = g_hash_table_lookup(by_place, place);
 
         if (!group) {

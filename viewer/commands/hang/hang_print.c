@@ -1,6 +1,7 @@
 #include "commands/hang/hang_print.h"
 
 #include "analysis/attribution/collapse.h"
+#include "analysis/host/cause.h"
 #include "base/terminal.h"
 #include "commands/hang/hang_words.h"
 
@@ -34,10 +35,12 @@ static const GArray *frames_of(const struct hang_writer *writer, const struct ca
 }
 
 /* The user's frames and the ranges, innermost last; library frames only if there is no other. */
-static void print_stack(const struct hang_writer *writer, const struct call_row *call)
+static void print_stack(const struct hang_writer *writer, const struct thread_activity *thread)
 {
     FILE *stream = writer->document->stream;
-    struct launch_place place = launch_place_of_call(writer->run, call);
+    struct launch_place place = catalog_site(writer->run->catalog, thread->sample.site)->stack
+                                    ? (struct launch_place){.site = thread->sample.site}
+                                    : launch_place_of_call(writer->run, &thread->call);
     g_autoptr(GPtrArray) frames = collapsed_frames(writer->attribution, &place);
     g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
     bool has_user_code = false;
@@ -73,11 +76,21 @@ static void print_groups(const struct hang_writer *writer)
 
         document_remark(writer->document, "%s%s: %s", group->is_main ? "" : "other threads of ",
                         who, place);
-        print_stack(writer, &hang_group_thread(group, 0)->call);
+        print_stack(writer, hang_group_thread(group, 0));
     }
     if (shown < groups->len)
         document_remark(writer->document, "… and %u more places: see them with --limit 0",
                         groups->len - shown);
+}
+
+static void write_frames(struct json *json, const char *key, const GArray *frames)
+{
+    json_begin_array(json, key);
+    for (guint i = 0; i < frames->len; i++) {
+        g_autofree char *label = shown_frame_label(shown_frame_at(frames, i), true);
+        json_text(json, NULL, label);
+    }
+    json_end_array(json);
 }
 
 static void write_group(const struct hang_writer *writer, const struct hang_group *group)
@@ -91,14 +104,11 @@ static void write_group(const struct hang_writer *writer, const struct hang_grou
     json_text(json, "call", run_text(writer->run, first->call.name));
     json_text(json, "line", hang_line_of(writer, &first->call));
 
-    const GArray *frames = frames_of(writer, &first->call);
-    json_begin_array(json, "stack");
-    for (guint i = 0; i < frames->len; i++) {
-        g_autofree char *label =
-            shown_frame_label(&g_array_index(frames, struct shown_frame, i), true);
-        json_text(json, NULL, label);
-    }
-    json_end_array(json);
+    write_frames(json, "stack", frames_of(writer, &first->call));
+    json_text(json, "sampled_state", first->sample.state ? sample_row_text(&first->sample) : NULL);
+    write_frames(json, "sampled_stack",
+                 attribution_frames(writer->attribution,
+                                    &(struct launch_place){.site = first->sample.site}));
 
     json_begin_array(json, "threads");
     for (guint i = 0; i < group->threads->len; i++) {

@@ -2,6 +2,7 @@
 
 #include "base/intervals.h"
 #include "base/units.h"
+#include "cli/host_text.h"
 
 enum {
     PROCESSES_NAMED = 4
@@ -65,6 +66,8 @@ char *hang_describe_place(const struct hang_writer *writer, const struct hang_gr
                                 ? g_strdup(longest.text)
                                 : g_strconcat(shortest.text, " to ", longest.text, NULL);
     g_autofree char *range = thread_range_name(writer->run, thread);
+    g_autofree char *sampled =
+        host_text_of_sample(writer->run, writer->attribution, &thread->sample);
     GString *text = g_string_new(NULL);
 
     if (thread->process->state == PROCESS_EXITED && thread->state != THREAD_IN_CALL)
@@ -80,6 +83,8 @@ char *hang_describe_place(const struct hang_writer *writer, const struct hang_gr
         g_string_append_printf(text, " at %s", line);
     if (range)
         g_string_append_printf(text, ", inside '%s'", range);
+    if (sampled)
+        g_string_append_printf(text, "; last seen %s", sampled);
     if (thread->process->state == PROCESS_ABRUPT)
         g_string_append(text, ", until killed");
     return g_string_free(text, FALSE);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/attribution/collapse.h"
+#include "analysis/host/cause.h"
 #include "base/units.h"
 #include "commands/html/records.h"
 #include "commands/html/texts.h"
@@ -242,6 +243,22 @@ static struct event_record describe_range(struct details *details, const struct 
     return (struct event_record){.name = page_text(details->page->texts, name->str)};
 }
 
+static struct event_record describe_sample(struct details *details, const struct sample_row *sample)
+{
+    const struct page *page = details->page;
+    const struct user_line *holder = attribution_line(page->attribution, sample->holder_site);
+
+    add_fact(details, "Samples", "%" PRId64, sample->count);
+    if (sample->runnable)
+        add_fact(details, "Without a core", "%s", human_duration(sample->runnable).text);
+    if (holder)
+        add_fact(details, "GIL held at", "%s", holder->text);
+    return (struct event_record){
+        .name = page_text(page->texts, sample_row_text(sample)),
+        .place = add_place(details, &(struct launch_place){.site = sample->site}),
+    };
+}
+
 int64_t details_add(struct details *details, const struct track *track, const struct slice *slice)
 {
     struct event_record record;
@@ -251,6 +268,8 @@ int64_t details_add(struct details *details, const struct track *track, const st
         record = describe_work(details, &slice->longest.gpu);
     else if (track->kind == TRACK_CALLS)
         record = describe_call(details, &slice->longest.call);
+    else if (track->kind == TRACK_SAMPLES)
+        record = describe_sample(details, &slice->longest.sample);
     else
         record = describe_range(details, &slice->longest.range);
     record.facts = details->last_fact;

@@ -39,5 +39,6 @@ void page_write_flames(struct page *page)
     json_begin_array(page->document.json, "flames");
     write_flame(page, FLAME_GPU_TIME);
     write_flame(page, FLAME_CPU_TIME);
+    write_flame(page, FLAME_IDLE);
     json_end_array(page->document.json);
 }

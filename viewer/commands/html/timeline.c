@@ -119,6 +119,8 @@ static struct track key_of(const struct item *item)
                               NULL};
     if (item->table == TABLE_CALL)
         return (struct track){TRACK_CALLS, item->process, .number = item->call->thread};
+    if (item->table == TABLE_SAMPLE)
+        return (struct track){TRACK_SAMPLES, item->process, .number = item->sample->thread};
 
     enum track_kind kind = kind_of_range(item->range);
     return (struct track){kind, item->process,
@@ -232,7 +234,8 @@ static bool spare(struct timeline_builder *builder, const struct item *item)
     struct interval *spared = &builder->timeline.spared;
 
     if (builder->until_middle > 0) {
-        builder->until_middle -= item->table != TABLE_RANGE || range_is_annotation(item->range);
+        builder->until_middle -= item->table == TABLE_RANGE ? range_is_annotation(item->range)
+                                                            : item->table != TABLE_SAMPLE;
         return false;
     }
     if (!builder->spared_left)

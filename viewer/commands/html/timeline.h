@@ -19,6 +19,7 @@ enum track_kind {
     TRACK_RANGES,
     TRACK_SPANS, /* start/end ranges, which need not nest */
     TRACK_MARKS,
+    TRACK_SAMPLES,
     TRACK_PYTHON,
     TRACK_OPERATORS,
     TRACK_CALLS,
@@ -35,6 +36,7 @@ struct slice {
         struct call_row call;
         struct gpu_row gpu;
         struct range_row range;
+        struct sample_row sample;
     } longest;
 };
 
@@ -57,7 +59,7 @@ struct timeline {
 struct timeline *timeline_new(int64_t max_slices, int64_t expected);
 void timeline_free(struct timeline *timeline);
 
-/* Takes calls, GPU rows and ranges from a cursor, in the order of their starts. */
+/* Takes calls, GPU rows, ranges and samples from a cursor, in the order of their starts. */
 void timeline_add(struct timeline *timeline, const struct item *item);
 
 /* Puts the tracks in order, after the last event. */

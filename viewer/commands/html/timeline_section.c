@@ -8,6 +8,7 @@ static const char *const kind_names[TRACK_KINDS] = {
     [TRACK_STREAM] = "stream",       [TRACK_STEPS] = "steps", [TRACK_RANGES] = "ranges",
     [TRACK_SPANS] = "spans",         [TRACK_MARKS] = "marks", [TRACK_PYTHON] = "python",
     [TRACK_OPERATORS] = "operators", [TRACK_CALLS] = "calls", [TRACK_OVERHEAD] = "overhead",
+    [TRACK_SAMPLES] = "samples",
 };
 
 static int64_t count_events(const struct summary *summary)
@@ -24,11 +25,14 @@ static void read_events(struct page *page, struct timeline *timeline,
                         struct utilisation *utilisation)
 {
     g_autoptr(Cursor) cursor =
-        cursor_open(page->run, &(struct query){.events = CALL_EVENTS | GPU_EVENTS | RANGE_EVENTS});
+        cursor_open(page->run, &(struct query){.events = CALL_EVENTS | GPU_EVENTS | RANGE_EVENTS |
+                                                         SAMPLE_EVENTS});
 
     for (const struct item *item; (item = cursor_next(cursor));) {
         const struct gpu_row *work = item->table == TABLE_GPU ? item->gpu : NULL;
 
+        if (item->table == TABLE_SAMPLE && item->sample->state == SAMPLE_IN_CUDA)
+            continue;
         timeline_add(timeline, item);
         if (work && gpu_is_timed(work))
             utilisation_add(utilisation, work,

@@ -3,6 +3,7 @@
 #include "base/stats.h"
 #include "base/terminal.h"
 #include "base/units.h"
+#include "cli/host_text.h"
 
 enum {
     BAR_WIDTH = 20,
@@ -124,6 +125,7 @@ static void write_threads(struct top_frame *frame, struct attribution *attributi
         {"line", "Line", COLUMN_SOURCE, SHOW_ALWAYS},
         {"range", "Range", COLUMN_TEXT, SHOW_IF_ROOM},
         {"thread_name", "Thread Name", COLUMN_TEXT, SHOW_IF_ROOM},
+        {"sampled", "Last Seen", COLUMN_TEXT, SHOW_ALWAYS},
         {0},
     };
     const struct run *run = frame->run;
@@ -140,6 +142,7 @@ static void write_threads(struct top_frame *frame, struct attribution *attributi
         const struct user_line *line = attribution_launch_line(attribution, &place);
         string_id name = process_thread_name(thread->process, thread->call.thread);
         g_autofree char *range = thread_range_name(run, thread);
+        g_autofree char *sampled = host_text_of_sample(run, attribution, &thread->sample);
 
         sheet_add(sheet,
                   (struct cell[]){
@@ -151,6 +154,7 @@ static void write_threads(struct top_frame *frame, struct attribution *attributi
                       cell_text(line ? line->brief : NULL),
                       cell_text(range),
                       cell_text(run_text_or_null(run, name)),
+                      cell_text(sampled),
                   });
     }
     sheet_end(sheet);

@@ -1,5 +1,6 @@
 #include "reports/ranks/ranks.h"
 
+#include "cli/host_text.h"
 #include "cli/report.h"
 
 enum {
@@ -105,6 +106,29 @@ static void write_verdict(struct json *json, const struct ranks *ranks)
     json_int(json, "matched_count", ranks->matched_count);
 }
 
+/* What the straggler's host does in a step beyond what the other ranks' do. */
+static struct host_share cause_of_straggling(struct input *input, const struct ranks *ranks)
+{
+    if (!ranks->straggler)
+        return (struct host_share){0};
+
+    const struct steps *steps = input_measured_steps(input);
+    size_t late = ranks->straggler->index, others = 0;
+    g_autoptr(HostProfile) own = host_profile_of_steps(input, late, false);
+    g_autoptr(HostProfile) usual = host_profile_new();
+
+    for (size_t i = 0; i < steps->process_count; i++)
+        others += i != late && steps->by_process[i].steady.count;
+    for (size_t i = 0; i < steps->process_count; i++)
+        if (i != late && others)
+            host_profile_add_steps(usual, input_samples(input, i), input_attribution(input),
+                                   &steps->by_process[i], false, 1.0 / (double)others);
+    return host_profile_excess(own, usual,
+                               others ? (double)ranks->by_process[late].late_ns /
+                                            (double)MAX(steps->by_process[late].steps->len, 1)
+                                      : 0);
+}
+
 static bool write_report(const struct report_request *request, GError **error G_GNUC_UNUSED)
 {
     const struct steps *steps = input_measured_steps(request->input);
@@ -113,6 +137,9 @@ static bool write_report(const struct report_request *request, GError **error G_
     if (request->document->format == FORMAT_JSON)
         write_verdict(request->document->json, ranks);
     document_remark(request->document, "%s", ranks->verdict);
+
+    struct host_share cause = cause_of_straggling(request->input, ranks);
+    host_text_write_excess(request->document, "In each step its host", &cause);
     write_ranks(request, ranks, steps);
     write_uneven(request->document, ranks->uneven);
     return true;

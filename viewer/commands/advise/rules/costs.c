@@ -13,6 +13,16 @@ struct entry *costs_entry(struct rule_costs *costs, site_id site, const char *na
     return entry;
 }
 
+struct entry *costs_stack_entry(struct rule_costs *costs, stack_id stack, const char *name,
+                                const char *range, uint32_t device)
+{
+    struct entry *entry = costs_entry(costs, -stack, name, range, device); /* apart from any site */
+
+    entry->site = 0;
+    entry->stack = stack;
+    return entry;
+}
+
 struct entry *costs_entry_of(struct rule_costs *costs, const struct work *work)
 {
     return costs_entry(costs, work->site, work_name(costs->run, work), NULL, work->device);

@@ -5,6 +5,7 @@
  * one-off; an entry that does not hold then leaves its time to the rule's fallback. */
 #pragma once
 
+#include "analysis/host/starved.h"
 #include "analysis/sweep/sweep.h"
 #include "base/tally.h"
 #include "base/units.h"
@@ -21,6 +22,14 @@ struct entry {
 
     product_id product; /* that of its longest kernel, if any has one */
     int64_t product_ns;
+
+    /* Of the rules that rest on host samples. */
+    int64_t sample_count;
+    int64_t longest_ns, latest_ns; /* of its parts of one starvation */
+    int64_t paused_ns;             /* the part of the stake that is outside the judged periods */
+    bool is_exact;                 /* a range named some of it */
+    uint32_t process;
+    stack_id stack; /* in place of a site */
 
     site_id site;
     const char *name, *range;
@@ -48,6 +57,7 @@ struct rule_costs {
     const struct run *run;
     const struct device_state *devices;
     const struct call_times *call_times;
+    const struct host_samples *samples;
     struct tally *entries;
     const GPtrArray *memory; /* as in the request */
 };
@@ -60,6 +70,7 @@ struct host_gap {
     const struct host_span *call;
     struct stall *stall; /* NULL unless one is still to be paid for */
     bool starved;
+    const struct starved_part *part; /* what samples say of it; NULL if it is brief */
 };
 
 /* All that a rule has found, for judging and for words. */
@@ -68,6 +79,7 @@ struct rule_totals {
     const struct breakdown *breakdown;
     const struct device_state *devices;
     const struct call_times *call_times;
+    const struct host_samples *samples;
     enum bound bound;
     struct entry sum;             /* of its entries: for explain(), of those that hold */
     const struct entry *heaviest; /* for explain() */
@@ -85,6 +97,8 @@ struct rule {
     bool counts_waits; /* and not work or calls: its total is its stake */
 
     bool needs_call; /* idled() has no use for a gap with neither a call nor a stall */
+    enum host_cause
+        cause; /* unless CAUSE_CODE, idled() is offered all of it, first, and no other */
 
     /* Any of these may be NULL. The first three return how much of `offered_ns` they claim. */
     unsigned classes; /* of the work that ran() is shown, with the time that it ran alone */
@@ -108,7 +122,7 @@ struct rule {
 
 /* Ends with NULL. */
 extern const struct rule *const advice_rules[];
-extern const struct rule rule_starvation, rule_exposed_communication;
+extern const struct rule rule_starvation, rule_exposed_communication, rule_blocking_io;
 
 enum {
     MAX_RULES = 32,
@@ -119,6 +133,9 @@ enum {
 /* The entry is valid until the next call. `name` and `range` are texts of the run, or NULL. */
 struct entry *costs_entry(struct rule_costs *costs, site_id site, const char *name,
                           const char *range, uint32_t device);
+
+struct entry *costs_stack_entry(struct rule_costs *costs, stack_id stack, const char *name,
+                                const char *range, uint32_t device);
 
 struct entry *costs_entry_of(struct rule_costs *costs, const struct work *work);
 

@@ -8,6 +8,12 @@
     X(small_grid)            \
     X(small_collectives)     \
     X(exposed_communication) \
+    X(data_loading)          \
+    X(gc_pause)              \
+    X(gil_contention)        \
+    X(compilation)           \
+    X(blocking_io)           \
+    X(cpu_starved)           \
     X(allocation_loop)       \
     X(page_migration)        \
     X(pageable_copy)         \

@@ -1,12 +1,14 @@
 #include <fnmatch.h>
 
 #include "base/stats.h"
-#include "commands/advise/rules/rule.h"
+#include "commands/advise/rules/host/sampled.h"
 
 static int64_t idled(struct rule_costs *costs, const struct host_gap *gap, int64_t offered_ns)
 {
     if (!gap->starved)
         return 0;
+    if (gap->part && gap->part->activity.stack)
+        return claim_sampled(costs, gap, offered_ns);
 
     /* The empty name says that no range was open, whatever the launch was in. */
     struct entry *entry = costs_entry(costs, gap->call ? gap->call->site : gap->after->site,
@@ -40,14 +42,19 @@ static const char *remedy_for(const char *range)
     return "Make that host code faster, or move it off the launching thread, as prefetching does.";
 }
 
-static void explain(const struct rule_totals *totals G_GNUC_UNUSED, struct finding *finding)
+static void explain(const struct rule_totals *totals, struct finding *finding)
 {
-    finding->evidence = g_strdup_printf(
+    sampled_evidence(
+        finding, totals,
         "The GPU ran out of work %s time%s, for no reason that another finding gives. Each wait is "
-        "charged to the call that was open, or else to the launch that ended it.",
-        COUNT(finding->cost.count), PLURAL(finding->cost.count));
-    finding->remedy = g_strconcat(remedy_for(finding->range),
-                                  " 'cutrace report gaps' shows more of what the host did.", NULL);
+        "charged to %sthe call that was open, or else to the launch that ended it.",
+        COUNT(finding->cost.count), PLURAL(finding->cost.count),
+        totals->sum.sample_count ? "the lines that were sampled in it, or to " : "");
+    finding->remedy = g_strconcat(
+        remedy_for(finding->range),
+        totals->sum.sample_count ? " 'cutrace flame --weight idle' shows all that the host did."
+                                 : " 'cutrace report gaps' shows more of what the host did.",
+        NULL);
 }
 
 const struct rule rule_starvation = {

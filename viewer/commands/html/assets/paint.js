@@ -7,6 +7,7 @@ const TRACK_HUES = {
     calls: [255, 22, 0.1],
     operators: [230, 50, 0.045],
     python: [92, 18, 0.075],
+    samples: [150, 60, 0.06],
     overhead: [0, 0, 0],
 };
 const RANGE_HUES = [340, 100, 0.075];

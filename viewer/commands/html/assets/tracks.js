@@ -12,6 +12,7 @@ const TRACK_KINDS = {
     ranges: { label: "Ranges", one: "range" },
     spans: { label: "Start/end ranges", one: "range" },
     marks: { label: "Marks", one: "mark" },
+    samples: { label: "Host samples", one: "sampled state" },
     python: { label: "Python", one: "Python call" },
     operators: { label: "Operators", one: "operator" },
     calls: { label: "CUDA calls", one: "CUDA call" },
