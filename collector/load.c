@@ -15,6 +15,7 @@ enum {
     STAT_MAJOR_FAULTS = 9,
     STAT_USER_TIME = 11,
     STAT_SYSTEM_TIME = 12,
+    STAT_START_TIME = 19,
 };
 
 struct load {
@@ -115,6 +116,20 @@ static int64_t time_throttled(const struct load *load)
            number_after(strstr(text, "throttled_time"), 0);
 }
 
+static void count_worker(const struct load *load, int32_t pid, const char *fields,
+                         GHashTable *found, struct load_row *row)
+{
+    int64_t tick = SECONDS / sysconf(_SC_CLK_TCK);
+    int64_t age = clock_ns(CLOCK_BOOTTIME) - number_after(fields, STAT_START_TIME) * tick;
+    size_t ticks = number_after(fields, STAT_USER_TIME) + number_after(fields, STAT_SYSTEM_TIME);
+    size_t before = GPOINTER_TO_SIZE(g_hash_table_lookup(load->worker_ticks, GINT_TO_POINTER(pid)));
+
+    row->workers++;
+    row->worker_time += CLAMP(age, 0, row->duration);
+    row->worker_cpu += (int64_t)(ticks - MIN(before, ticks)) * tick;
+    g_hash_table_insert(found, GINT_TO_POINTER(pid), GSIZE_TO_POINTER(ticks));
+}
+
 /* Workers are the program's children, or those of its fork server. */
 static void count_workers(struct load *load, int32_t parent, int generations, GHashTable *found,
                           struct load_row *row)
@@ -125,7 +140,6 @@ static void count_workers(struct load *load, int32_t parent, int generations, GH
     for (char **child = children; *child; child++) {
         int32_t pid = (int32_t)g_ascii_strtoll(*child, NULL, 10);
         g_autofree char *status = read_file("/proc/%d/stat", pid);
-        const char *fields = strrchr(status, ')');
 
         if (!strstr(status, WORKER_NAME)) {
             if (generations > 1)
@@ -133,18 +147,7 @@ static void count_workers(struct load *load, int32_t parent, int generations, GH
             continue;
         }
 
-        size_t ticks =
-            number_after(fields, STAT_USER_TIME) + number_after(fields, STAT_SYSTEM_TIME);
-        void *before = NULL;
-        /* One that was not there at the last look has not had the whole time. */
-        if (g_hash_table_lookup_extended(load->worker_ticks, GINT_TO_POINTER(pid), NULL, &before) &&
-            ticks >= GPOINTER_TO_SIZE(before)) {
-            row->worker_cpu +=
-                (int64_t)(ticks - GPOINTER_TO_SIZE(before)) * (SECONDS / sysconf(_SC_CLK_TCK));
-            row->worker_time += row->duration;
-        }
-        g_hash_table_insert(found, GINT_TO_POINTER(pid), GSIZE_TO_POINTER(ticks));
-        row->workers++;
+        count_worker(load, pid, strrchr(status, ')'), found, row);
     }
 }
 

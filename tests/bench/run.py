@@ -9,12 +9,14 @@ from pathlib import Path
 import bench_reading
 import bench_recording
 import bench_resources
+import bench_sampling
 import bench_scaling
 import bench_soak
 
 GROUPS = {
     "recording": bench_recording,
     "resources": bench_resources,
+    "sampling": bench_sampling,
     "reading": bench_reading,
     "scaling": bench_scaling,
     "soak": bench_soak,

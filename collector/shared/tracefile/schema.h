@@ -486,7 +486,7 @@ struct load_row {
     int64_t throttled; /* that cgroup's time */
     int64_t major_faults;
     int64_t workers;     /* processes of PyTorch's DataLoaders */
-    int64_t worker_time; /* the duration, for each that was there throughout */
+    int64_t worker_time; /* their lifetimes within the duration, summed */
     int64_t worker_cpu;  /* and how much of that they ran */
     int64_t torn_samples;
 };

@@ -36,7 +36,12 @@ def test_deep_running_stack_is_read_whole(tmp_path, version):
 
     assert len(deep) >= 10
     for frames in deep:
-        assert [name for name, _ in frames[:54]] == ["<module>", "step", *["descend"] * 51, "compute"]
+        assert [name for name, _ in frames[:54]] == [
+            "<module>",
+            "step",
+            *["descend"] * 51,
+            "compute",
+        ]
     assert all(frames[0][0] == "<module>" for frames in stacks if ("<genexpr>", line) in frames)
 
 
@@ -91,7 +96,9 @@ def test_nothing_is_sampled_when_turned_off_or_paused(tmp_path, options):
 
 
 def test_samples_keep_within_windows(tmp_path):
-    planted.record_cause(tmp_path, "blocking-io", step="cudaMemsetAsync", schedule="wait=3,active=2")
+    planted.record_cause(
+        tmp_path, "blocking-io", step="cudaMemsetAsync", schedule="wait=3,active=2"
+    )
     windows = [(row["start"], row["start"] + row["duration"]) for row in rows(tmp_path, "window")]
     samples = rows(tmp_path, "sample")
 

@@ -153,6 +153,7 @@ ROWS: list[tuple[Check, str | None]] = [
     (static, "DROP_EVERY=100"),
     (frameworks.torch, "DROP_EVERY=100"),
     (frameworks.torch_steps, "KERNEL_NS=elementwise=3000000"),
+    (frameworks.torch_cause, "DROP_EVERY=100"),
     (frameworks.torch_backward, "FAIL_CUPTI=cuptiGetGraphNodeId"),
     (frameworks.torch_memory, "DROP_EVERY=7"),
     (graphs, "FAIL_CUPTI=cuptiGetGraphNodeId"),

@@ -74,6 +74,20 @@ def torch_memory(machine: Machine) -> Findings:
     yield from pytorch_verdicts.memory_agrees(trace, report)
 
 
+def torch_cause(machine: Machine) -> Findings:
+    """A planted cause of starvation: garbage collection, found by sampling the host"""
+    workload = machine.script("run_torch_cause.py").using(CUTRACE_CAPTURE_RANGE="measured")
+    trace = machine.trace("torch-cause", workload)
+    yield from framework(trace)
+    first = next(iter(trace.summary["findings"]), None)
+    yield verdicts.equal("the first finding", first and first["rule"], "gc-pause")
+    if first:
+        source = first["culprits"][0]["source"] or ""
+        yield verdicts.equal("its function", source.rpartition(" in ")[2], "collect")
+        expected = trace.claims["collecting_ns"]
+        yield verdicts.close("at stake", first["at_stake_ns"], "the program", expected, 0.15)
+
+
 def trace_feature(machine: Machine, name: str, feature: str) -> Trace:
     """Only the range `measured` is recorded, so warming up and tuning may launch what they like."""
     workload = machine.script("run_torch_feature.py", feature)

@@ -28,11 +28,11 @@ static const struct known_code {
      DETAIL_STARTING_WORKERS},
     {"torch/utils/data/dataloader.py", "_shutdown_workers", CAUSE_DATA_LOADING,
      DETAIL_STARTING_WORKERS},
-    {"torch/utils/data/dataloader.py", NULL, CAUSE_DATA_LOADING},
-    {"torchdata/stateful_dataloader/", NULL, CAUSE_DATA_LOADING},
-    {"nvidia/dali/plugin/", NULL, CAUSE_DATA_LOADING},
+    {"torch/utils/data/dataloader.py", NULL, CAUSE_DATA_LOADING, NULL},
+    {"torchdata/stateful_dataloader/", NULL, CAUSE_DATA_LOADING, NULL},
+    {"nvidia/dali/plugin/", NULL, CAUSE_DATA_LOADING, NULL},
 
-    {"importlib._bootstrap", NULL, CAUSE_IMPORT},
+    {"importlib._bootstrap", NULL, CAUSE_IMPORT, NULL},
 
     /* Writing to the page cache does not block, and takes the thread's time all the same. */
     {"torch/serialization.py", NULL, CAUSE_IO, "torch.save or torch.load"},
@@ -52,7 +52,7 @@ static bool is_known_as(const struct known_code *known, const char *file, const 
 static struct host_activity activity_of_stack(const struct run *run, stack_id whole)
 {
     const struct known_code *best = known_code + G_N_ELEMENTS(known_code);
-    struct host_activity activity = {CAUSE_CODE, whole};
+    struct host_activity activity = {.cause = CAUSE_CODE, whole};
 
     for (stack_id stack = whole; stack; stack = catalog_stack(run->catalog, stack)->caller) {
         const struct frame_row *frame =
@@ -74,7 +74,7 @@ static struct host_activity activity_of_stack(const struct run *run, stack_id wh
 struct host_activity activity_of_sample(const struct run *run, const struct sample_row *sample)
 {
     if (sample->state == SAMPLE_IN_CUDA)
-        return (struct host_activity){CAUSE_CUDA};
+        return (struct host_activity){.cause = CAUSE_CUDA};
 
     stack_id stack = catalog_site(run->catalog, sample->site)->stack;
     stack_id holder = catalog_site(run->catalog, sample->holder_site)->stack;
@@ -83,12 +83,12 @@ struct host_activity activity_of_sample(const struct run *run, const struct samp
     if (activity.cause == CAUSE_COMPILATION)
         return activity;
     if (sample->is_collecting)
-        return (struct host_activity){CAUSE_GC, holder ?: stack};
+        return (struct host_activity){.cause = CAUSE_GC, holder ?: stack};
     if (sample->state == SAMPLE_GIL)
-        return (struct host_activity){CAUSE_GIL, holder};
+        return (struct host_activity){.cause = CAUSE_GIL, holder};
     if (activity.cause == CAUSE_CODE && sample->state >= SAMPLE_SLEEP &&
         sample->state <= SAMPLE_CHILD)
-        return (struct host_activity){CAUSE_IO, stack, host_state_text(sample->state)};
+        return (struct host_activity){.cause = CAUSE_IO, stack, host_state_text(sample->state)};
     return activity;
 }
 
@@ -98,15 +98,16 @@ struct host_activity activity_of_range(const char *name)
         const char *glob;
         struct host_activity activity;
     } known[] = {
-        {"enumerate(DataLoader)#_Multi*", {CAUSE_DATA_LOADING, .detail = DETAIL_WORKERS}},
-        {"enumerate(DataLoader)#_Single*", {CAUSE_DATA_LOADING, .detail = DETAIL_NO_WORKERS}},
-        {"enumerate(DataLoader)*", {CAUSE_DATA_LOADING}},
-        {"*CompileProgram*", {CAUSE_COMPILATION, .detail = "NVRTC"}},
-        {"* (dynamo_timed)", {CAUSE_COMPILATION, .detail = "torch.compile"}},
-        {"Python GC", {CAUSE_GC}},
-        {"<built-in function collect>", {CAUSE_GC}},
-        {"<built-in function sleep>", {CAUSE_IO, .detail = "sleeping"}},
-        {"<built-in function fsync>", {CAUSE_IO, .detail = "waiting for a file or pipe"}},
+        {"enumerate(DataLoader)#_Multi*", {.cause = CAUSE_DATA_LOADING, .detail = DETAIL_WORKERS}},
+        {"enumerate(DataLoader)#_Single*",
+         {.cause = CAUSE_DATA_LOADING, .detail = DETAIL_NO_WORKERS}},
+        {"enumerate(DataLoader)*", {.cause = CAUSE_DATA_LOADING}},
+        {"*CompileProgram*", {.cause = CAUSE_COMPILATION, .detail = "NVRTC"}},
+        {"* (dynamo_timed)", {.cause = CAUSE_COMPILATION, .detail = "torch.compile"}},
+        {"Python GC", {.cause = CAUSE_GC}},
+        {"<built-in function collect>", {.cause = CAUSE_GC}},
+        {"<built-in function sleep>", {.cause = CAUSE_IO, .detail = "sleeping"}},
+        {"<built-in function fsync>", {.cause = CAUSE_IO, .detail = "waiting for a file or pipe"}},
     };
     const char *function = strstr(name, "): "); /* "torch/serialization.py(850): save" */
 
@@ -116,7 +117,7 @@ struct host_activity activity_of_range(const char *name)
     for (size_t i = 0; function && i < G_N_ELEMENTS(known_code); i++)
         if (is_known_as(&known_code[i], name, function + strlen("): ")))
             return (struct host_activity){known_code[i].cause, .detail = known_code[i].detail};
-    return (struct host_activity){CAUSE_CODE};
+    return (struct host_activity){.cause = CAUSE_CODE};
 }
 
 static const struct {

@@ -58,7 +58,7 @@ static const struct host_activity *activity_of(struct host_samples *samples,
     struct known_activity {
         int64_t key;
         struct host_activity activity;
-    } known = {range ?: catalog_site(run->catalog, row->site)->stack};
+    } known = {.key = range ?: catalog_site(run->catalog, row->site)->stack};
 
     if (row)
         known.key |= (catalog_site(run->catalog, row->holder_site)->stack << 5 |
@@ -177,7 +177,7 @@ struct host_samples *host_samples_read(struct run *run)
 {
     guint count = run->processes->len;
     struct host_samples *samples = g_malloc0(sizeof *samples + count * sizeof *samples->by_process);
-    struct reading reading = {samples};
+    struct reading reading = {.samples = samples};
 
     samples->run = run;
     samples->activities = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);

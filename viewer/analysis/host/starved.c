@@ -92,7 +92,7 @@ static const struct sample *choose_sample(const struct thread_samples *const *th
 static int64_t spend_delay(struct spent_delay *spent, const struct sample *sample, int64_t most)
 {
     if (spent->sample != sample)
-        *spent = (struct spent_delay){sample};
+        *spent = (struct spent_delay){sample, 0};
 
     int64_t ns = MIN(most, sample->runnable_ns - spent->ns);
     spent->ns += ns;
@@ -149,7 +149,7 @@ static void begin_starvation(struct starvation_divider *divider, const struct st
         tally_at(divider->precedents, 0,
                  TALLY_KEY(after->process, after->site, before->site,
                            g_bit_storage(interval_length(whole->time))));
-    struct stretch like_the_last = {*precedent, whole->time};
+    struct stretch like_the_last = {*precedent, whole->time, 0};
     if (divider->stretches->len)
         *precedent = g_array_index(divider->stretches, struct stretch, 0).sample;
     else
@@ -160,7 +160,7 @@ static struct host_activity activity_of_open_range(struct starvation_divider *di
                                                    const struct host_span *range)
 {
     if (!range || !range->name)
-        return (struct host_activity){CAUSE_CODE};
+        return (struct host_activity){.cause = CAUSE_CODE};
     if (range->name != divider->range_name)
         divider->range_activity = activity_of_range(divider->range_name = range->name);
     return divider->range_activity;

@@ -144,7 +144,7 @@ function describeWeight(node) {
     const parts = [`${amount(node.total)}, ${percent(node.total, root.total)} of all`];
     if (focus !== root && node.depth > focus.depth)
         parts.push(`${percent(node.total, focus.total)} of this view`);
-    if (data.is_time || (data.is_bytes && node.count))
+    if ((data.is_time || data.is_bytes) && node.count)
         parts.push(`${node.count.toLocaleString("en-US")} × ${amount(node.total / node.count)}`);
     return parts.join(" · ");
 }

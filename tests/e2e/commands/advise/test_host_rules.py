@@ -1,0 +1,178 @@
+"""The rules that rest on host samples, and the other outputs that show them, on made-up traces."""
+
+import pytest
+
+from harness import cutrace, cutrace_json
+from tracefile import Trace
+
+MS = 1_000_000
+RUNNING, IN_CUDA, GIL, LOCK, SLEEP, FILE = range(1, 7)
+HOST_RULES = {"data-loading", "gc-pause", "gil-contention", "compilation", "blocking-io"}
+TORCH = "/venv/lib/python3.12/site-packages/torch/"
+LOADER = [("__next__", TORCH + "utils/data/dataloader.py", 700)]
+WAITING = [*LOADER, ("_MultiProcessingDataLoaderIter._get_data", LOADER[0][1], 1400)]
+FETCHING = [*LOADER, ("fetch", TORCH + "utils/data/_utils/fetch.py", 50), ("get", "/app/d.py", 3)]
+COMPILING = [("__call__", TORCH + "_dynamo/convert_frame.py", 500)]
+SAVING = [("save", TORCH + "serialization.py", 900)]
+
+
+def at(line):
+    return [("train", "/app/train.py", line)]
+
+
+class Loop:
+    """Steps that launch a kernel at line 10, and then do what `host` is told to."""
+
+    def __init__(self, **process):
+        self.trace, self.now = Trace(**process), MS
+
+    def kernel(self, duration=10 * MS):
+        self.trace.launch("work", self.now, self.now + 5000, duration, 4000, stack=at(10))
+
+    def host(self, duration, stack, state=RUNNING, holder=(), **fields):
+        fields |= {"site": self.trace.site(stack), "holder_site": self.trace.site(holder)}
+        fields.setdefault("count", -(-duration // (10 * MS)))
+        self.trace.add("sample", start=self.now, duration=duration, thread=1, state=state, **fields)
+        self.now += duration
+
+    def step(self, duration=0, stack=(), **fields):
+        with self.trace.range("step", self.now, 10 * MS + 5000 + duration):
+            self.kernel()
+            self.host(10 * MS + 5000, (), IN_CUDA)
+            if duration:
+                self.host(duration, stack, **fields)
+
+    def write(self, path):
+        self.kernel()
+        return self.trace.write(path, time=self.now + 11 * MS)
+
+
+def steady(*arguments, steps=10, **fields):
+    loop = Loop()
+    for _ in range(steps):
+        loop.step(*arguments, **fields)
+    return loop
+
+
+def findings(path, *flags):
+    return cutrace_json("advise", path, "--whole-run", *flags)["findings"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "line", "sample", "words"),
+    [
+        ("data-loading", 20, {"stack": at(20) + WAITING, "state": LOCK}, "DataLoader's workers"),
+        ("data-loading", 20, {"stack": at(20) + FETCHING, "state": FILE}, "has no workers"),
+        ("gc-pause", 20, {"stack": at(20), "is_collecting": 1}, "10 collections. The longest"),
+        ("gc-pause", 30, {"stack": at(20), "is_collecting": 1, "state": GIL, "holder": at(30)}, ""),
+        ("gil-contention", 30, {"stack": at(20), "state": GIL, "holder": at(30)}, "GIL"),
+        ("compilation", 20, {"stack": at(20) + COMPILING, "is_collecting": 1}, "torch.compile"),
+        ("cpu-starved", 20, {"stack": at(20), "runnable": 30 * MS}, "had no core"),
+        ("blocking-io", 20, {"stack": at(20), "state": SLEEP}, "slept"),
+        ("blocking-io", 20, {"stack": at(20) + SAVING}, "wrote"),
+        ("blocking-io", 10, {"state": FILE}, "wrote"),
+        ("starvation", 20, {"stack": at(20)}, "sampled"),
+    ],
+)
+def test_each_cause_takes_the_starved_time_at_its_line(rule, line, sample, words, tmp_path):
+    (finding,) = findings(steady(30 * MS, **sample).write(tmp_path))
+
+    assert (finding["rule"], finding["at_stake_ns"]) == (rule, 300 * MS)
+    assert finding["culprits"][0]["source"] == f"train.py:{line} in train"
+    assert finding["sample_count"] == 30
+    assert words in finding["evidence"]
+    assert "30 samples" in finding["evidence"]
+
+
+def test_causes_share_a_wait_and_none_is_charged_twice(tmp_path):
+    loop = Loop()
+    for _ in range(10):
+        loop.step(30 * MS, at(20), is_collecting=1)
+        loop.host(20 * MS, at(21), SLEEP)
+        loop.host(10 * MS, at(22))
+    path = loop.write(tmp_path)
+
+    found = {finding["rule"]: finding["at_stake_ns"] // MS for finding in findings(path)}
+    assert found == {"gc-pause": 300, "blocking-io": 200, "starvation": 100}
+    folded = cutrace("flame", path, "--weight", "idle", "--format", "folded").stdout
+    weights = {line.rsplit(" ", 1)[0]: int(line.rsplit(" ", 1)[1]) for line in folded.splitlines()}
+    assert weights["train (train.py:21);[sleeping]"] * 3 == sum(weights.values())
+
+
+def test_work_that_the_queue_hides_is_not_blamed(tmp_path):
+    loop = Loop()
+    for _ in range(20):
+        loop.kernel(50 * MS)
+        loop.host(45 * MS, at(20), is_collecting=1)
+        loop.host(9 * MS, at(21), SLEEP)  # sampled before the GPU ran dry
+    assert not {finding["rule"] for finding in findings(loop.write(tmp_path))} & HOST_RULES
+
+
+def test_waits_too_short_to_hold_a_sample_are_explained_like_those_that_did(tmp_path):
+    loop = Loop()
+    for step in range(30):
+        loop.step(3 * MS, at(20), state=SLEEP, count=int(step % 3 == 0))
+    loop.step()
+    (finding,) = findings(loop.write(tmp_path))
+
+    assert (finding["rule"], finding["at_stake_ns"]) == ("blocking-io", 90 * MS)
+    assert finding["sample_count"] == 10
+
+
+def test_a_small_cause_is_left_to_starvation(tmp_path):
+    loop = steady(steps=200)
+    loop.step(40 * MS, at(20), is_collecting=1)
+    (finding,) = findings(loop.write(tmp_path))
+    assert (finding["rule"], finding["culprits"][0]["source"][:11]) == ("starvation", "train.py:20")
+
+
+@pytest.mark.parametrize(("busy", "words"), [(0.9, "are busy"), (0.1, "mostly wait")])
+def test_the_remedy_depends_on_whether_the_workers_were_busy(busy, words, tmp_path):
+    loop = steady(30 * MS, at(20) + WAITING, state=LOCK)
+    figures = {"workers": 2, "worker_time": 800 * MS, "worker_cpu": int(800 * MS * busy)}
+    loop.trace.add("load", start=MS, duration=400 * MS, cores=8, **figures)
+    (finding,) = findings(loop.write(tmp_path))
+
+    assert f"2 workers ran for {busy:.1%}" in finding["evidence"]
+    assert words in finding["remedy"]
+
+
+def test_throttling_names_the_cores_and_the_quota(tmp_path):
+    loop = steady(30 * MS, at(20), runnable=30 * MS)
+    loop.trace.add("load", start=MS, duration=400 * MS, cores=64, quota=1500, throttled=280 * MS)
+    (finding,) = findings(loop.write(tmp_path))
+
+    assert "64 cores, and its cgroup's quota of 1.5 throttled it for 280 ms" in finding["evidence"]
+    assert "CPU limit" in finding["remedy"]
+
+
+def test_an_imported_traces_python_events_feed_the_same_rules(tmp_path):
+    loop = Loop(source=2)
+    for _ in range(10):
+        loop.kernel()
+        loop.trace.add_range(
+            "torch/serialization.py(850): save", loop.now + 15 * MS, 20 * MS, style=6
+        )
+        loop.now += 35 * MS
+    first = findings(loop.write(tmp_path))[0]
+    assert (first["rule"], first["at_stake_ns"]) == ("blocking-io", 200 * MS)
+
+
+def test_a_slow_step_says_why(tmp_path):
+    loop = steady(steps=20)
+    loop.step(100 * MS, at(20), is_collecting=1)
+    for _ in range(5):
+        loop.step()
+    rows = cutrace_json("report", "steps", loop.write(tmp_path), "--step", "step")["rows"]
+    assert [row["cause"] for row in rows if row["cause"]] == [
+        "garbage collection at train.py:20 in train"
+    ]
+
+
+def test_diff_names_the_line_behind_a_slower_step(tmp_path):
+    before = steady(5 * MS, at(20)).write(tmp_path / "before")
+    after = steady(25 * MS, at(20)).write(tmp_path / "after")
+    cause = cutrace_json("diff", before, after, "--step", "step")["host_cause"]
+
+    assert (cause["source"], round(cause["excess_ns"] / MS)) == ("train.py:20 in train", 20)
+    assert cutrace_json("diff", after, before, "--step", "step")["host_cause"] is None
