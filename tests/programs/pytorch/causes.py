@@ -1,6 +1,6 @@
 """One training loop, run once for each cause of starvation that is named, in a range of that name.
 
-It prints each loop's seconds as JSON. The line to blame for a cause ends in a comment that names it.
+It prints each loop's seconds as JSON. A cause's line ends in a comment that names it.
 """
 
 import contextlib
@@ -52,6 +52,7 @@ def surroundings(cause):
     done, cores, rivals = threading.Event(), os.sched_getaffinity(0), []
     history = [[i] for i in range(500_000)] if cause == "gc-pause" else []
     if cause == "gil-contention":
+        sys.setswitchinterval(0.03)
         threading.Thread(target=serve, args=[done]).start()
     if cause == "cpu-starved":
         os.sched_setaffinity(0, {max(cores)})
@@ -59,6 +60,7 @@ def surroundings(cause):
         rivals = [subprocess.Popen([sys.executable, "-c", spin]) for _ in range(8)]
     yield history
     done.set()
+    sys.setswitchinterval(0.005)
     os.sched_setaffinity(0, cores)
     for rival in rivals:
         rival.kill()
