@@ -1,5 +1,6 @@
-/* make_trace FILE EVENTS: a synthetic training run, for timing the viewer. Each step has 1,000
- * launches of 200 kernels from 200 stacks, in ten ranges, on two streams, with jitter. */
+/* make_trace FILE EVENTS [marked|unmarked [RANK]]: a synthetic training run, for timing the viewer.
+ * Each step has 1,000 launches of 200 kernels from 200 stacks, on two streams, with jitter. A marked
+ * step is a range with ten more in it. A rank has a GPU of its own. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,6 +21,7 @@ static struct writer *writer;
 static string_id launch_name, kernel_names[KERNELS];
 static site_id sites[KERNELS];
 static int64_t host_time, stream_times[2], launches;
+static bool is_marked;
 
 static int64_t jitter(int bits)
 {
@@ -45,7 +47,7 @@ static void define(void)
 {
     launch_name = catalog_string(catalog, "cudaLaunchKernel", -1);
     for (int kernel = 0; kernel < KERNELS; kernel++) {
-        struct site_row site = {.scope = scope_of(scope_of(0, "step {n}"), "layer")};
+        struct site_row site = {.scope = is_marked ? scope_of(scope_of(0, "step {n}"), "layer") : 0};
         for (int depth = 0; depth < DEPTH; depth++) {
             struct frame_row frame = {.kind = FRAME_PYTHON,
                                       .function = numbered("function", depth),
@@ -93,7 +95,8 @@ static void add_range(const char *name, scope_id outer, int64_t start)
     struct range_row range = {start, host_time - start, THREAD, RANGE_PUSH_POP, .outer = outer};
 
     range_name_parse(catalog, name, &range);
-    writer_add(writer, TABLE_RANGE, &range);
+    if (is_marked)
+        writer_add(writer, TABLE_RANGE, &range);
     host_time += 100;
 }
 
@@ -113,24 +116,27 @@ static void add_step(int64_t number)
 
 int main(int argc, char **argv)
 {
-    int fd = argc == 3 ? open(argv[1], O_WRONLY | O_CREAT | O_TRUNC, 0600) : -1;
+    int fd = argc >= 3 ? open(argv[1], O_WRONLY | O_CREAT | O_TRUNC, 0600) : -1;
 
     if (fd < 0) {
-        fprintf(stderr, "usage: make_trace FILE EVENTS\n");
+        fprintf(stderr, "usage: make_trace FILE EVENTS [marked|unmarked [RANK]]\n");
         return 2;
     }
+    is_marked = argc < 4 || g_str_equal(argv[3], "marked");
     catalog = catalog_new(SIZE_MAX);
     writer = writer_new(1);
     define();
 
     string_id name = catalog_string(catalog, "synthetic", -1);
+    int rank = argc > 4 ? (int)strtol(argv[4], NULL, 10) : -1;
+    string_id own_name = rank < 0 ? name : numbered("rank", rank);
     for (int64_t step = 0, events = strtoll(argv[2], NULL, 10); 2 * launches < events; step++) {
         if (step == 0 || writer_segment_is_full(writer)) {
             writer_begin_segment(writer, fd, catalog);
             writer_add(writer, TABLE_PROCESS,
-                       &(struct process_row){name, name, name, .pid = 1, .rank = -1,
+                       &(struct process_row){own_name, name, name, .pid = 2 + rank, .rank = rank,
                                              .source = SOURCE_RECORDED});
-            writer_add(writer, TABLE_DEVICE, &(struct device_row){.name = name});
+            writer_add(writer, TABLE_DEVICE, &(struct device_row){.name = name, .uuid = rank < 0 ? 0 : own_name});
         }
         add_step(step);
     }
