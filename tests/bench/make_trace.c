@@ -1,6 +1,6 @@
 /* make_trace FILE EVENTS [marked|unmarked [RANK]]: a synthetic training run, for timing the viewer.
- * Each step has 1,000 launches of 200 kernels from 200 stacks, on two streams, with jitter. A marked
- * step is a range with ten more in it. A rank has a GPU of its own. */
+ * Each step has 1,000 launches of 200 kernels from 200 stacks, on two streams, with jitter. A
+ * marked step is a range with ten more in it. A rank has a GPU of its own. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,7 +47,8 @@ static void define(void)
 {
     launch_name = catalog_string(catalog, "cudaLaunchKernel", -1);
     for (int kernel = 0; kernel < KERNELS; kernel++) {
-        struct site_row site = {.scope = is_marked ? scope_of(scope_of(0, "step {n}"), "layer") : 0};
+        struct site_row site = {.scope =
+                                    is_marked ? scope_of(scope_of(0, "step {n}"), "layer") : 0};
         for (int depth = 0; depth < DEPTH; depth++) {
             struct frame_row frame = {.kind = FRAME_PYTHON,
                                       .function = numbered("function", depth),
@@ -136,7 +137,8 @@ int main(int argc, char **argv)
             writer_add(writer, TABLE_PROCESS,
                        &(struct process_row){own_name, name, name, .pid = 2 + rank, .rank = rank,
                                              .source = SOURCE_RECORDED});
-            writer_add(writer, TABLE_DEVICE, &(struct device_row){.name = name, .uuid = rank < 0 ? 0 : own_name});
+            writer_add(writer, TABLE_DEVICE,
+                       &(struct device_row){.name = name, .uuid = rank < 0 ? 0 : own_name});
         }
         add_step(step);
     }

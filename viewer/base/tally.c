@@ -51,6 +51,12 @@ static inline size_t hash_of(const struct tally_key *key)
     return (sum ^ sum >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
 }
 
+static inline bool are_equal(const struct tally_key *a, const struct tally_key *b)
+{
+    return a->part[0].number == b->part[0].number && a->part[1].number == b->part[1].number &&
+           a->part[2].number == b->part[2].number && a->part[3].number == b->part[3].number;
+}
+
 /* The key's slot in the index, or the free one where it belongs. */
 static inline uint32_t *slot_of(const struct shard *shard, const struct tally_key *key)
 {
@@ -58,8 +64,7 @@ static inline uint32_t *slot_of(const struct shard *shard, const struct tally_ke
 
     for (size_t slot = hash_of(key) & mask;; slot = (slot + 1) & mask) {
         uint32_t row = shard->index[slot];
-        if (!row ||
-            memcmp(&shard->keys[row - 1].part->number, &key->part->number, sizeof *key) == 0)
+        if (!row || are_equal(&shard->keys[row - 1], key))
             return &shard->index[slot];
     }
 }
@@ -145,17 +150,25 @@ static void *other_row(const struct tally *tally, struct shard *shard)
     return shard->other;
 }
 
+__attribute__((noinline)) static void *add_row(struct tally *tally, struct shard *shard,
+                                               const struct tally_key *key)
+{
+    size_t size = tally->type.size;
+
+    if (!admit(tally, key))
+        return other_row(tally, shard);
+
+    size_t row = shard_add(shard, key, size);
+    return memset(shard->values + row * size, 0, size);
+}
+
 void *tally_at(struct tally *tally, unsigned worker, const struct tally_key *key)
 {
     struct shard *shard = &tally->shards[worker];
-    size_t size = tally->type.size, row = *slot_of(shard, key);
+    size_t row = *slot_of(shard, key);
 
-    if (G_LIKELY(row))
-        return shard->values + (row - 1) * size;
-    if (!admit(tally, key))
-        return other_row(tally, shard);
-    row = shard_add(shard, key, size);
-    return memset(shard->values + row * size, 0, size);
+    return G_LIKELY(row) ? shard->values + (row - 1) * tally->type.size
+                         : add_row(tally, shard, key);
 }
 
 static void merge_value(const struct tally_type *type, void *into, const void *from)

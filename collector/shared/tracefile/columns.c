@@ -236,30 +236,60 @@ enum {
     TILE_ROWS = 128
 };
 
-/* Fills `count` cells of a column, from `cell` down. `offset` is their place in each plane. */
+#define SPECIALISED static inline __attribute__((always_inline))
+
+/* Fills `count` cells of a column, from `cell` down. `bytes` is their place in the first plane. */
+SPECIALISED void fill_cells(struct coding coding, const uint8_t *bytes, size_t plane_size,
+                            uint64_t *cell, size_t count, size_t width)
+{
+    uint64_t value = *(cell - width);
+
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++, cell += width) {
+        uint64_t residual = 0;
+
+        for (unsigned plane = coding.planes; plane-- > 0;)
+            residual = residual << 8 | bytes[plane * plane_size + i];
+        if (coding.predictor == PREDICT_NOTHING)
+            value = 0;
+        else if (coding.predictor == PREDICT_PREVIOUS_END)
+            value += (cell - width)[1];
+        *cell = value += coding.base + coding.scale * residual;
+    }
+}
+
+/* Reading is mostly this loop, so the compiler is made to copy it for each usual coding. */
+SPECIALISED void fill_by_planes(struct coding coding, enum predictor predictor,
+                                const uint8_t *bytes, size_t plane_size, uint64_t *cell,
+                                size_t count, size_t width)
+{
+    coding.predictor = predictor;
+    /* NOLINTBEGIN(bugprone-branch-clone) */
+    if (coding.planes == 0)
+        fill_cells(coding, bytes, plane_size, cell, count, width);
+    else if (coding.planes == 1)
+        fill_cells(coding, bytes, plane_size, cell, count, width);
+    else if (coding.planes == 2)
+        fill_cells(coding, bytes, plane_size, cell, count, width);
+    else if (coding.planes == 3)
+        fill_cells(coding, bytes, plane_size, cell, count, width);
+    else
+        fill_cells(coding, bytes, plane_size, cell, count, width);
+    /* NOLINTEND(bugprone-branch-clone) */
+}
+
 static void decode_tile(const struct decoded_column *column, size_t plane_size, size_t offset,
                         uint64_t *cell, size_t count, size_t width)
 {
     const struct coding coding = column->coding;
-    uint64_t residuals[TILE_ROWS], value = *(cell - width);
-
-    for (size_t i = 0; i < count; i++)
-        residuals[i] = coding.planes ? column->planes[offset + i] : 0;
-    for (unsigned plane = 1; plane < coding.planes; plane++) {
-        const uint8_t *bytes = column->planes + plane * plane_size + offset;
-        for (size_t i = 0; i < count; i++)
-            residuals[i] |= (uint64_t)bytes[i] << 8 * plane;
-    }
+    const uint8_t *bytes = column->planes + offset;
 
     if (coding.predictor == PREDICT_NOTHING)
-        for (size_t i = 0; i < count; i++, cell += width)
-            *cell = coding.base + coding.scale * residuals[i];
+        fill_by_planes(coding, PREDICT_NOTHING, bytes, plane_size, cell, count, width);
     else if (coding.predictor == PREDICT_PREVIOUS)
-        for (size_t i = 0; i < count; i++, cell += width)
-            *cell = value += coding.base + coding.scale * residuals[i];
+        fill_by_planes(coding, PREDICT_PREVIOUS, bytes, plane_size, cell, count, width);
     else
-        for (size_t i = 0; i < count; i++, cell += width)
-            *cell = value += (cell - width)[1] + coding.base + coding.scale * residuals[i];
+        fill_by_planes(coding, PREDICT_PREVIOUS_END, bytes, plane_size, cell, count, width);
 }
 
 static void translate_rows(const struct decoded_column *columns, const struct id_map *maps,
@@ -269,9 +299,11 @@ static void translate_rows(const struct decoded_column *columns, const struct id
         const struct id_map map = maps[column];
         uint64_t *cell = row + column;
 
-        if (columns[column].planes && map.ids)
-            for (size_t i = 0; i < count; i++, cell += width)
-                *cell = id_map_find(map, *cell);
+        if (!columns[column].planes || !map.ids)
+            continue;
+#pragma GCC unroll 8
+        for (size_t i = 0; i < count; i++, cell += width)
+            *cell = id_map_find(map, *cell);
     }
 }
 
