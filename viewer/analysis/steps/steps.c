@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/steps/search.h"
+#include "analysis/steps/gpu_work.h"
 #include "base/intervals.h"
 #include "base/order.h"
 
@@ -18,12 +18,6 @@ enum {
 #define NOTABLE_SHARE 0.1
 #define NOTABLE_DEVIATIONS 3.5
 #define DEVIATION_PER_MAD 1.4826
-
-/* When the GPU ran a step's work, and when it was done with work that no step launched. */
-struct gpu_extent {
-    int64_t first, last;
-    int64_t backlog_end;
-};
 
 struct steps *steps_new(size_t process_count)
 {
@@ -52,8 +46,7 @@ void steps_free(struct steps *steps)
     g_free(steps);
 }
 
-/* The first step that has not ended by `time`, or the number of steps. */
-static guint first_ending_after(const struct process_steps *own, int64_t time)
+guint steps_first_ending_after(const struct process_steps *own, int64_t time)
 {
     guint low = 0, high = own->steps->len;
 
@@ -76,7 +69,7 @@ const struct step *steps_holding(const struct steps *steps, const struct process
     if (table == TABLE_GPU && !event_host_place(table, row, &place))
         return NULL;
 
-    guint index = first_ending_after(own, place.time);
+    guint index = steps_first_ending_after(own, place.time);
     return index < own->steps->len && step_at(own, index)->start <= place.time ? step_at(own, index)
                                                                                : NULL;
 }
@@ -88,34 +81,6 @@ int64_t steps_whole_count(const struct process_steps *own)
     for (guint i = 0; i < own->steps->len; i++)
         count += step_at(own, i)->kind != STEP_PARTIAL;
     return count;
-}
-
-/* Work comes in the order that it ran. */
-static void charge(struct process_steps *own, struct gpu_extent *extents,
-                   struct interlude *interludes, const struct gpu_row *work)
-{
-    int64_t launched = work->launch_call ? work->launch_start : work->start;
-    int64_t end = work->start + work->duration;
-    guint index = first_ending_after(own, launched);
-
-    if (index == own->steps->len)
-        return;
-
-    struct step *step = step_at(own, index);
-    struct gpu_extent *extent = &extents[index];
-    if (!work->launch_call || launched < step->start) {
-        extent->backlog_end = MAX(extent->backlog_end, end);
-        interludes[index].launches += work->launch_call != 0;
-        add_saturating(&interludes[index].bytes, work->launch_call ? MAX(work->bytes, 0) : 0);
-        return;
-    }
-    step->gpu_count++;
-    if (!gpu_is_timed(work))
-        return;
-    if (!extent->last)
-        extent->first = work->start;
-    step->gpu_busy_ns += MAX(end - MAX(work->start, extent->last), 0);
-    extent->last = MAX(extent->last, end);
 }
 
 /* The host may be many steps ahead of the GPU. So a step's clock runs from when the one before it
@@ -259,10 +224,7 @@ void steps_measure(struct steps *steps, struct run *run, int64_t warmup)
 
         g_autofree struct gpu_extent *extents = g_new0(struct gpu_extent, own->steps->len);
         g_autofree struct interlude *interludes = g_new0(struct interlude, own->steps->len);
-        struct query query = {.events = GPU_EVENTS, .process = run_process(run, i)};
-        g_autoptr(Cursor) cursor = cursor_open(run, &query);
-        for (const struct item *item; (item = cursor_next(cursor));)
-            charge(own, extents, interludes, item->gpu);
+        steps_charge_gpu_work(own, run, run_process(run, i), extents, interludes);
         mark_empty_last_step(own, run);
         time_steps(own, extents);
         set_prefill_apart(own);
