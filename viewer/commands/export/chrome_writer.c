@@ -1,7 +1,6 @@
 #include "commands/export/chrome_writer.h"
 
 #include <glib.h>
-#include <inttypes.h>
 #include <string.h>
 #include <yajl/yajl_parse.h>
 
@@ -13,7 +12,7 @@ void chrome_begin(struct chrome_writer *writer, const struct chrome_event *event
 {
     struct json *json = writer->json = json_new(writer->stream, JSON_COMPACT);
 
-    fputs(writer->has_events ? ",\n" : "\n", writer->stream);
+    fputs_unlocked(writer->has_events ? ",\n" : "\n", writer->stream);
     writer->has_events = true;
     json_begin_object(json, NULL);
     json_text(json, "ph", event->phase);
@@ -44,11 +43,7 @@ void chrome_end(struct chrome_writer *writer)
 
 void chrome_time(struct chrome_writer *writer, const char *key, int64_t nanoseconds)
 {
-    char digits[32];
-
-    snprintf(digits, sizeof digits, "%" PRId64 ".%03d", nanoseconds / 1000,
-             (int)(nanoseconds % 1000));
-    json_number(writer->json, key, digits);
+    json_thousandths(writer->json, key, nanoseconds);
 }
 
 static int descend(void *depth)
