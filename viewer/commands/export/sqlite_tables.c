@@ -54,9 +54,21 @@ static const struct {
     [SQL_WINDOWS] = {"CUTRACE_WINDOWS", SPAN "globalPid"},
 };
 
+/* Starting and ending a statement costs as much as a row does, so one statement takes many. */
+enum {
+    BATCH_ROWS = 32
+};
+
+struct table_writer {
+    sqlite3_stmt *insert_one, *insert_batch;
+    size_t width, count;
+    struct sql_value *values; /* of the rows that wait; their texts are copies */
+    GStringChunk *texts;
+};
+
 struct sqlite_tables {
     sqlite3 *database;
-    sqlite3_stmt *inserts[SQL_TABLES];
+    struct table_writer writers[SQL_TABLES];
     GHashTable *ids_by_address, *ids_by_text;
     char *failure;
 };
@@ -81,15 +93,47 @@ static const char *type_of(char mark)
     return mark == '$' ? "TEXT" : mark == '.' ? "REAL" : mark ? "INTEGER PRIMARY KEY" : "INTEGER";
 }
 
+static sqlite3_stmt *prepare_insert(struct sqlite_tables *tables, enum sql_table table,
+                                    const char *row, size_t rows)
+{
+    g_autoptr(GString) sql = g_string_new(NULL);
+    sqlite3_stmt *insert = NULL;
+
+    /* With no abort to undo, SQLite keeps no journal for the statement. */
+    g_string_printf(sql, "INSERT OR FAIL INTO %s VALUES %s", layouts[table].name, row);
+    for (size_t i = 1; i < rows; i++)
+        g_string_append_printf(sql, ", %s", row);
+    if (!tables->failure)
+        check(tables, sqlite3_prepare_v2(tables->database, sql->str, -1, &insert, NULL));
+    return insert;
+}
+
+static void insert_rows(struct sqlite_tables *tables, sqlite3_stmt *insert,
+                        const struct sql_value *values, size_t count)
+{
+    if (tables->failure)
+        return;
+    for (int i = 0; i < (int)count; i++) {
+        if (values[i].text)
+            sqlite3_bind_text(insert, i + 1, values[i].text, -1, SQLITE_STATIC);
+        else if (values[i].present)
+            sqlite3_bind_int64(insert, i + 1, values[i].number);
+        else
+            sqlite3_bind_null(insert, i + 1);
+    }
+    check(tables, sqlite3_step(insert));
+    sqlite3_reset(insert);
+}
+
 static void create_table(struct sqlite_tables *tables, enum sql_table table)
 {
     g_auto(GStrv) columns = g_strsplit(layouts[table].columns, " ", -1);
     g_autoptr(GString) create = g_string_new(NULL);
-    g_autoptr(GString) insert = g_string_new(NULL);
+    g_autoptr(GString) row = g_string_new("(");
+    struct table_writer *writer = &tables->writers[table];
     const char *value = "?";
 
     g_string_printf(create, "CREATE TABLE %s (", layouts[table].name);
-    g_string_printf(insert, "INSERT INTO %s VALUES (", layouts[table].name);
     for (char **column = columns; *column; column++) {
         int length = (int)strcspn(*column, "$.!");
         const char *end = column[1] ? ", " : ")";
@@ -100,12 +144,24 @@ static void create_table(struct sqlite_tables *tables, enum sql_table table)
         }
         g_string_append_printf(create, "%.*s %s%s", length, *column, type_of((*column)[length]),
                                end);
-        g_string_append_printf(insert, "%s%s", value, end);
+        g_string_append_printf(row, "%s%s", value, end);
+        writer->width += *value == '?';
     }
     execute(tables, create->str);
-    if (!tables->failure)
-        check(tables,
-              sqlite3_prepare_v2(tables->database, insert->str, -1, &tables->inserts[table], NULL));
+    writer->insert_one = prepare_insert(tables, table, row->str, 1);
+    writer->insert_batch = prepare_insert(tables, table, row->str, BATCH_ROWS);
+    writer->values = g_new(struct sql_value, BATCH_ROWS * writer->width);
+    writer->texts = g_string_chunk_new(4096);
+}
+
+static void finish_table(struct sqlite_tables *tables, struct table_writer *writer)
+{
+    for (size_t i = 0; i < writer->count; i++)
+        insert_rows(tables, writer->insert_one, writer->values + i * writer->width, writer->width);
+    sqlite3_finalize(writer->insert_one);
+    sqlite3_finalize(writer->insert_batch);
+    g_free(writer->values);
+    g_string_chunk_free(writer->texts);
 }
 
 struct sqlite_tables *tables_create(const char *path)
@@ -126,9 +182,9 @@ struct sqlite_tables *tables_create(const char *path)
 
 bool tables_finish(struct sqlite_tables *tables, GError **error)
 {
-    execute(tables, "COMMIT");
     for (enum sql_table table = 0; table < SQL_TABLES; table++)
-        sqlite3_finalize(tables->inserts[table]);
+        finish_table(tables, &tables->writers[table]);
+    execute(tables, "COMMIT");
     sqlite3_close(tables->database);
 
     bool failed = tables->failure;
@@ -149,19 +205,19 @@ bool tables_failed(const struct sqlite_tables *tables)
 void tables_insert(struct sqlite_tables *tables, enum sql_table table,
                    const struct sql_value *values, size_t count)
 {
-    sqlite3_stmt *insert = tables->inserts[table];
+    struct table_writer *writer = &tables->writers[table];
+    struct sql_value *row = writer->values + writer->count * writer->width;
 
-    if (tables->failure)
-        return;
-    for (int i = 0; i < (int)count; i++) {
-        if (values[i].text)
-            sqlite3_bind_text(insert, i + 1, values[i].text, -1, SQLITE_STATIC);
-        else if (values[i].present)
-            sqlite3_bind_int64(insert, i + 1, values[i].number);
+    for (size_t i = 0; i < writer->width; i++) {
+        row[i] = i < count ? values[i] : (struct sql_value){0};
+        if (row[i].text)
+            row[i].text = g_string_chunk_insert(writer->texts, row[i].text);
     }
-    check(tables, sqlite3_step(insert));
-    sqlite3_reset(insert);
-    sqlite3_clear_bindings(insert);
+    if (++writer->count < BATCH_ROWS)
+        return;
+    insert_rows(tables, writer->insert_batch, writer->values, BATCH_ROWS * writer->width);
+    writer->count = 0;
+    g_string_chunk_clear(writer->texts);
 }
 
 struct sql_value tables_string(struct sqlite_tables *tables, const char *text)
