@@ -46,6 +46,8 @@ enum {
     UNIT_BYTES = 3,
     MAX_INTERNED_BYTES = 16 << 20, /* then interning starts afresh */
     BYTES_PER_ENTRY = 64,
+    RECENT_BITS = 10,
+    BATCH_BYTES = 64 << 10,
 };
 
 enum pool {
@@ -60,6 +62,11 @@ enum pool {
 static const unsigned pool_fields[POOLS] = {
     [CATEGORIES] = 1, [NAMES] = 2, [KEYS] = 3, [TEXTS] = 29};
 
+struct pool_entry {
+    const char *text;
+    guint id;
+};
+
 struct packets {
     FILE *stream;
     GString *out, *interned;
@@ -68,18 +75,27 @@ struct packets {
     GHashTable *pools[POOLS];
     GHashTable *stacks; /* ids in TEXTS, by the caller's ids */
     size_t pool_bytes;
+    /* By a hash of the caller's address for a text, which spares hashing the text itself. */
+    struct pool_entry recent[POOLS][1 << RECENT_BITS];
 };
 
 static void begin_packet(struct packets *packets)
 {
-    packets->packet = proto_begin(g_string_truncate(packets->out, 0), TRACE_PACKET);
+    packets->packet = proto_begin(packets->out, TRACE_PACKET);
     proto_int(packets->out, PACKET_SEQUENCE, THE_SEQUENCE);
+}
+
+static void flush(struct packets *packets)
+{
+    fwrite_unlocked(packets->out->str, 1, packets->out->len, packets->stream);
+    g_string_truncate(packets->out, 0);
 }
 
 static void end_packet(struct packets *packets)
 {
     proto_end(packets->out, packets->packet);
-    fwrite_unlocked(packets->out->str, 1, packets->out->len, packets->stream);
+    if (packets->out->len >= BATCH_BYTES)
+        flush(packets);
 }
 
 static void clear_state(struct packets *packets)
@@ -87,6 +103,7 @@ static void clear_state(struct packets *packets)
     for (enum pool pool = 0; pool < POOLS; pool++)
         g_hash_table_remove_all(packets->pools[pool]);
     g_hash_table_remove_all(packets->stacks);
+    memset(packets->recent, 0, sizeof packets->recent);
     packets->pool_bytes = 0;
     begin_packet(packets);
     proto_int(packets->out, PACKET_FLAGS, STATE_CLEARED);
@@ -109,6 +126,7 @@ struct packets *packets_new(FILE *stream)
 
 void packets_free(struct packets *packets)
 {
+    flush(packets);
     for (enum pool pool = 0; pool < POOLS; pool++)
         g_hash_table_unref(packets->pools[pool]);
     g_hash_table_unref(packets->stacks);
@@ -179,21 +197,32 @@ void packets_send(struct packets *packets)
     end_packet(packets);
 }
 
-static int64_t intern(struct packets *packets, enum pool pool, const char *text)
+static struct pool_entry find_or_add(struct packets *packets, enum pool pool, const char *text)
 {
-    guint id = GPOINTER_TO_UINT(g_hash_table_lookup(packets->pools[pool], text));
+    void *copy, *known;
 
-    if (id)
-        return id;
-    id = g_hash_table_size(packets->pools[pool]) + 1;
-    g_hash_table_insert(packets->pools[pool], g_strdup(text), GUINT_TO_POINTER(id));
+    if (g_hash_table_lookup_extended(packets->pools[pool], text, &copy, &known))
+        return (struct pool_entry){copy, GPOINTER_TO_UINT(known)};
+
+    guint id = g_hash_table_size(packets->pools[pool]) + 1;
+    g_hash_table_insert(packets->pools[pool], copy = g_strdup(text), GUINT_TO_POINTER(id));
     packets->pool_bytes += strlen(text) + BYTES_PER_ENTRY;
 
     size_t entry = proto_begin(packets->interned, pool_fields[pool]);
     proto_int(packets->interned, INTERNED_ID, id);
     proto_text(packets->interned, INTERNED_TEXT, text);
     proto_end(packets->interned, entry);
-    return id;
+    return (struct pool_entry){copy, id};
+}
+
+static int64_t intern(struct packets *packets, enum pool pool, const char *text)
+{
+    size_t slot = (uintptr_t)text * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS);
+    struct pool_entry *recent = &packets->recent[pool][slot];
+
+    if (!recent->text || strcmp(recent->text, text) != 0)
+        *recent = find_or_add(packets, pool, text);
+    return recent->id;
 }
 
 void packets_name(struct packets *packets, const char *category, const char *name)

@@ -12,7 +12,7 @@ enum {
     VARINT_MAX_BYTES = 10
 };
 
-static gssize encode(char *bytes, uint64_t value)
+static inline gssize encode(char *bytes, uint64_t value)
 {
     gssize size = 0;
 
@@ -22,35 +22,52 @@ static gssize encode(char *bytes, uint64_t value)
     return size;
 }
 
-void proto_varint(GString *out, uint64_t value)
+/* Room for `size` more bytes, which end_append() then takes in. */
+static inline char *begin_append(GString *out, size_t size)
 {
-    char bytes[VARINT_MAX_BYTES];
+    size_t length = out->len;
 
-    for (gssize i = 0, size = encode(bytes, value); i < size; i++)
-        g_string_append_c(out, bytes[i]);
+    if (G_UNLIKELY(length + size >= out->allocated_len))
+        g_string_truncate(g_string_set_size(out, length + size), length);
+    return out->str + length;
 }
 
-static void put_key(GString *out, unsigned field, enum wire_type type)
+static inline void end_append(GString *out, char *end)
 {
-    proto_varint(out, field << 3 | type);
+    out->len = end - out->str;
+    *end = '\0';
+}
+
+static inline char *begin_field(GString *out, unsigned field, enum wire_type type)
+{
+    char *at = begin_append(out, 2 * (size_t)VARINT_MAX_BYTES);
+
+    return at + encode(at, field << 3 | type);
+}
+
+void proto_varint(GString *out, uint64_t value)
+{
+    char *at = begin_append(out, VARINT_MAX_BYTES);
+
+    end_append(out, at + encode(at, value));
 }
 
 void proto_int(GString *out, unsigned field, int64_t value)
 {
-    put_key(out, field, WIRE_VARINT);
-    proto_varint(out, value);
+    char *at = begin_field(out, field, WIRE_VARINT);
+
+    end_append(out, at + encode(at, value));
 }
 
 void proto_fixed64(GString *out, unsigned field, uint64_t value)
 {
     value = GUINT64_TO_LE(value);
-    put_key(out, field, WIRE_FIXED64);
-    g_string_append_len(out, (const char *)&value, sizeof value);
+    end_append(out, mempcpy(begin_field(out, field, WIRE_FIXED64), &value, sizeof value));
 }
 
 void proto_text(GString *out, unsigned field, const char *text)
 {
-    put_key(out, field, WIRE_SIZED);
+    end_append(out, begin_field(out, field, WIRE_SIZED));
     proto_varint(out, strlen(text));
     g_string_append(out, text);
 }
@@ -58,8 +75,7 @@ void proto_text(GString *out, unsigned field, const char *text)
 /* Most messages are short, so one byte is set aside for the size. */
 size_t proto_begin(GString *out, unsigned field)
 {
-    put_key(out, field, WIRE_SIZED);
-    g_string_append_c(out, 0);
+    end_append(out, begin_field(out, field, WIRE_SIZED) + 1);
     return out->len;
 }
 
