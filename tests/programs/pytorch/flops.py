@@ -16,5 +16,7 @@ with FlopCounterMode(display=False) as counter:
             scores = outputs @ outputs.mT
             scores = torch.baddbmm(scores, outputs, outputs.mT)
         scores.sum().backward()
+# Autograd's thread needs the GIL to let go of the counter, and aborts if Python is exiting by then.
+torch.ones(1, device="cuda", requires_grad=True).sum().backward()
 torch.cuda.synchronize()
 print(json.dumps({"flops": counter.get_total_flops()}))

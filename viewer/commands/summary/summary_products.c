@@ -40,13 +40,15 @@ static char *describe(const struct rates *rates, bool has_several_gpus)
 {
     GString *text = g_string_new(NULL);
 
-    if (isfinite(rates->step_tflops)) {
-        append_rate(text, rates->step_tflops, rates->step_peak_percent);
-        g_string_append_printf(text, "%s over a step, and ", has_several_gpus ? " per GPU" : "");
-    }
+    g_string_printf(text, "Matrix products are %s of kernel time, at ",
+                    human_percent(rates->covered_percent).text);
     append_rate(text, rates->running_tflops, rates->running_peak_percent);
-    g_string_append_printf(text, " in matrix products, which are %s of kernel time.",
-                           human_percent(rates->covered_percent).text);
+    if (isfinite(rates->step_tflops)) {
+        g_string_append_printf(text, ". Over a whole step%s, that is ",
+                               has_several_gpus ? " and for each GPU" : "");
+        append_rate(text, rates->step_tflops, rates->step_peak_percent);
+    }
+    g_string_append_c(text, '.');
     return g_string_free(text, FALSE);
 }
 

@@ -75,7 +75,7 @@ static void write_overview(const struct report_request *request, const struct co
                     "they were exposed: no compute ran beside them.%s%s",
                     human_duration(total->total_ns).text, human_duration(total->exposed_ns).text,
                     total->bytes ? "" : " The trace does not give their sizes.",
-                    all->bus_includes_waits ? " Some could not be matched across ranks, so their "
+                    all->bus_includes_waits ? " Some are not matched across ranks, so their "
                                               "bus bandwidth includes that waiting, and is too low."
                                             : "");
 }
