@@ -143,7 +143,7 @@ def test_replays_of_a_graph_are_matched_only_if_all_are_there(tmp_path, has_wind
     assert (report["matched_count"], report["straggler"]) == (matched, 1 if matched else None)
 
 
-# Without a GPU there is no communicator, so each call fails, but only after it has described itself.
+# With no GPU there is no communicator, so each call fails, after it has described itself.
 REAL_CALLS = """
 import ctypes, sys
 nccl = ctypes.CDLL(sys.argv[1])

@@ -181,7 +181,9 @@ def test_the_summary_gives_the_rate_over_a_step_and_what_it_covers(tmp_path):
     assert figures["step_tflops_per_second"] == pytest.approx(137.47, abs=0.01)
     assert figures["kernel_time_percent"] == 75
     text = " ".join(cutrace("summary", run).stdout.split())
-    assert "whole step, that is 137 TFLOP/s (13.9% of peak)" in text and "75.0% of kernel time" in text
+    assert (
+        "whole step, that is 137 TFLOP/s (13.9% of peak)" in text and "75.0% of kernel time" in text
+    )
 
 
 def test_an_imported_trace_with_shapes_feeds_the_report(tmp_path):

@@ -6,7 +6,7 @@ import signal
 from collections.abc import Callable
 from dataclasses import replace
 
-from . import callback_log, frameworks, overhead, verdicts
+from . import callback_log, frameworks, libraries, overhead, verdicts
 from .machine import Machine, Unavailable, Workload
 from .verdicts import Finding, Findings, Trace
 
@@ -172,6 +172,8 @@ ROWS: list[tuple[Check, str | None]] = [
     (devices, "STEAL_AFTER=1"),
     (renumbered, None),
     (frameworks.nccl, "DROP_EVERY=7"),
+    (libraries.nccl_payloads, "DROP_EVERY=7"),
+    (libraries.torch_matmuls, "DROP_EVERY=3"),
     (frameworks.torch_compile, "UNNAMED_EVERY=2"),
     (soak, "POOL_LEAKS=1"),
     (frameworks.triton, None),

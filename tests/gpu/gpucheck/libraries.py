@@ -1,25 +1,16 @@
 """The checks of what is read from cuBLAS and NCCL."""
 
-import json
-
 from . import verdicts
 from .machine import Machine
-from .verdicts import Finding, Findings, Json
+from .verdicts import Finding, Findings
 
 LEAST_PEAK_PERCENT = 20  # for the best of some large, aligned products
-
-
-def report_on(machine: Machine, check: str, report: str) -> Json:
-    directory = machine.output / check
-    arguments = "report", report, directory / "run", "--format", "json"
-    document: Json = json.loads(machine.cutrace(directory / f"{report}.json", *arguments))
-    return document
 
 
 def torch_matmuls(machine: Machine) -> Findings:
     """Matrix products: their FLOPs against PyTorch's count, and their rates against the peaks"""
     trace = machine.trace("torch-matmuls", machine.script("run_torch_matmuls.py"))
-    report = report_on(machine, "torch-matmuls", "matmuls")
+    report = machine.report("torch-matmuls", "matmuls")
     yield Finding(True, trace.claims["version"])
     yield verdicts.nothing_missing(trace)
     yield verdicts.equal("FLOPs", report["totals"]["flops"], trace.claims["flops"])
@@ -38,12 +29,12 @@ def torch_matmuls(machine: Machine) -> Findings:
 def nccl_payloads(machine: Machine) -> Findings:
     """NCCL's payloads: sizes and, with two GPUs, the matching of ranks"""
     trace = machine.trace("nccl-payloads", machine.script("run_torch_collectives.py"))
-    report = report_on(machine, "nccl-payloads", "collectives")
+    report = machine.report("nccl-payloads", "collectives")
     yield Finding(True, f"{trace.claims['version']}, {trace.claims['ranks']} rank(s)")
     yield verdicts.nothing_missing(trace)
     sizes = sorted([row["kind"], row["bytes"] or 0, row["count"]] for row in report["sizes"])
     yield verdicts.equal("kinds, sizes and counts", sizes, trace.claims["sizes"])
     if trace.claims["ranks"] > 1:
-        ranks = report_on(machine, "nccl-payloads", "ranks")
+        ranks = machine.report("nccl-payloads", "ranks")
         made = sum(count for _, _, count in trace.claims["sizes"]) // 2
         yield verdicts.equal("collectives matched across ranks", ranks["matched_count"], made)

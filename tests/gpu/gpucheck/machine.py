@@ -188,6 +188,13 @@ class Machine:
         self.execute(Workload([self.build / "cutrace", *arguments]), stdout)
         return stdout.read_text(errors="replace")
 
+    def report(self, name: str, report: str) -> Json:
+        """A report on the run that trace() made under this name."""
+        directory = self.output / name
+        arguments = "report", report, directory / "run", "--format", "json"
+        document: Json = json.loads(self.cutrace(directory / f"{report}.json", *arguments))
+        return document
+
     def record(self, name: str, workload: Workload, bare: bool) -> Json:
         run = self.output / name / "run"
         if bare:

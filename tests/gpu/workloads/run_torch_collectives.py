@@ -33,13 +33,18 @@ def start_ranks(ranks):
             subprocess.Popen(command, env=os.environ | {"RANK": str(r), "WORLD_SIZE": str(ranks)})
             for r in range(ranks)
         ]
-        if any([process.wait() for process in processes]):
+        statuses = [process.wait() for process in processes]
+        if any(statuses):
             sys.exit("a rank failed")
 
     size = 4 * ELEMENTS
     sizes = [["AllReduce", size, ranks * ROUNDS]]
     if ranks > 1:
-        sizes += [["AllGather", 2 * size, 2 * ROUNDS], ["Recv", size, ROUNDS], ["Send", size, ROUNDS]]
+        sizes += [
+            ["AllGather", 2 * size, 2 * ROUNDS],
+            ["Recv", size, ROUNDS],
+            ["Send", size, ROUNDS],
+        ]
     claim(ranks=ranks, sizes=sorted(sizes), version=f"PyTorch {torch.__version__}")
 
 
