@@ -101,6 +101,7 @@ def test_hang_names_the_rank_that_a_group_waits_for(tmp_path, scenario, ranks, w
     eventually(lambda: {p["ending"] for p in summary(tmp_path)["processes"]} <= {"abrupt", "exit"})
     report = cutrace_json("hang", tmp_path)
     assert report["odd"] == ["rank 2"] and words in report["verdict"]
+    assert " at groups.c:" in report["verdict"]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,5 @@
 """The checks that run PyTorch, Triton, CuPy and JAX."""
 
-import json
-
 from . import pytorch_verdicts, verdicts
 from .machine import Machine
 from .verdicts import Finding, Findings, Json, Trace
@@ -68,10 +66,7 @@ def torch_memory(machine: Machine) -> Findings:
     """Tensors: the peak, a leak and an out-of-memory error, against PyTorch's own figures"""
     trace = machine.trace("torch-memory", machine.script("run_torch_memory.py"))
     yield from framework(trace)
-    directory = machine.output / "torch-memory"
-    arguments = "report", "memory", directory / "run", "--format", "json"
-    report = json.loads(machine.cutrace(directory / "memory.json", *arguments))
-    yield from pytorch_verdicts.memory_agrees(trace, report)
+    yield from pytorch_verdicts.memory_agrees(trace, machine.report("torch-memory", "memory"))
 
 
 def torch_cause(machine: Machine) -> Findings:

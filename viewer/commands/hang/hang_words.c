@@ -143,6 +143,22 @@ static void describe_finding(const struct hang_writer *writer, GString *text)
                                place);
 }
 
+/* For one whose place is not what made it odd. */
+static void describe_place_of(const struct hang_writer *writer, const struct process *process,
+                              GString *text)
+{
+    const struct hang *hang = writer->hang;
+
+    for (guint i = 0; i < hang->groups->len; i++) {
+        const struct hang_group *group = hang->groups->pdata[i];
+        if (!g_ptr_array_find(group->threads, hang->by_process[process->index].thread, NULL))
+            continue;
+
+        g_autofree char *place = hang_describe_place(writer, group);
+        g_string_append_printf(text, " Where %s is: %s.", process->label, place);
+    }
+}
+
 char *hang_verdict(const struct hang_writer *writer)
 {
     const struct hang *hang = writer->hang;
@@ -155,6 +171,8 @@ char *hang_verdict(const struct hang_writer *writer)
         g_string_append(text, " For ");
         describe_dispute(dispute, text);
     }
+    if (hang->finding == HANG_ODD_COUNT && hang->calls->awaited->len)
+        describe_place_of(writer, hang->odd->pdata[0], text);
     if (hang->odd->len == 1 && hang->usual_nccl_count >= 0) {
         const struct process *odd = hang->odd->pdata[0];
         int64_t count = hang->by_process[odd->index].nccl_count;
