@@ -1,5 +1,5 @@
-# libFuzzer targets, which scripts/fuzz builds and runs: see docs/fuzzing.md. In any other build,
-# replay.c stands in for libFuzzer and runs the inputs that it is given.
+# libFuzzer targets, which scripts/fuzz builds and runs: see docs/internals/fuzzing.md. In any other
+# build, replay.c stands in for libFuzzer and runs the inputs that it is given.
 if(CUTRACE_SANITIZE MATCHES fuzzer)
     set(engine -fsanitize=fuzzer)
 else()

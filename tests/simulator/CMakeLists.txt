@@ -1,4 +1,4 @@
-# Stand-ins for NVIDIA's driver, runtime, CUPTI, cuBLAS and NCCL: see docs/simulator.md.
+# Stand-ins for NVIDIA's driver, runtime, CUPTI, cuBLAS and NCCL: see docs/internals/simulator.md.
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 include_directories(${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
 link_libraries(cuda_headers Threads::Threads ${CMAKE_DL_LIBS})

@@ -14,7 +14,7 @@ enum trace_error {
     TRACE_ERROR_FOREIGN,
     TRACE_ERROR_NEWER,
     TRACE_ERROR_DAMAGED,
-    TRACE_ERROR_TOO_LARGE, /* past a limit in docs/trace-format.md */
+    TRACE_ERROR_TOO_LARGE, /* past a limit in docs/internals/trace-format.md */
 };
 
 struct trace_block {

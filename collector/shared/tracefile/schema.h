@@ -1,4 +1,4 @@
-/* The tables that a trace is made of. docs/trace-format.md is the specification.
+/* The tables that a trace is made of. docs/internals/trace-format.md is the specification.
  *
  * Every row is a struct of 64-bit integers, and a field's position is its column's number in the
  * file. So the format grows by appending fields, tables and enumerators; nothing is ever reordered

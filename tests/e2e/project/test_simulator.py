@@ -438,4 +438,4 @@ def test_every_setting_is_documented_and_known_to_the_tests():
         }
 
     assert settings_in(*(ROOT / "tests/simulator").rglob("*.c")) == simulator.SETTINGS
-    assert settings_in(ROOT / "docs/simulator.md") == simulator.SETTINGS
+    assert settings_in(ROOT / "docs/internals/simulator.md") == simulator.SETTINGS

@@ -1,4 +1,4 @@
-"""Real PyTorch on the simulator. Mark a test that uses it `pytorch`: see docs/simulator.md.
+"""Real PyTorch on the simulator (docs/internals/simulator.md). Mark a test that uses it `pytorch`.
 
 A recording costs ten seconds or more, so each is made once in a session and shared by every test
 and worker that asks for the same. Treat it as read-only.

@@ -1,4 +1,4 @@
-"""Running programs on the CUDA simulator, and reading its ledgers: see docs/simulator.md."""
+"""Running programs on the CUDA simulator (docs/internals/simulator.md), and reading its ledgers."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""A second implementation of docs/trace-format.md, to make traces for tests and look into them.
+"""A second implementation of docs/internals/trace-format.md, to make and inspect traces in tests.
 
     trace = Trace(pid=7, rank=0)
     with trace.range("step 1", start=0, duration=900):

@@ -146,7 +146,7 @@ def soak(machine: Machine) -> Findings:
 Check = Callable[[Machine], Findings]
 
 # In order of what they teach. Beside each is a fault of the simulator that must make it fail, if it
-# runs there: a setting of docs/simulator.md without its CUDA_SIM_.
+# runs there: a setting of docs/internals/simulator.md without its CUDA_SIM_.
 ROWS: list[tuple[Check, str | None]] = [
     (self_test, "DROP_EVERY=5"),
     (callbacks, "STEAL_AFTER=3"),
