@@ -1,66 +1,66 @@
-"""How fast the viewer reads, on a synthetic trace and beside HTA on a real one."""
+"""How fast the viewer reads and exports synthetic traces."""
 
-import shutil
+import os
 
-from measuring import (
-    BENCH,
-    median_of,
-    not_measured,
-    output_of,
-    seconds,
-    show,
-)
+from measuring import BENCH, cpu_seconds_of_children, median_of, output_of, seconds, show
 
-import environments
-from harness import CUTRACE, ROOT, cutrace
+from harness import CUTRACE
 
-SAMPLES = ROOT.parent / "shared" / "traces"
-HTA = """
-import sys, time
-from hta.trace_analysis import TraceAnalysis
-start = time.perf_counter()
-analysis = TraceAnalysis(trace_dir=sys.argv[1])
-analysis.get_temporal_breakdown(visualize=False)
-analysis.get_gpu_kernel_breakdown(visualize=False)
-print(time.perf_counter() - start)
-"""
+RANKS = 4
+EXPORTS = {"chrome": 1.0, "sqlite": 1.0, "perfetto": 0.4}  # microseconds an event
+EXPORTED_SHARE = 0.05
 
 
-def measure_synthetic(scratch, events, runs):
-    large = scratch / "large.cutrace"
-    output_of(BENCH / "make_trace", large, events)
-    for command in "summary", "flame":
-        elapsed = median_of(runs, lambda command=command: seconds(CUTRACE, command, large))
-        show(f"`{command}`", events / elapsed / 1e6, "million/s", at_least=20)
-    one_second = median_of(
-        runs, lambda: seconds(CUTRACE, "summary", large, "--from=20s", "--to=21s")
-    )
-    show(f"One second out of {events // 10**6} million events", one_second, "s", at_most=0.2)
+def make_trace(path, events, *kind):
+    output_of(BENCH / "make_trace", path, int(events), *kind)
+    return path
 
 
-def measure_real(scratch, runs):
-    sample = SAMPLES / "ddp-v100-memory.json.gz"
-    if not sample.exists():
-        not_measured("Against HTA", f"there is no {sample.name} in {SAMPLES}")
-        return
-    (scratch / "hta").mkdir()
-    shutil.copy(sample, scratch / "hta")
-    cutrace("import", sample, "-o", scratch / "imported")
-
-    hta = median_of(
-        runs,
-        lambda: float(
-            output_of(environments.heavy_python(), "-c", HTA, scratch / "hta").split()[-1]
-        ),
-    )
-    show("HTA's breakdowns of a real 216,092-event trace", hta, "s")
-    for what, run, target in ("directly", sample, 10), ("once imported", scratch / "imported", 200):
-        ours = median_of(3 * runs, lambda run=run: seconds(CUTRACE, "report", "breakdown", run))
-        show(f"`report breakdown` on it {what}", 1000 * ours, "ms")
-        show("… faster than HTA by", hta / ours, "×", at_least=target)
+def elapsed_and_cpu(runs, *command):
+    before = cpu_seconds_of_children()
+    elapsed = median_of(runs, lambda: seconds(*command))
+    return elapsed, (cpu_seconds_of_children() - before) / runs
 
 
-def measure(scratch, quick):
-    runs = 1 if quick else 3
-    measure_synthetic(scratch, 10**7 if quick else 10**8, runs)
-    measure_real(scratch, runs)
+def show_rate(what, events, runs, *command, at_least=None):
+    elapsed, cpu = elapsed_and_cpu(runs, *command)
+    rate = events / elapsed / 1e6
+    show(f"{what} ({1e9 * cpu / events:.0f} ns of CPU an event)", rate, "million/s", None, at_least)
+    return rate
+
+
+def measure_ranks(scratch, events, runs):
+    (scratch / "ranks").mkdir()
+    for rank in range(RANKS):
+        make_trace(scratch / "ranks" / f"{rank}.cutrace", events / RANKS, "marked", rank)
+
+    cores, command = os.sched_getaffinity(0), (CUTRACE, "summary", scratch / "ranks")
+    rate = show_rate(f"`summary` of {RANKS} ranks", events, runs, *command, at_least=40)
+    alone, _ = elapsed_and_cpu(runs, "taskset", "-c", min(cores), *command)
+    show(f"… on {len(cores)} cores, against one", rate * alone / events * 1e6, "×")
+
+
+def measure_exports(scratch, events, runs):
+    trace = make_trace(scratch / "exported.cutrace", events)
+    for name, target in EXPORTS.items():
+        output = scratch / "export.sqlite" if name == "sqlite" else "/dev/null"
+        elapsed, _ = elapsed_and_cpu(runs, CUTRACE, "export", trace, "--format", name, "-o", output)
+        show(f"`export --format {name}`, an event", 1e6 * elapsed / events, "µs", at_most=target)
+
+
+def measure(scratch, size):
+    events, runs = size.events, size.runs
+    marked = make_trace(scratch / "marked.cutrace", events)
+    unmarked = make_trace(scratch / "unmarked.cutrace", events, "unmarked")
+    millions = f"{events / 1e6:g} million events"
+
+    show_rate(f"`summary` of {millions}", events, runs, CUTRACE, "summary", marked, at_least=40)
+    show_rate("… with no step markers", events, runs, CUTRACE, "summary", unmarked, at_least=40)
+    measure_ranks(scratch, events, runs)
+    show_rate("`flame`", events, runs, CUTRACE, "flame", marked, at_least=20)
+    second = median_of(runs, lambda: seconds(CUTRACE, "summary", marked, "--from=2s", "--to=3s"))
+    show("`summary` of one second out of them", second, "s", at_most=0.2)
+
+    page = seconds(CUTRACE, "html", marked, "-o", scratch / "report.html")
+    show(f"`html` of {millions}", page, "s", at_most=15 if events == 10**8 else None)
+    measure_exports(scratch, events * EXPORTED_SHARE, runs)

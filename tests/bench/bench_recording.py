@@ -33,8 +33,8 @@ def write_levels(directory):
     return directory / "levels.py"
 
 
-def measure(scratch, quick):
-    runs, numbers = 1 if quick else 7, itertools.count()
+def measure(scratch, size):
+    runs, numbers = size.runs, itertools.count()
 
     def untraced(*command):
         return median_of(runs, lambda: float(output_of(*command)))
@@ -61,10 +61,10 @@ def measure(scratch, quick):
         return each
 
     uftrace = peer("uftrace", peers.uftrace)
-    if shutil.which("lttng-sessiond"):
-        peer("LTTng-UST", peers.lttng)
-    else:
+    if not shutil.which("lttng-sessiond"):
         not_measured("LTTng-UST", "it is not installed")
+    elif not size.quick:
+        peer("LTTng-UST", peers.lttng)
     clocks = untraced(LAUNCH_BENCH, "clocks", 0, 1) - untraced(*peers.LOOP)
     unwind = untraced(LAUNCH_BENCH, "unwind", 32, 1) - untraced(LAUNCH_BENCH, "launch", 32, 1)
     show("Two reads of the monotonic clock", clocks, "ns")
@@ -77,7 +77,7 @@ def measure(scratch, quick):
     show("… against `unw_backtrace` and two clock reads", with_stack / (unwind + clocks), "×", 1.3)
     show("… against uftrace, which takes no stack", with_stack / uftrace, "×", at_most=1)
 
-    for version, interpreter in environments.pythons().items():
+    for version, interpreter in ({} if size.quick else environments.pythons()).items():
         output_of(interpreter, "-m", "py_compile", write_levels(scratch))
         command = interpreter, "-c", FROM_PYTHON, BENCH / "liblaunch_loop.so", scratch
         more = traced(*command, has_frame="level28") - traced(*command, stacks="native")

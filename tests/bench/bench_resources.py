@@ -2,7 +2,7 @@
 
 import time
 
-from measuring import LAUNCH_BENCH, bytes_in, show, status_megabytes
+from measuring import LAUNCH_BENCH, bytes_in, event_count, show, status_megabytes
 
 import recording
 from harness import PROGRAMS
@@ -11,7 +11,7 @@ from harness import PROGRAMS
 def run_flat_out(run, operation, duration, threads=1):
     """Returns the launches made, and megabytes: the program's peak, and the collector's resident
     size a third of the way through, at the end and at its peak."""
-    with recording.start(run, LAUNCH_BENCH, operation, 32, threads, duration) as program:
+    with recording.start(run, LAUNCH_BENCH, operation, 32, threads, f"{duration}s") as program:
         time.sleep(duration / 3)
         collector = recording.collector_of(run)
         early = status_megabytes(collector, "VmRSS")
@@ -22,13 +22,8 @@ def run_flat_out(run, operation, duration, threads=1):
     return launches, peak, early, *sizes
 
 
-def event_count(totals):
-    kinds = "kernel", "memcpy", "memset", "cuda_api", "range"
-    return sum(totals[f"{kind}_count"] for kind in kinds)
-
-
-def measure(scratch, quick):
-    duration = 3 if quick else 60
+def measure(scratch, size):
+    duration = 3 if size.quick else 60
     launches, program, *_ = run_flat_out(scratch / "calls", "launch", duration)
     totals = recording.summary(scratch / "calls")["totals"]
     show(
@@ -50,7 +45,7 @@ def measure(scratch, quick):
     recording.record(
         scratch / "train",
         PROGRAMS / "train",
-        300 if quick else 3000,
+        300 if size.quick else 3000,
         simulated={"host_costs": True},
     )
     events = event_count(recording.summary(scratch / "train")["totals"])

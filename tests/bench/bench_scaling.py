@@ -40,8 +40,8 @@ COMMANDS = [
 ]
 
 
-def measure(scratch, quick):
-    events = 10**7 if quick else 10**8
+def measure(scratch, size):
+    events = size.events
     small, large = scratch / "small.cutrace", scratch / "large.cutrace"
     output_of(BENCH / "make_trace", small, events // 10)
     output_of(BENCH / "make_trace", large, events)

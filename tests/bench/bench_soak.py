@@ -19,11 +19,11 @@ def sample(collector, run):
     return status_megabytes(collector, "VmRSS"), descriptors, bytes_in(run) / 1e6
 
 
-def measure(scratch, quick):
-    duration, run, samples = 20 if quick else 1200, scratch / "run", []
+def measure(scratch, size):
+    duration, run, samples = 20 if size.quick else 1200, scratch / "run", []
     with subprocess.Popen(
         [PROGRAMS / "server", "soak", PROGRAMS / "libjit.so", str(duration)],
-        env=recording.environment(run, simulated=True, keep_last="4s" if quick else "1m"),
+        env=recording.environment(run, simulated=True, keep_last="4s" if size.quick else "1m"),
         cwd=scratch,
         stdout=subprocess.PIPE,
     ) as server:

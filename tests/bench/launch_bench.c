@@ -1,8 +1,9 @@
-/* launch_bench OPERATION FRAMES THREADS [SECONDS]
+/* launch_bench OPERATION FRAMES THREADS [COUNT | SECONDSs]
  *
- * Prints the nanoseconds that an operation takes with FRAMES frames on the stack, or 0 for as few
- * as can be. With SECONDS it runs flat out for that long instead, prints how many it did, and waits
- * for its input to end. */
+ * Prints the nanoseconds that an operation takes in bursts, with FRAMES frames on the stack, or 0
+ * for as few as can be. With a fourth argument it runs flat out instead, and then waits for its
+ * input to end. For a count, it prints the nanoseconds and CPU nanoseconds of one; for a time, how
+ * many it did. */
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <nvtx3/nvToolsExt.h>
@@ -16,7 +17,8 @@
 static int (*unwind)(void **, int);
 static void (*operation)(void);
 static int frames, frames_seen;
-static long seconds;
+static long seconds, count;
+static double cpu_ns;
 static pthread_barrier_t ready;
 
 static void read_clock_twice(void)
@@ -37,6 +39,16 @@ static void count_frames(void)
     frames_seen = backtrace(addresses, 256);
 }
 
+static double time_flat_out(int extra_frames)
+{
+    uint64_t start = now_ns();
+    clock_t cpu_start = clock();
+
+    repeat(operation, extra_frames, count);
+    cpu_ns = (double)(clock() - cpu_start) * (1e9 / CLOCKS_PER_SEC) / (double)count;
+    return (double)(now_ns() - start) / (double)count;
+}
+
 static void *measure(void *result)
 {
     repeat(count_frames, 1, 1);
@@ -45,7 +57,8 @@ static void *measure(void *result)
     int extra_frames = frames - frames_seen; /* time_bursts() adds one */
     pthread_barrier_wait(&ready);
     if (!seconds) {
-        *(double *)result = time_bursts(operation, extra_frames);
+        *(double *)result =
+            count ? time_flat_out(extra_frames) : time_bursts(operation, extra_frames);
         return NULL;
     }
     for (uint64_t end = now_ns() + seconds * 1000000000; now_ns() < end;) {
@@ -88,7 +101,8 @@ int main(int argc, char **argv)
         return 2;
     operation = choose(argv[1]);
     frames = (int)strtol(argv[2], NULL, 10);
-    seconds = argc > 4 ? strtol(argv[4], NULL, 10) : 0;
+    if (argc > 4)
+        *(strchr(argv[4], 's') ? &seconds : &count) = strtol(argv[4], NULL, 10);
     register_kernel();
     pthread_barrier_init(&ready, NULL, threads);
     for (long i = 0; i < threads; i++)
@@ -97,9 +111,12 @@ int main(int argc, char **argv)
         pthread_join(workers[i], NULL);
         sum += results[i];
     }
-    printf("%.2f\n", seconds ? sum : sum / (double)threads);
+    if (count)
+        printf("%.2f %.2f\n", sum / (double)threads, cpu_ns);
+    else
+        printf("%.2f\n", seconds ? sum : sum / (double)threads);
     fflush(stdout);
-    if (seconds)
+    if (argc > 4)
         getchar();
     return 0;
 }

@@ -1,41 +1,50 @@
 """The benchmarks behind docs/performance.md. Start them with scripts/bench."""
 
 import argparse
+import importlib
 import os
 import re
 import tempfile
+import time
 from pathlib import Path
 
-import bench_reading
-import bench_recording
-import bench_resources
-import bench_sampling
-import bench_scaling
-import bench_soak
-
 GROUPS = {
-    "recording": bench_recording,
-    "resources": bench_resources,
-    "sampling": bench_sampling,
-    "reading": bench_reading,
-    "scaling": bench_scaling,
-    "soak": bench_soak,
+    "pytorch": "Real PyTorch",
+    "sustained": "Flat out",
+    "recording": "In bursts",
+    "instructions": "Instructions a launch",
+    "reading": "Reading",
+    "hta": "Beside HTA",
+    "resources": "Resources",
+    "scaling": "Scaling",
+    "soak": "Left on",
 }
+SIZES = {"events": (10**8, 10**7), "runs": (5, 1), "rounds": (60, 10)}  # in full, and --quick
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(prog="scripts/bench")
+    parser.add_argument("--quick", action="store_true")
+    for name in SIZES:
+        parser.add_argument(f"--{name}", type=lambda text: int(float(text)))
+    parser.add_argument("groups", nargs="*", choices=[[], *GROUPS])
+    arguments = parser.parse_args()
+    for name, defaults in SIZES.items():
+        setattr(arguments, name, getattr(arguments, name) or defaults[arguments.quick])
+    return arguments
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="scripts/bench")
-    parser.add_argument("--quick", action="store_true")
-    parser.add_argument("groups", nargs="*", choices=[[], *GROUPS])
-    arguments = parser.parse_args()
-
+    arguments = parse_arguments()
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"{processor[1] if processor else 'Unknown processor'}, {os.cpu_count()} cores,", end=" ")
     print(f"load {os.getloadavg()[0]:.1f}" + (", QUICK RUN" if arguments.quick else ""))
     for name in arguments.groups or GROUPS:
-        print(f"\n| {name.capitalize()} | Measured | Target | |\n|---|--:|--:|---|")
+        start = time.monotonic()
+        print(f"\n| {GROUPS[name]} | Measured | Target | |\n|---|--:|--:|---|")
         with tempfile.TemporaryDirectory(prefix="cutrace-bench-") as scratch:
-            GROUPS[name].measure(Path(scratch), arguments.quick)
+            importlib.import_module(f"bench_{name}").measure(Path(scratch), arguments)
+        print(f"\n({name} took {time.monotonic() - start:.0f} s)")
 
 
 if __name__ == "__main__":
