@@ -6,12 +6,14 @@ longer one still fits the ring, so the program never waits for its collector.
 
 import re
 import subprocess
+from pathlib import Path
 
 from measuring import LAUNCH_BENCH, show
 
 import recording
 
 SHORT, LONG = 1000, 5000
+PROGRAMS = {LAUNCH_BENCH.name: "program", "cutrace-collector": "collector"}
 CASES = {
     "No stacks": ("launch", 0, {"stacks": "none"}),
     "32 native frames": ("launch", 32, {}),
@@ -20,14 +22,14 @@ CASES = {
 
 
 def read_counts(directory):
-    """By program. A file is empty until its process has ended."""
-    texts = (path.read_text() for path in directory.glob("callgrind.*"))
-    found = (re.search(r"^cmd: +(\S+).*?^totals: (\d+)", text, re.M | re.S) for text in texts)
-    return {
-        "collector" if "collector" in match[1] else "program": int(match[2])
-        for match in found
-        if match and ("collector" in match[1] or match[1] == str(LAUNCH_BENCH))
-    }
+    """By program. A file is empty until its process ends, and a fork has one of its own."""
+    counts = {}
+    for path in directory.glob("callgrind.*"):
+        match = re.search(r"^cmd: +(\S+).*?^totals: (\d+)", path.read_text(), re.M | re.S)
+        who = match and PROGRAMS.get(Path(match[1]).name)
+        if who:
+            counts[who] = max(counts.get(who, 0), int(match[2]))
+    return counts
 
 
 def count(directory, operation, frames, launches, options):
