@@ -184,7 +184,7 @@ static int by_process_and_thread(const void *left, const void *right)
     return compare_int64(a->call.thread, b->call.thread);
 }
 
-GArray *threads_activity(struct run *run)
+GArray *threads_activity(struct run *run, bool with_silent)
 {
     static const struct tally_type of_latest = {.size = sizeof(struct latest), .merge = keep_later};
     g_autoptr(Tally) tally = tally_new(&of_latest, TALLY_CAP, run->workers);
@@ -208,7 +208,8 @@ GArray *threads_activity(struct run *run)
 
         struct thread_activity activity = describe(run, run_process(run, key->part[0].number),
                                                    key->part[1].number, tally_value(tally, row));
-        if (activity.call.name)
+        activity.call.thread = key->part[1].number;
+        if (activity.call.name || (with_silent && activity.sample.state))
             g_array_append_val(threads, activity);
     }
     g_array_sort(threads, by_process_and_thread);

@@ -32,8 +32,9 @@ struct thread_activity {
 };
 
 /* Reads the calls. Returns a struct thread_activity for each thread that made one, in order of
- * process and thread. */
-GArray *threads_activity(struct run *run);
+ * process and thread. `with_silent` adds those that have only samples, as when their last call is
+ * before the part of the run that was opened; their call has nothing but its thread. */
+GArray *threads_activity(struct run *run, bool with_silent);
 
 /* "in", "polling" or "after". */
 const char *thread_state_name(enum thread_state state);

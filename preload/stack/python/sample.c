@@ -29,10 +29,11 @@ static struct {
     } frames[STACK_MAX_PYTHON];
 } walked;
 
-static ssize_t peek_many(const struct iovec *to, size_t to_count, const struct iovec *from,
-                         size_t from_count)
+static pid_t own_pid; /* asking for it would double the system calls */
+
+static ssize_t peek_many(const struct iovec *to, const struct iovec *from, size_t from_count)
 {
-    return process_vm_readv(getpid(), to, to_count, from, from_count, 0);
+    return process_vm_readv(own_pid, to, 1, from, from_count, 0);
 }
 
 static struct iovec span_of(uintptr_t address, size_t size)
@@ -45,33 +46,41 @@ static void read_interpreter(struct interpreter_sample *sample)
     const struct runtime_layout *layout = &python.runtime_layout;
     uintptr_t interpreter = sample->interpreter;
     uintptr_t gil = (python.layout.minor < 12 ? python.runtime : interpreter) + layout->gil;
+    uintptr_t last_holder = sample->holder;
     struct {
         uintptr_t finalizing, interpreter, holder;
         int32_t locked, collecting;
+        uintptr_t pthread; /* of the last holder, which is usually this one */
     } read = {0};
     const struct iovec from[] = {
         span_of(python.runtime + layout->finalizing, sizeof read.finalizing),
         span_of(python.runtime + layout->interpreters + sizeof(void *), sizeof read.interpreter),
         span_of(gil + layout->gil_holder, sizeof read.holder),
         span_of(gil + layout->gil_locked, sizeof read.locked),
-        span_of(interpreter + layout->gc + layout->collecting, sizeof read.collecting)};
-    bool is_whole =
-        peek_many(&(struct iovec){&read, sizeof read}, 1, from, COUNT_OF(from)) == sizeof read;
+        span_of(interpreter + layout->gc + layout->collecting, sizeof read.collecting),
+        span_of(last_holder + python.layout.thread_id, sizeof read.pthread)};
+    ssize_t size =
+        peek_many(&(struct iovec){&read, sizeof read}, from, COUNT_OF(from) - !last_holder);
 
     *sample = (struct interpreter_sample){.interpreter = read.finalizing ? 0 : read.interpreter};
-    if (!is_whole || sample->interpreter != interpreter)
+    if (size < (ssize_t)(sizeof read - sizeof read.pthread) || sample->interpreter != interpreter)
         return;
     sample->gil = gil;
     sample->gil_end = gil + layout->gil_size;
     sample->is_collecting = read.collecting == 1;
-    if (read.locked == 1 && peek(read.holder + python.layout.thread_id, &sample->holder_pthread,
-                                 sizeof sample->holder_pthread))
+    if (read.locked == 1 &&
+        ((read.holder == last_holder && size == sizeof read) ||
+         peek(read.holder + python.layout.thread_id, &read.pthread, sizeof read.pthread))) {
         sample->holder = read.holder;
+        sample->holder_pthread = read.pthread;
+    }
 }
 
 /* All is read in one call, from where the interpreter was last time. */
 void python_sample_interpreter(struct interpreter_sample *sample)
 {
+    if (!sample->interpreter)
+        own_pid = getpid();
     read_interpreter(sample);
     if (sample->interpreter && !sample->gil)
         read_interpreter(sample);
@@ -87,7 +96,7 @@ static void fetch_pages(const struct sampled_stack *sampled)
     }
 
     ssize_t size =
-        peek_many(&(struct iovec){pages.bytes, sizeof pages.bytes}, 1, from, sampled->page_count);
+        peek_many(&(struct iovec){pages.bytes, sizeof pages.bytes}, from, sampled->page_count);
     pages.count = size > 0 ? (size_t)size / PAGE : 0;
 }
 
@@ -215,7 +224,7 @@ static bool identify_frames(struct python_frame *frames, size_t first, size_t co
 
     for (size_t i = 0; i < count; i++)
         from[i] = span_of(raw[i].code, size);
-    if (peek_many(&(struct iovec){codes, sizeof codes}, 1, from, count) != (ssize_t)(count * size))
+    if (peek_many(&(struct iovec){codes, sizeof codes}, from, count) != (ssize_t)(count * size))
         return false;
     for (size_t i = 0; i < count; i++)
         if (!identify_frame(&frames[first + i], &raw[i], codes + i * size))

@@ -8,7 +8,7 @@ import pytest
 import planted
 import tracefile
 from environments import python
-from harness import cutrace
+from harness import cutrace, cutrace_json
 from python_programs import every_python
 from recording import eventually, record, rows, start
 
@@ -111,7 +111,7 @@ def test_bad_rate_is_refused(tmp_path):
     assert "a whole number from 0 to 5000" in done.stderr
 
 
-def test_blocked_thread_takes_one_row_and_none_of_the_programs_descriptors(tmp_path):
+def test_blocked_thread_is_shown_by_hang_and_top_and_costs_no_descriptor(tmp_path):
     def blocked():
         found = rows(tmp_path, "sample") if list(tmp_path.glob("*.cutrace")) else []
         return [row for row in found if row["state"] == SOCKET]
@@ -121,9 +121,14 @@ def test_blocked_thread_takes_one_row_and_none_of_the_programs_descriptors(tmp_p
             eventually(blocked)
             descriptors = f"/proc/{program.pid}/fd"
             targets = [os.readlink(f"{descriptors}/{fd}") for fd in os.listdir(descriptors)]
+            (group,) = cutrace_json("hang", tmp_path)["groups"]
+            (thread,) = cutrace_json("top", tmp_path)["threads"]
         finally:
             program.kill()
 
+    line = planted.line_of("stuck")
+    assert group["sampled_stack"][-1] == f"step (planted_causes.py:{line})"
+    assert thread["sampled"] == f"waiting for a socket or pipe at planted_causes.py:{line} in step"
     assert not [target for target in targets if target.startswith("/proc")]
     assert max(row["count"] for row in blocked()) > 20
 

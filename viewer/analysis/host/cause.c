@@ -45,7 +45,8 @@ static bool is_known_as(const struct known_code *known, const char *file, const 
 {
     const char *dot = strrchr(function, '.');
 
-    return strstr(file, known->file) &&
+    /* A file that is being imported is not being used. */
+    return strstr(file, known->file) && !g_str_equal(function, "<module>") &&
            (!known->function || g_str_equal(dot ? dot + 1 : function, known->function));
 }
 

@@ -227,7 +227,7 @@ struct hang *hang_examine(struct run *run)
     hang->present = ranks_present(run);
     hang_count_progress(hang, run);
     hang->calls = calls_compare(run);
-    hang->threads = threads_activity(run);
+    hang->threads = threads_activity(run, false);
     choose_members(hang, run);
     group_threads(hang, run);
     hang->usual_nccl_count = usual_nccl_count(hang, run->processes->len);

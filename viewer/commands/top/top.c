@@ -93,14 +93,16 @@ static GArray *list_kernels(struct tally *tally)
 
 static GArray *list_threads(struct run *run, const struct snapshot *snapshot)
 {
-    g_autoptr(GArray) all = threads_activity(run);
+    g_autoptr(GArray) all = threads_activity(run, true);
     GArray *threads = g_array_new(FALSE, FALSE, sizeof(struct thread_activity));
 
     for (guint i = 0; i < all->len; i++) {
         const struct thread_activity *thread = &g_array_index(all, struct thread_activity, i);
         bool is_recent = thread->call.start + thread->call.duration >= snapshot->period.first;
+        /* Threads other than the main one are idle as a matter of course. */
+        bool is_stuck = thread->sample.state && thread->call.thread == thread->process->row.pid;
 
-        if ((thread->state != THREAD_AFTER_CALL || is_recent) &&
+        if ((thread->state != THREAD_AFTER_CALL || is_recent || is_stuck) &&
             (!snapshot->alive_count || process_is_alive(run, thread->process)))
             g_array_append_val(threads, *thread);
     }

@@ -150,7 +150,7 @@ static void write_threads(struct top_frame *frame, struct attribution *attributi
                       cell_int(thread->call.thread),
                       cell_text(thread_state_name(thread->state)),
                       cell_text(run_text(run, thread->poll ? thread->poll : thread->call.name)),
-                      cell_int(thread->for_ns),
+                      cell_int_if(thread->call.name, thread->for_ns),
                       cell_text(line ? line->brief : NULL),
                       cell_text(range),
                       cell_text(run_text_or_null(run, name)),

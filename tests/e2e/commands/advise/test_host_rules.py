@@ -176,3 +176,25 @@ def test_diff_names_the_line_behind_a_slower_step(tmp_path):
 
     assert (cause["source"], round(cause["excess_ns"] / MS)) == ("train.py:20 in train", 20)
     assert cutrace_json("diff", after, before, "--step", "step")["host_cause"] is None
+
+
+def test_importing_a_compiler_is_not_compiling(tmp_path):
+    importing = [("<module>", COMPILING[0][1], 30)]
+    (finding,) = findings(steady(30 * MS, at(20) + importing).write(tmp_path))
+    assert finding["rule"] == "starvation"
+
+
+def test_a_checkpoint_in_a_pause_between_steps_is_blocking_io(tmp_path):
+    loop = Loop()
+    for step in range(1, 40):
+        loop.step()
+        if step % 10 == 0:
+            loop.trace.copy(1 << 20, loop.now, loop.now + 5000, MS - 5000, stack=at(20) + SAVING)
+            loop.host(MS, (), IN_CUDA)
+            loop.host(100 * MS, at(20) + SAVING, FILE)
+    advice = cutrace_json("advise", loop.write(tmp_path), "--step", "step")
+    first = advice["findings"][0]
+
+    assert (advice["verdict"]["bound"], advice["steps"]["pause_count"]) == ("gpu-bound", 3)
+    assert (first["rule"], first["at_stake_ns"]) == ("blocking-io", 300 * MS)
+    assert first["culprits"][0]["source"] == "train.py:20 in train"
