@@ -16,6 +16,13 @@ static shape_id shape_of(const struct call_reader *calls, const struct call_reco
     return tables_intern(calls->tables, TABLE_SHAPE, &shape);
 }
 
+static enum stream_kind created_stream_kind(const struct call_record *record)
+{
+    if (record->effect != EFFECT_NONE || !record->order.creates_stream)
+        return STREAM_UNKNOWN;
+    return record->order.is_non_blocking ? STREAM_NON_BLOCKING : STREAM_BLOCKING;
+}
+
 struct call_row calls_row(const struct call_reader *calls, struct lane_reader *lane,
                           const struct call_record *record, int64_t end)
 {
@@ -35,6 +42,8 @@ struct call_row calls_row(const struct call_reader *calls, struct lane_reader *l
         .kernel = lane_text(calls->lanes, lane, record->kernel),
         .shape = shape_of(calls, record),
         .bytes = record->effect == EFFECT_KERNEL ? 0 : (int64_t)(record->memory.bytes & INT64_MAX),
+        .event = record->effect == EFFECT_NONE ? (int64_t)record->order.event : 0,
+        .stream_kind = created_stream_kind(record),
     };
 }
 

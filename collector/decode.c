@@ -136,6 +136,14 @@ static void add_call(struct parts *parts, struct lane_reader *lane,
     struct call_row row = calls_row(&parts->calls, lane, record, end);
     bool is_inside = !(record->marks & MARK_OUTSIDE);
 
+    if (record->marks & MARK_POLLED) {
+        if (parts->process.options.trace & TRACE_CALLS)
+            tables_add(&parts->tables, TABLE_POLL,
+                       &(struct poll_row){row.start, row.duration, row.thread, row.name,
+                                          .site = row.site, .stream = row.stream,
+                                          .event = row.event});
+        return;
+    }
     if (is_inside && row.correlation)
         work_add_launch(parts->work, &row, record->marks & MARK_AWAITED);
     if (record->marks & MARK_ALIAS)

@@ -96,7 +96,7 @@ static void write_polls(struct lane_table *lanes, struct lane_reader *lane, int6
         lane->polls_written[poll] += count;
         struct poll_row row = {since, MAX(now - since, 0), lane_thread(lanes, lane),
                                tables_string(lanes->tables, names[poll]),
-                               (int64_t)(count & UINT32_MAX)};
+                               .count = (int64_t)(count & UINT32_MAX)};
         if (lanes->process->options.trace & TRACE_CALLS)
             tables_add(lanes->tables, TABLE_POLL, &row);
     }

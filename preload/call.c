@@ -117,6 +117,11 @@ static void describe(struct call_record *record, enum call_id id,
     };
     if (spec->role == ROLE_KERNEL) {
         call_describe_launch(record, details);
+    } else if (spec->role == ROLE_OTHER || spec->role == ROLE_POLL) {
+        record->memory.bytes = details->bytes;
+        record->order.event = (uintptr_t)details->event;
+        record->order.creates_stream = details->address_at != NULL;
+        record->order.is_non_blocking = details->non_blocking;
     } else {
         record->memory.bytes = details->bytes;
         record->memory.address = details->address;
@@ -130,6 +135,7 @@ static void open_record(struct thread *thread, const struct call_details *detail
     struct call_record *record = &thread->lane->call;
 
     describe(record, call->id, details);
+    call->poll.failures = 0;
     call->address_at = details->address_at;
     call->pitch_at = details->pitch_at;
     call->lost = !thread->call_named[call->id] && !send_call_name(thread, call->id);
@@ -141,6 +147,17 @@ static void open_record(struct thread *thread, const struct call_details *detail
         stack_capture(thread, call->frame, &record->origin);
     record->start = thread_ticks(thread);
     publish(thread->lane, true);
+}
+
+static COLD void begin_poll(struct thread *thread, const struct call_details *details)
+{
+    struct open_call *call = &thread->call;
+
+    count_poll(thread, call->id);
+    if (call->poll.stream != details->stream || call->poll.event != details->event)
+        call->poll.failures = 0;
+    call->poll.stream = details->stream;
+    call->poll.event = details->event;
 }
 
 struct thread *call_begin(enum call_id id, const struct call_details *details,
@@ -173,7 +190,7 @@ struct thread *call_begin(enum call_id id, const struct call_details *details,
     if (role != ROLE_POLL)
         open_record(thread, details, kernel, outside);
     else if (!outside)
-        count_poll(thread, id);
+        begin_poll(thread, details);
     thread->call.open = true;
     thread_leave(thread);
     return thread;
@@ -242,6 +259,8 @@ static void close_record(struct thread *thread, int result)
         note_gpu_work(thread, role, result);
     else if (unlikely(role >= ROLE_ALLOCATE))
         note_rare_effects(thread, role, result);
+    else if (unlikely(thread->call.address_at) && result == 0)
+        memcpy(&record->stream, thread->call.address_at, sizeof record->stream);
 
     if (unlikely(thread->call.lost || !send_call(thread, record, end)))
         thread->channel->dropped_events += !(record->marks & MARK_OUTSIDE);
@@ -253,6 +272,29 @@ static void close_record(struct thread *thread, int result)
         window_profiler_stopped(thread);
 }
 
+/* One failure is a glance, as an allocator takes. More, and then success, are a wait. */
+static COLD void end_poll(struct thread *thread, int result)
+{
+    struct open_call *call = &thread->call;
+    struct call_record wait;
+
+    if (result != 0) {
+        if (++call->poll.failures == 1)
+            call->poll.start = thread_ticks(thread);
+        return;
+    }
+    if (call->poll.failures > 1 && !thread->channel->holds &&
+        (thread->call_named[call->id] || send_call_name(thread, call->id))) {
+        describe(&wait, call->id,
+                 &(struct call_details){.stream = call->poll.stream, .event = call->poll.event});
+        wait.marks |= MARK_POLLED;
+        wait.start = call->poll.start;
+        stack_capture(thread, call->frame, &wait.origin);
+        send_call(thread, &wait, thread_ticks(thread));
+    }
+    call->poll.failures = 0;
+}
+
 void call_end(struct thread *thread, int result)
 {
     /* The call may have forked, and this may be the child. */
@@ -261,6 +303,8 @@ void call_end(struct thread *thread, int result)
     thread_resume(thread);
     if (call_specs[thread->call.id].role != ROLE_POLL)
         close_record(thread, result);
+    else
+        end_poll(thread, result);
     call_abandon(thread);
     thread_leave(thread);
 }

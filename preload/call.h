@@ -14,15 +14,15 @@ struct text;
 /* What a call's arguments say. */
 struct call_details {
     const void *function; /* the runtime's name for a kernel */
-    const void *stream;
+    const void *stream, *event;
     uint32_t grid[3], block[3];
     uint32_t shared_bytes;
     uint32_t correlation; /* if CUPTI is the source */
     uint8_t copy_kind, memory_kind;
-    bool pooled;
+    bool pooled, non_blocking;
     uint64_t bytes;
     uint64_t address;
-    const void *address_at; /* where a successful allocation leaves its address */
+    const void *address_at; /* where a successful allocation leaves its address, or a new stream */
     const size_t
         *pitch_at; /* and the pitch that `bytes`, a number of rows, is to be multiplied by */
 };
@@ -42,6 +42,13 @@ struct open_call {
     const void *address_at;
     const size_t *pitch_at;
     uint32_t aliases[CALL_MAX_ALIASES];
+
+    /* The query that the thread is repeating, with no other call between. */
+    struct {
+        const void *stream, *event;
+        uint64_t start;
+        uint64_t failures;
+    } poll;
 };
 
 /* `frame` is __builtin_frame_address(0) in the source's outermost function; `kernel` may be NULL.

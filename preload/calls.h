@@ -24,6 +24,7 @@
 #define DRIVER_COPY(direction) .bytes = p->ByteCount, .copy_kind = COPY(direction)
 #define ALLOCATION(result, size, kind) \
     .address_at = (result), .bytes = (size), .memory_kind = CUPTI_ACTIVITY_MEMORY_KIND_##kind
+#define NEW_STREAM(result, flags) .address_at = (result), .non_blocking = (flags) & CU_STREAM_NON_BLOCKING
 
 #define TRACED_CALLS(RUNTIME, RUNTIME_12, RUNTIME_13, DRIVER) \
     RUNTIME(cudaLaunchKernel, _v7000, _ptsz, KERNEL, (func, gridDim, blockDim, args, sharedMem, stream), RUNTIME_LAUNCH(func)) \
@@ -150,38 +151,38 @@
     \
     RUNTIME(cudaDeviceSynchronize, _v3020, , OTHER, (), ) \
     RUNTIME(cudaStreamSynchronize, _v3020, _ptsz, OTHER, (stream), .stream = p->stream) \
-    RUNTIME(cudaEventSynchronize, _v3020, , OTHER, (event), ) \
-    RUNTIME(cudaStreamWaitEvent, _v3020, _ptsz, OTHER, (stream, event, flags), .stream = p->stream) \
-    RUNTIME(cudaEventQuery, _v3020, , POLL, (event), ) \
-    RUNTIME(cudaStreamQuery, _v3020, _ptsz, POLL, (stream), ) \
+    RUNTIME(cudaEventSynchronize, _v3020, , OTHER, (event), .event = p->event) \
+    RUNTIME(cudaStreamWaitEvent, _v3020, _ptsz, OTHER, (stream, event, flags), .stream = p->stream, .event = p->event) \
+    RUNTIME(cudaEventQuery, _v3020, , POLL, (event), .event = p->event) \
+    RUNTIME(cudaStreamQuery, _v3020, _ptsz, POLL, (stream), .stream = p->stream) \
     DRIVER(cuCtxSynchronize, , , OTHER, ) \
     DRIVER(cuCtxSynchronize, _v2, , OTHER, ) \
     DRIVER(cuStreamSynchronize, , _ptsz, OTHER, .stream = p->hStream) \
-    DRIVER(cuEventSynchronize, , , OTHER, ) \
-    DRIVER(cuStreamWaitEvent, , _ptsz, OTHER, .stream = p->hStream) \
+    DRIVER(cuEventSynchronize, , , OTHER, .event = p->hEvent) \
+    DRIVER(cuStreamWaitEvent, , _ptsz, OTHER, .stream = p->hStream, .event = p->hEvent) \
     DRIVER(cuStreamWaitValue32, _v2, _ptsz, OTHER, .stream = p->stream) \
     DRIVER(cuStreamWaitValue64, _v2, _ptsz, OTHER, .stream = p->stream) \
     DRIVER(cuStreamWriteValue32, _v2, _ptsz, OTHER, .stream = p->stream) \
     DRIVER(cuStreamWriteValue64, _v2, _ptsz, OTHER, .stream = p->stream) \
     DRIVER(cuStreamBatchMemOp, _v2, _ptsz, OTHER, .stream = p->stream) \
-    DRIVER(cuEventQuery, , , POLL, ) \
-    DRIVER(cuStreamQuery, , _ptsz, POLL, ) \
+    DRIVER(cuEventQuery, , , POLL, .event = p->hEvent) \
+    DRIVER(cuStreamQuery, , _ptsz, POLL, .stream = p->hStream) \
     \
     RUNTIME(cudaEventCreate, _v3020, , OTHER, (event), ) \
     RUNTIME(cudaEventCreateWithFlags, _v3020, , OTHER, (event, flags), ) \
-    RUNTIME(cudaEventRecord, _v3020, _ptsz, OTHER, (event, stream), .stream = p->stream) \
-    RUNTIME(cudaEventRecordWithFlags, _v11010, _ptsz, OTHER, (event, stream, flags), .stream = p->stream) \
+    RUNTIME(cudaEventRecord, _v3020, _ptsz, OTHER, (event, stream), .stream = p->stream, .event = p->event) \
+    RUNTIME(cudaEventRecordWithFlags, _v11010, _ptsz, OTHER, (event, stream, flags), .stream = p->stream, .event = p->event) \
     RUNTIME(cudaEventDestroy, _v3020, , OTHER, (event), ) \
-    RUNTIME(cudaStreamCreate, _v3020, , OTHER, (pStream), ) \
-    RUNTIME(cudaStreamCreateWithFlags, _v5000, , OTHER, (pStream, flags), ) \
-    RUNTIME(cudaStreamCreateWithPriority, _v5050, , OTHER, (pStream, flags, priority), ) \
+    RUNTIME(cudaStreamCreate, _v3020, , OTHER, (pStream), NEW_STREAM(p->pStream, 0)) \
+    RUNTIME(cudaStreamCreateWithFlags, _v5000, , OTHER, (pStream, flags), NEW_STREAM(p->pStream, p->flags)) \
+    RUNTIME(cudaStreamCreateWithPriority, _v5050, , OTHER, (pStream, flags, priority), NEW_STREAM(p->pStream, p->flags)) \
     RUNTIME(cudaStreamDestroy, _v5050, , OTHER, (stream), .stream = p->stream) \
     DRIVER(cuEventCreate, , , OTHER, ) \
-    DRIVER(cuEventRecord, , _ptsz, OTHER, .stream = p->hStream) \
-    DRIVER(cuEventRecordWithFlags, , _ptsz, OTHER, .stream = p->hStream) \
+    DRIVER(cuEventRecord, , _ptsz, OTHER, .stream = p->hStream, .event = p->hEvent) \
+    DRIVER(cuEventRecordWithFlags, , _ptsz, OTHER, .stream = p->hStream, .event = p->hEvent) \
     DRIVER(cuEventDestroy, _v2, , OTHER, ) \
-    DRIVER(cuStreamCreate, , , OTHER, ) \
-    DRIVER(cuStreamCreateWithPriority, , , OTHER, ) \
+    DRIVER(cuStreamCreate, , , OTHER, NEW_STREAM(p->phStream, p->Flags)) \
+    DRIVER(cuStreamCreateWithPriority, , , OTHER, NEW_STREAM(p->phStream, p->flags)) \
     DRIVER(cuStreamDestroy, _v2, , OTHER, .stream = p->hStream) \
     \
     RUNTIME(cudaStreamBeginCapture, _v10000, _ptsz, BEGIN_CAPTURE, (stream, mode), .stream = p->stream) \

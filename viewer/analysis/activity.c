@@ -108,6 +108,8 @@ static void note_latest(const struct batch *batch, void *tally)
         bool is_call = batch->table == TABLE_CALL;
         int64_t thread = is_call ? batch->call[i].thread : batch->poll[i].thread;
 
+        if (!is_call && poll_is_wait(&batch->poll[i]))
+            continue;
         if (!is_call)
             latest.poll = batch->poll[i];
         else if (batch->call[i].start >= latest.call.start)

@@ -17,6 +17,7 @@ static void process_free(void *data)
     g_hash_table_unref(process->used_threads);
     g_hash_table_unref(process->used_devices);
     g_array_unref(process->windows);
+    g_hash_table_unref(process->call_operands);
     g_free(process);
 }
 
@@ -69,6 +70,7 @@ struct capture_process *capture_add_process(struct capture *capture, enum proces
     process->used_threads = g_hash_table_new(NULL, NULL);
     process->used_devices = g_hash_table_new(NULL, NULL);
     process->windows = g_array_new(FALSE, FALSE, sizeof(struct window_row));
+    process->call_operands = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_ptr_array_add(capture->processes, process);
     return process;
 }
@@ -132,6 +134,35 @@ void capture_add(struct capture *capture, struct capture_process *process, struc
     cover(process, event->start, event->start + event->duration);
     process->fingerprint += (uint64_t)event->start * (2 * (uint64_t)event->duration + 1);
     keep(capture, process, item);
+}
+
+void capture_note_operands(struct capture_process *process, int64_t correlation,
+                           struct call_operands operands)
+{
+    enum {
+        MAX_CALLS = 1 << 20 /* the dependencies of later ones are inferred */
+    };
+    void *key = GSIZE_TO_POINTER(correlation);
+    struct call_operands *known = g_hash_table_lookup(process->call_operands, key);
+
+    if (known)
+        *known = (struct call_operands){operands.event ?: known->event,
+                                        operands.stream_number ?: known->stream_number,
+                                        operands.stream_kind ?: known->stream_kind};
+    else if (correlation > 0 && g_hash_table_size(process->call_operands) < MAX_CALLS)
+        g_hash_table_insert(process->call_operands, key, g_memdup2(&operands, sizeof operands));
+}
+
+void capture_fill_operands(const struct capture_process *process, struct call_row *call)
+{
+    const struct call_operands *known =
+        g_hash_table_lookup(process->call_operands, GSIZE_TO_POINTER(call->correlation));
+
+    if (!known)
+        return;
+    call->event = known->event;
+    call->stream_number = known->stream_number;
+    call->stream_kind = known->stream_kind;
 }
 
 bool capture_is_empty(const struct capture *capture)

@@ -26,6 +26,7 @@ struct capture_process {
     GHashTable *devices;      /* struct device_row, by device */
     GHashTable *used_threads, *used_devices; /* only these are written */
     GArray *windows;                         /* struct window_row */
+    GHashTable *call_operands;               /* struct call_operands, by correlation */
     int64_t end;
     bool has_times; /* `start` and `end` are set */
     uint64_t item_count, gpu_count;
@@ -53,6 +54,22 @@ struct capture_process *capture_add_process(struct capture *capture, enum proces
  * item out of range is only counted. */
 void capture_add(struct capture *capture, struct capture_process *process,
                  struct import_item *item);
+
+/* The stream and event of a call, which profilers give in records of their own. */
+struct call_operands {
+    int64_t event, stream_number, stream_kind; /* as in struct call_row */
+};
+
+/* Fields that are 0 leave what is already known. */
+void capture_note_operands(struct capture_process *process, int64_t correlation,
+                           struct call_operands operands);
+void capture_fill_operands(const struct capture_process *process, struct call_row *call);
+
+/* For struct call_row, from CUPTI's number, which is all ones for no stream. */
+static inline int64_t capture_stream_number(int64_t stream)
+{
+    return stream >= 0 && stream < UINT32_MAX ? stream + 1 : 0;
+}
 
 bool capture_is_empty(const struct capture *capture);
 

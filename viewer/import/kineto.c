@@ -169,6 +169,23 @@ static bool convert_event(struct kineto *kineto, char phase, const struct kineto
     return convert;
 }
 
+/* A cuda_sync event tells what the call with its correlation id waited for. The call that recorded
+ * an event serves as that event's id. */
+static void read_synchronisation(struct kineto *kineto, const struct kineto_record *record)
+{
+    int64_t event = MAX(record_integer(record, FIELD_EVENT_RECORD, 0), 0);
+    int64_t stream = capture_stream_number(record_integer(record, FIELD_STREAM, -1));
+    int64_t event_stream = capture_stream_number(record_integer(record, FIELD_EVENT_STREAM, -1));
+    struct import_item like_work = {ITEM_GPU, .gpu.correlation =
+                                                  record_integer(record, FIELD_CORRELATION, 0)};
+    struct capture_process *process = kineto_process_of(kineto->processes, record, &like_work);
+
+    capture_note_operands(process, like_work.gpu.correlation,
+                          (struct call_operands){.event = event, .stream_number = stream});
+    capture_note_operands(process, event,
+                          (struct call_operands){.event = event, .stream_number = event_stream});
+}
+
 static void read_event(struct kineto *kineto, const struct kineto_record *record)
 {
     char phase = *record_text(record, FIELD_PHASE);
@@ -181,6 +198,11 @@ static void read_event(struct kineto *kineto, const struct kineto_record *record
     if (phase == 'i' && g_str_has_prefix(category, "cutrace_")) {
         capture_relay_warning(kineto->capture, g_str_equal(category, "cutrace_loss"),
                               record_text(record, FIELD_NAME));
+        return;
+    }
+
+    if (matches("cuda_sync", category)) {
+        read_synchronisation(kineto, record);
         return;
     }
 

@@ -20,85 +20,87 @@ enum kineto_place {
 };
 
 /* X(field, place, key) */
-#define KINETO_FIELDS(X)                           \
-    X(EVENTS, ROOT, "traceEvents")                 \
-    X(DEVICES, ROOT, "deviceProperties")           \
-    X(DISTRIBUTED, ROOT, "distributedInfo")        \
-    X(BASE_TIME, ROOT, "baseTimeNanoseconds")      \
-    X(HOST, ROOT, "host_name")                     \
-    X(DRIVER_VERSION, ROOT, "cuda_driver_version") \
-    X(CUPTI_VERSION, ROOT, "cupti_version")        \
-    X(RANK, DISTRIBUTED, "rank")                   \
-    X(WORLD_SIZE, DISTRIBUTED, "world_size")       \
-    X(DEVICE_NUMBER, DEVICE, "id")                 \
-    X(DEVICE_NAME, DEVICE, "name")                 \
-    X(DEVICE_MEMORY, DEVICE, "totalGlobalMem")     \
-    X(COMPUTE_MAJOR, DEVICE, "computeMajor")       \
-    X(COMPUTE_MINOR, DEVICE, "computeMinor")       \
-    X(MULTIPROCESSORS, DEVICE, "numSms")           \
-    X(PHASE, EVENT, "ph")                          \
-    X(CATEGORY, EVENT, "cat")                      \
-    X(NAME, EVENT, "name")                         \
-    X(PID, EVENT, "pid")                           \
-    X(TID, EVENT, "tid")                           \
-    X(START, EVENT, "ts")                          \
-    X(DURATION, EVENT, "dur")                      \
-    X(FLOW, EVENT, "id")                           \
-    X(ARGS, EVENT, "args")                         \
-    X(GIVEN_NAME, ARGS, "name")                    \
-    X(CORRELATION, ARGS, "correlation")            \
-    X(DEVICE, ARGS, "device")                      \
-    X(CONTEXT, ARGS, "context")                    \
-    X(STREAM, ARGS, "stream")                      \
-    X(GRAPH, ARGS, "graph id")                     \
-    X(GRAPH_NODE, ARGS, "graph node id")           \
-    X(GRID, ARGS, "grid")                          \
-    X(BLOCK, ARGS, "block")                        \
-    X(REGISTERS, ARGS, "registers per thread")     \
-    X(SHARED_MEMORY, ARGS, "shared memory")        \
-    X(BYTES, ARGS, "bytes")                        \
-    X(FROM_DEVICE, ARGS, "fromDevice")             \
-    X(TO_DEVICE, ARGS, "toDevice")                 \
-    X(SEQUENCE, ARGS, "Sequence number")           \
-    X(FORWARD_THREAD, ARGS, "Fwd thread id")       \
-    X(INPUT_DIMS, ARGS, "Input Dims")              \
-    X(OLD_INPUT_DIMS, ARGS, "Input dims")          \
-    X(INPUT_TYPES, ARGS, "Input type")             \
-    X(INPUT_VALUES, ARGS, "Concrete Inputs")       \
-    X(CALL_STACK, ARGS, "Call stack")              \
-    X(MEMORY_DEVICE_TYPE, ARGS, "Device Type")     \
-    X(MEMORY_DEVICE, ARGS, "Device Id")            \
-    X(MEMORY_ADDRESS, ARGS, "Addr")                \
-    X(MEMORY_BYTES, ARGS, "Bytes")                 \
-    X(TOTAL_ALLOCATED, ARGS, "Total Allocated")    \
-    X(TOTAL_RESERVED, ARGS, "Total Reserved")      \
-    X(COLLECTIVE, ARGS, "Collective name")         \
-    X(ELEMENT_TYPE, ARGS, "dtype")                 \
-    X(ELEMENTS_IN, ARGS, "In msg nelems")          \
-    X(ELEMENTS_OUT, ARGS, "Out msg nelems")        \
-    X(GROUP, ARGS, "Process Group Name")           \
-    X(GROUP_SIZE, ARGS, "Group size")              \
-    X(GROUP_RANKS, ARGS, "Process Group Ranks")    \
-    /* JAX's. */                                   \
-    X(XLA_CORRELATION, ARGS, "correlation_id")     \
-    X(XLA_GRAPH, ARGS, "cuda_graph_id")            \
-    X(XLA_GRAPH_NODE, ARGS, "cuda_graph_node_id")  \
-    X(XLA_KERNEL, ARGS, "kernel_details")          \
-    X(XLA_MEMCPY, ARGS, "memcpy_details")          \
-    X(XLA_MEMSET, ARGS, "memset_details")          \
-    X(XLA_STEP, ARGS, "step_num")                  \
-    /* Only `cutrace export` writes these. */      \
-    X(DEVICE_UUID, DEVICE, "uuid")                 \
-    X(OWN_RANK, ARGS, "rank")                      \
-    X(OWN_WORLD_SIZE, ARGS, "world_size")          \
-    X(OWN_HOST, ARGS, "host_name")                 \
-    X(WINDOW_START, ARGS, "start_ns")              \
-    X(WINDOW_END, ARGS, "end_ns")                  \
-    X(MIGRATION_CAUSE, ARGS, "migration cause")    \
-    X(RESULT, ARGS, "result")                      \
-    X(COUNT, ARGS, "count")                        \
-    X(DOMAIN, ARGS, "domain")                      \
-    X(STYLE, ARGS, "style")                        \
+#define KINETO_FIELDS(X)                                       \
+    X(EVENTS, ROOT, "traceEvents")                             \
+    X(DEVICES, ROOT, "deviceProperties")                       \
+    X(DISTRIBUTED, ROOT, "distributedInfo")                    \
+    X(BASE_TIME, ROOT, "baseTimeNanoseconds")                  \
+    X(HOST, ROOT, "host_name")                                 \
+    X(DRIVER_VERSION, ROOT, "cuda_driver_version")             \
+    X(CUPTI_VERSION, ROOT, "cupti_version")                    \
+    X(RANK, DISTRIBUTED, "rank")                               \
+    X(WORLD_SIZE, DISTRIBUTED, "world_size")                   \
+    X(DEVICE_NUMBER, DEVICE, "id")                             \
+    X(DEVICE_NAME, DEVICE, "name")                             \
+    X(DEVICE_MEMORY, DEVICE, "totalGlobalMem")                 \
+    X(COMPUTE_MAJOR, DEVICE, "computeMajor")                   \
+    X(COMPUTE_MINOR, DEVICE, "computeMinor")                   \
+    X(MULTIPROCESSORS, DEVICE, "numSms")                       \
+    X(PHASE, EVENT, "ph")                                      \
+    X(CATEGORY, EVENT, "cat")                                  \
+    X(NAME, EVENT, "name")                                     \
+    X(PID, EVENT, "pid")                                       \
+    X(TID, EVENT, "tid")                                       \
+    X(START, EVENT, "ts")                                      \
+    X(DURATION, EVENT, "dur")                                  \
+    X(FLOW, EVENT, "id")                                       \
+    X(ARGS, EVENT, "args")                                     \
+    X(GIVEN_NAME, ARGS, "name")                                \
+    X(CORRELATION, ARGS, "correlation")                        \
+    X(DEVICE, ARGS, "device")                                  \
+    X(CONTEXT, ARGS, "context")                                \
+    X(STREAM, ARGS, "stream")                                  \
+    X(EVENT_STREAM, ARGS, "wait_on_stream")                    \
+    X(EVENT_RECORD, ARGS, "wait_on_cuda_event_record_corr_id") \
+    X(GRAPH, ARGS, "graph id")                                 \
+    X(GRAPH_NODE, ARGS, "graph node id")                       \
+    X(GRID, ARGS, "grid")                                      \
+    X(BLOCK, ARGS, "block")                                    \
+    X(REGISTERS, ARGS, "registers per thread")                 \
+    X(SHARED_MEMORY, ARGS, "shared memory")                    \
+    X(BYTES, ARGS, "bytes")                                    \
+    X(FROM_DEVICE, ARGS, "fromDevice")                         \
+    X(TO_DEVICE, ARGS, "toDevice")                             \
+    X(SEQUENCE, ARGS, "Sequence number")                       \
+    X(FORWARD_THREAD, ARGS, "Fwd thread id")                   \
+    X(INPUT_DIMS, ARGS, "Input Dims")                          \
+    X(OLD_INPUT_DIMS, ARGS, "Input dims")                      \
+    X(INPUT_TYPES, ARGS, "Input type")                         \
+    X(INPUT_VALUES, ARGS, "Concrete Inputs")                   \
+    X(CALL_STACK, ARGS, "Call stack")                          \
+    X(MEMORY_DEVICE_TYPE, ARGS, "Device Type")                 \
+    X(MEMORY_DEVICE, ARGS, "Device Id")                        \
+    X(MEMORY_ADDRESS, ARGS, "Addr")                            \
+    X(MEMORY_BYTES, ARGS, "Bytes")                             \
+    X(TOTAL_ALLOCATED, ARGS, "Total Allocated")                \
+    X(TOTAL_RESERVED, ARGS, "Total Reserved")                  \
+    X(COLLECTIVE, ARGS, "Collective name")                     \
+    X(ELEMENT_TYPE, ARGS, "dtype")                             \
+    X(ELEMENTS_IN, ARGS, "In msg nelems")                      \
+    X(ELEMENTS_OUT, ARGS, "Out msg nelems")                    \
+    X(GROUP, ARGS, "Process Group Name")                       \
+    X(GROUP_SIZE, ARGS, "Group size")                          \
+    X(GROUP_RANKS, ARGS, "Process Group Ranks")                \
+    /* JAX's. */                                               \
+    X(XLA_CORRELATION, ARGS, "correlation_id")                 \
+    X(XLA_GRAPH, ARGS, "cuda_graph_id")                        \
+    X(XLA_GRAPH_NODE, ARGS, "cuda_graph_node_id")              \
+    X(XLA_KERNEL, ARGS, "kernel_details")                      \
+    X(XLA_MEMCPY, ARGS, "memcpy_details")                      \
+    X(XLA_MEMSET, ARGS, "memset_details")                      \
+    X(XLA_STEP, ARGS, "step_num")                              \
+    /* Only `cutrace export` writes these. */                  \
+    X(DEVICE_UUID, DEVICE, "uuid")                             \
+    X(OWN_RANK, ARGS, "rank")                                  \
+    X(OWN_WORLD_SIZE, ARGS, "world_size")                      \
+    X(OWN_HOST, ARGS, "host_name")                             \
+    X(WINDOW_START, ARGS, "start_ns")                          \
+    X(WINDOW_END, ARGS, "end_ns")                              \
+    X(MIGRATION_CAUSE, ARGS, "migration cause")                \
+    X(RESULT, ARGS, "result")                                  \
+    X(COUNT, ARGS, "count")                                    \
+    X(DOMAIN, ARGS, "domain")                                  \
+    X(STYLE, ARGS, "style")                                    \
     X(UNTIMED, ARGS, "untimed")
 
 #define AS_FIELD(field, place, key) FIELD_##field,

@@ -222,7 +222,9 @@ bool nsys_read(const char *path, struct capture *capture, GError **error)
     g_autoptr(GHashTable) stacks = g_hash_table_new(wide_hash, NULL);
     g_autoptr(GHashTable) backtraces = g_hash_table_new(wide_hash, NULL);
     g_autoptr(GHashTable) domains = g_hash_table_new(wide_hash, NULL);
+    g_autoptr(GHashTable) stream_kinds = g_hash_table_new(wide_hash, NULL);
     struct nsys nsys = {.capture = capture,
+                        .stream_kinds = stream_kinds,
                         .processes = processes,
                         .stacks = stacks,
                         .backtraces = backtraces,

@@ -404,6 +404,46 @@ static void read_poll(void *data, sqlite3_stmt *row)
     add(nsys, row, &item);
 }
 
+#define OPERAND_COLUMNS "correlationId streamId globalPid eventId"
+static void note_operands(struct nsys *nsys, sqlite3_stmt *row, struct call_operands operands)
+{
+    struct capture_process *process = nsys_find_process(nsys, nsys_pid(integer(row, GLOBAL_ID)));
+
+    operands.stream_number = capture_stream_number(integer(row, 1));
+    if (process)
+        capture_note_operands(process, integer(row, 0), operands);
+}
+
+/* Of a synchronisation, or the recording of an event. */
+static void read_operands(void *data, sqlite3_stmt *row)
+{
+    int64_t event = integer(row, OWN_COLUMNS);
+
+    note_operands(
+        data, row,
+        (struct call_operands){.event = event >= 0 && event < UINT32_MAX ? event + 1 : 0});
+}
+
+/* Nsight Systems numbers the kinds as we do. */
+static void read_stream_kind(void *data, sqlite3_stmt *row)
+{
+    struct nsys *nsys = data;
+    uint64_t key = (uint64_t)integer(row, 0) << 24 | (integer(row, 1) & 0xffffff);
+
+    g_hash_table_insert(nsys->stream_kinds, GSIZE_TO_POINTER(key),
+                        GSIZE_TO_POINTER(integer(row, 2)));
+}
+
+/* A stream's first launch carries its kind. */
+static void read_first_launch(void *data, sqlite3_stmt *row)
+{
+    struct nsys *nsys = data;
+    void *kind = g_hash_table_lookup(nsys->stream_kinds, key_in_process(row, 1));
+
+    if (kind)
+        note_operands(nsys, row, (struct call_operands){.stream_kind = (int64_t)kind});
+}
+
 /* In order: stacks and domains before their use, and unfinished ranges once the end is known. */
 static const struct query {
     const char *table, *columns, *clauses;
@@ -419,6 +459,11 @@ static const struct query {
     {"CUPTI_ACTIVITY_KIND_MEMSET", MEMSET_COLUMNS, "", read_memset},
     {"CUPTI_ACTIVITY_KIND_GRAPH_TRACE", GPU_COLUMNS, "", read_whole_graph},
     {"CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS", GPU_COLUMNS, "", read_decompression},
+    {"CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", OPERAND_COLUMNS, "", read_operands},
+    {"CUPTI_ACTIVITY_KIND_CUDA_EVENT", OPERAND_COLUMNS, "", read_operands},
+    {"TARGET_INFO_CUDA_STREAM", "streamId processId flag", "", read_stream_kind},
+    {"CUPTI_ACTIVITY_KIND_KERNEL", OPERAND_COLUMNS, "GROUP BY c1, c2 HAVING min(c0)",
+     read_first_launch},
     {"CUDA_GPU_MEMORY_USAGE_EVENTS", MEMORY_COLUMNS, "", read_memory},
     {"CUTRACE_SPANS", SPAN_COLUMNS, "", read_span},
     {"CUTRACE_POLLS", POLL_COLUMNS, "", read_poll},

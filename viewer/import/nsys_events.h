@@ -7,10 +7,11 @@
 struct nsys {
     struct database database;
     struct capture *capture;
-    GHashTable *processes;  /* by pid; only those with CUDA or NVTX events */
-    GHashTable *stacks;     /* stack ids, by callchain */
-    GHashTable *backtraces; /* stack ids, by process and correlation id */
-    GHashTable *domains;    /* string ids, by process and NVTX domain */
+    GHashTable *processes;    /* by pid; only those with CUDA or NVTX events */
+    GHashTable *stacks;       /* stack ids, by callchain */
+    GHashTable *backtraces;   /* stack ids, by process and correlation id */
+    GHashTable *domains;      /* string ids, by process and NVTX domain */
+    GHashTable *stream_kinds; /* by process and stream */
     bool too_many_processes;
 };
 

@@ -128,6 +128,8 @@ static void write_events(struct store *store)
         if (++store->segment_items > MIN_SEGMENT_ITEMS + live_allocations_count(store->live) &&
             writer_segment_is_full(store->writer))
             begin_segment(store);
+        if (table == TABLE_CALL)
+            capture_fill_operands(store->process, &store->item.call);
         if (table != TABLE_NONE)
             writer_add(store->writer, table, &store->item.event);
         if (table == TABLE_MEMORY)

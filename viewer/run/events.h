@@ -103,6 +103,12 @@ static inline int64_t poll_call_count(const struct poll_row *poll)
     return CLAMP(poll->count, 0, UINT32_MAX);
 }
 
+/* Whether it counts nothing, but times a query that was repeated until it succeeded. */
+static inline bool poll_is_wait(const struct poll_row *poll)
+{
+    return poll->count == 0;
+}
+
 /* "Not ready" is a query's answer, not a failure. */
 static inline bool call_failed(const struct call_row *call)
 {

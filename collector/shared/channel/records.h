@@ -108,6 +108,7 @@ enum call_mark {
     MARK_OUTSIDE = 1 << 3, /* of any window: sent only for its effect */
     MARK_ALIAS = 1 << 4,   /* a repeat of a call, to give another of its correlation ids */
     MARK_POOLED = 1 << 5,
+    MARK_POLLED = 1 << 6, /* no one call, but a query that was repeated until it succeeded */
 };
 
 /* A stack, and for a worker thread, the thread that waits for it. */
@@ -142,6 +143,11 @@ struct call_record {
             uint64_t address;
             int32_t device;
         } memory;
+        struct {
+            uint64_t no_bytes;
+            uint64_t event;
+            uint8_t creates_stream, is_non_blocking;
+        } order; /* if it has no effect */
     };
 };
 

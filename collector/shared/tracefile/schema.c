@@ -62,7 +62,7 @@ static const struct schema schemas[TABLES_END] = {
         REF(gpu, product, PRODUCT)}, KINDS(gpu, kind, GPU_MEMSET), FLAGS(gpu, GPU_UNTIMED)},
     [TABLE_RANGE] = RANGE_SCHEMA,
     [TABLE_MEMORY] = MEMORY_SCHEMA,
-    [TABLE_POLL] = {ROW(poll), .references = {REF(poll, name, STRING)}},
+    [TABLE_POLL] = {ROW(poll), .references = {REF(poll, name, STRING), REF(poll, site, SITE)}},
     [TABLE_WINDOW] = {ROW(window)},
     [TABLE_OPEN_CALL] = CALL_SCHEMA,
     [TABLE_OPEN_RANGE] = RANGE_SCHEMA,

@@ -336,6 +336,14 @@ enum call_flag {
     CALL_CAPTURED = 1 << 1, /* added a node to a graph, and so ran nothing */
 };
 
+/* How a stream relates to the legacy default stream. */
+enum stream_kind {
+    STREAM_UNKNOWN,
+    STREAM_BLOCKING, /* it and the legacy stream wait for each other */
+    STREAM_NON_BLOCKING,
+    STREAM_LEGACY,
+};
+
 struct call_row {
     int64_t start;
     int64_t duration;
@@ -349,6 +357,9 @@ struct call_row {
     string_id kernel; /* possibly mangled */
     shape_id shape;
     int64_t bytes;
+    int64_t event;         /* the one that it records or waits for: a handle, or any other id */
+    int64_t stream_number; /* imported: its stream as GPU rows number it, plus one */
+    int64_t stream_kind;   /* of the stream that it creates or, if imported, uses */
 };
 
 enum gpu_kind {
@@ -441,6 +452,10 @@ struct poll_row {
     int64_t thread;
     string_id name;
     int64_t count;
+    /* With a count of 0 it is a wait: one query, repeated from `start` until it succeeded. */
+    site_id site;
+    int64_t stream;
+    int64_t event;
 };
 
 /* A stretch during which calls were recorded. A trace with none was recorded throughout. A window

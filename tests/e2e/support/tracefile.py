@@ -35,7 +35,7 @@ EXIT, ABRUPT, CONTINUED = 1, 2, 3
 
 # "$name" is a string, and "name>table" an id in another table.
 CALL = "start duration thread $name site>site result correlation flags stream $kernel shape>shape "
-CALL += "bytes"
+CALL += "bytes event stream_number stream_kind"
 RANGE = "start duration thread style $name $domain outer>scope flags end_thread inputs>inputs "
 RANGE += "sequence $pattern " + " ".join(f"counter{i}" for i in range(8))
 RANGE += " collective>collective collective_number"
@@ -80,7 +80,7 @@ TABLES = {
     ),
     "range": (34, RANGE),
     "memory": (35, MEMORY),
-    "poll": (36, "start duration thread $name count"),
+    "poll": (36, "start duration thread $name count site>site stream event"),
     "window": (37, "start duration"),
     "open_call": (38, CALL),
     "open_range": (39, RANGE),

@@ -106,6 +106,8 @@ static bool take(struct walk *walk, const struct item *item)
     walk->met_thread = false;
     if (item->table == TABLE_MEMORY && !take_memory(walk, item))
         return false;
+    if (item->table == TABLE_POLL && poll_is_wait(item->poll))
+        return false;
     if (item->table == TABLE_GPU)
         take_gpu_work(walk);
     else
