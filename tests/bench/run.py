@@ -18,6 +18,7 @@ GROUPS = {
     "resources": "Resources",
     "scaling": "Scaling",
     "soak": "Left on",
+    "whatif": "What-if",
 }
 SIZES = {"events": (10**8, 10**7), "runs": (5, 1), "rounds": (60, 10)}  # in full, and --quick
 

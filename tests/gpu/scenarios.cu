@@ -407,6 +407,27 @@ static void run_soak(long long wanted, double limit_seconds, size_t pool)
            launched, free_when_warm - free_gpu_bytes(), seconds_since(start) * 1e9);
 }
 
+/* Each step has a kernel of `long_ms` beside a shorter one, and a third that waits for both. */
+static void run_branches(unsigned long long long_ms)
+{
+    cudaStream_t trunk = new_stream(), branch = new_stream();
+    cudaEvent_t joined;
+    CHECK(cudaEventCreate(&joined));
+    for (int step = 0; step < 12; step++) {
+        nvtxRangePushA("step");
+        nvtxRangePushA("long");
+        launch_spins(trunk, 1, long_ms * MILLISECOND);
+        nvtxRangePop();
+        launch_spins(branch, 1, 100 * MILLISECOND);
+        CHECK(cudaEventRecord(joined, branch));
+        CHECK(cudaStreamWaitEvent(trunk, joined));
+        launch_spins(trunk, 1, 50 * MILLISECOND);
+        CHECK(cudaStreamSynchronize(trunk));
+        nvtxRangePop();
+    }
+    puts("{}");
+}
+
 int main(int argc, char **argv)
 {
     const std::map<std::string, std::function<void()>> scenarios = {
@@ -423,6 +444,8 @@ int main(int argc, char **argv)
         {"exit", [] { run_unfinished(false); }},
         {"kill", [] { run_unfinished(true); }},
         {"cost", run_cost},
+        {"branches", [] { run_branches(200); }},
+        {"faster-branches", [] { run_branches(50); }},
     };
     std::string name = argc > 1 ? argv[1] : "";
     if (scenarios.count(name)) {

@@ -123,3 +123,13 @@ const GPtrArray *input_judged_periods(struct input *input)
         input->steady_periods = steps_steady_periods(input->steps);
     return input->steady_periods;
 }
+
+const struct steps *input_path_steps(struct input *input)
+{
+    const struct selection *selection = given_selection();
+
+    if (given_whole_run() || selection->kernels || selection->streams || selection->devices ||
+        selection->ranges)
+        return NULL;
+    return input_measured_steps(input);
+}

@@ -34,5 +34,9 @@ const struct process_samples *input_samples(struct input *input, size_t process)
 /* The time before the first step after warm-up; 0 if there is none. */
 int64_t input_startup_ns(struct input *input);
 
+/* The steps whose critical path advice goes by; NULL if the filters or --whole-run rule that out.
+ */
+const struct steps *input_path_steps(struct input *input);
+
 /* What verdicts are about: steps_steady_periods(), or NULL for all that the filters select. */
 const GPtrArray *input_judged_periods(struct input *input);

@@ -63,13 +63,6 @@ void path_write_coverage(struct document *document, struct run *run,
             human_count(coverage->inferred_edges).text);
 }
 
-const char *path_why_missing(const struct run *run)
-{
-    if (run->has_gpu_rows)
-        return "no step or call is selected, or each step has too many events";
-    return run->no_gpu_times ? "the trace has no GPU times" : "the trace has no GPU work";
-}
-
 char *path_parts_text(const struct path_totals *totals)
 {
     static const char *const plurals[PATH_PARTS] = {"kernels", "copies",  "collectives",

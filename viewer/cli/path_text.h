@@ -10,9 +10,6 @@ extern const struct column path_columns[];
 void path_write_coverage(struct document *document, struct run *run,
                          const struct graph_coverage *coverage);
 
-/* Why there is no path, where the coverage has no steps. */
-const char *path_why_missing(const struct run *run);
-
 /* "kernels 71.2%, host 28.0% and latency 0.8%", for g_free(). */
 char *path_parts_text(const struct path_totals *totals);
 

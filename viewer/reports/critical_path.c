@@ -28,8 +28,7 @@ static bool add_graph(const struct graph *graph, void *data)
     path_walk_recorded(graph, path_totals_add, &path->totals);
     for (size_t i = 0; i < graph->steps->len; i++)
         for (node_id id = graph_step_at(graph, i)->begin; id < graph_step_at(graph, i)->end; id++)
-            if (node_is_gpu_work(&graph->nodes[id]) &&
-                graph->nodes[id].process == graph->lead->index)
+            if (graph_is_lead_work(graph, id))
                 add_saturating(&path->gpu_ns, timing_duration(&graph->recorded[id]));
     return true;
 }

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from . import callback_log, frameworks, libraries, overhead, verdicts
 from .machine import Machine, Unavailable, Workload
-from .verdicts import Finding, Findings, Trace
+from .verdicts import Finding, Findings, Json, Trace
 
 # The buffers in the pool, and the kernels to launch. With 8 buffers the times went wrong after
 # about 900,000: https://github.com/parca-dev/parcagpu/issues/23
@@ -40,6 +40,30 @@ def static(machine: Machine) -> Findings:
     """Static cudart under bare LD_PRELOAD: our constructor's setenv, callbacks, unwinding"""
     workload = machine.program("scenarios-static", "launches")
     yield from verdicts.exact(machine.trace("static", workload, bare=True))
+
+
+def whatif(machine: Machine) -> Findings:
+    """Predict a step with one of two streams four times as fast, then make it so"""
+
+    def replay(scenario: str, factor: int) -> Json:
+        directory = machine.output / "whatif" / scenario
+        machine.trace(f"whatif/{scenario}", machine.program("scenarios", scenario))
+        change = ["whatif", f"--speed-up=long={factor}", "--format=json"]
+        answer: Json = json.loads(
+            machine.cutrace(directory / "whatif.json", *change, directory / "run")
+        )
+        return answer
+
+    before, after = replay("branches", 4), replay("faster-branches", 1)
+    yield verdicts.equal("the edges", before["edges"], "recorded")
+    yield Finding(
+        not before["declined"], f"the replay is off by {before['replay_error_percent']:.1f}%"
+    )
+    predicted, actual = before["predicted_ns"] or 0, after["recorded_ns"]
+    yield Finding(
+        abs(predicted - actual) <= 0.05 * actual,
+        f"predicted {predicted / 1e6:.1f} ms a step, and the rerun took {actual / 1e6:.1f}",
+    )
 
 
 def shared(machine: Machine) -> Findings:
@@ -163,6 +187,7 @@ ROWS: list[tuple[Check, str | None]] = [
     (overhead.cost, "FAIL_CUPTI=cuptiActivityEnable"),
     (exit_in_flight, "ZERO_TIME_EVERY=2"),
     (shared, "ZERO_TIME_EVERY=10"),
+    (whatif, "DROP_EVERY=3"),
     (cublas, None),
     (graph_copies, "COPY_KERNELS=1"),
     (reset, "FAIL_CUPTI=cuptiActivityFlushAll"),

@@ -45,7 +45,7 @@ static double setting(const char *name, double otherwise)
 
 static void launch(const char *kernel, double milliseconds, cudaStream_t stream)
 {
-    uint64_t nanoseconds = (uint64_t)(milliseconds * 1e6);
+    uint64_t nanoseconds = (uint64_t)(milliseconds * setting("scale", 1) * 1e6);
 
     if (nanoseconds)
         CHECK(cudaLaunchKernel(kernel, (dim3){1, 1, 1}, (dim3){32, 1, 1}, (void *[]){&nanoseconds},

@@ -1,21 +1,8 @@
 /* Joins the ranks at their collectives. The kernels of one have one kind and group, overlap, and
  * end together; unlike in `report ranks`, they need not span every rank. */
-#include <stdlib.h>
-
+#include "analysis/collectives/clock_tolerance.h"
 #include "analysis/path/builder.h"
 #include "base/order.h"
-
-/* How far apart the ends of one collective may lie, the hosts' clocks included. */
-#define MATCH_TOLERANCE_NS 1000000
-
-static int64_t collective_slack_ns(const struct run *run)
-{
-    for (guint i = 0; i < run->processes->len; i++)
-        if (!run_process(run, i)->row.host ||
-            run_process(run, i)->row.host != run_process(run, 0)->row.host)
-            return MATCH_TOLERANCE_NS;
-    return 50000;
-}
 
 static int by_series_and_end(const void *left, const void *right, void *recorded)
 {

@@ -57,6 +57,7 @@ struct node {
         uint32_t outer;        /* the scope around a range */
     };
     uint32_t process;
+    uint32_t lane; /* its thread, or its stream as GPU rows number it */
     uint32_t step; /* how many its process had begun */
 };
 
@@ -101,6 +102,9 @@ struct graph_coverage {
 struct graph_coverage graphs_read(struct run *run, const struct steps *steps,
                                   bool (*visit)(const struct graph *graph, void *data), void *data);
 
+/* Why there is no path, where the coverage has no steps. */
+const char *path_why_missing(const struct run *run);
+
 static inline const struct graph_step *graph_step_at(const struct graph *graph, size_t index)
 {
     return &g_array_index(graph->steps, struct graph_step, index);
@@ -109,6 +113,11 @@ static inline const struct graph_step *graph_step_at(const struct graph *graph, 
 static inline bool node_is_gpu_work(const struct node *node)
 {
     return node->kind == NODE_KERNEL || node->kind == NODE_COPY || node->kind == NODE_COLLECTIVE;
+}
+
+static inline bool graph_is_lead_work(const struct graph *graph, node_id id)
+{
+    return node_is_gpu_work(&graph->nodes[id]) && graph->nodes[id].process == graph->lead->index;
 }
 
 static inline int64_t timing_duration(const struct timing *timing)

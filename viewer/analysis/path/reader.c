@@ -256,3 +256,10 @@ struct graph_coverage graphs_read(struct run *run, const struct steps *steps,
     builder_clear(&reader.builder);
     return reader.coverage;
 }
+
+const char *path_why_missing(const struct run *run)
+{
+    if (run->has_gpu_rows)
+        return "no step or call is selected, or each step has too many events";
+    return run->no_gpu_times ? "the trace has no GPU times" : "the trace has no GPU work";
+}

@@ -113,6 +113,7 @@ static node_id node_if_held(struct process_builder *own, struct point point)
 static void append(struct process_builder *own, struct host_thread *thread, struct node node,
                    int64_t start, int64_t end)
 {
+    node.lane = thread->id;
     node.edges[SLOT_ORDER] = EDGE_HOST;
     node.after[SLOT_ORDER] = node_if_held(own, thread->tail);
     if (follows(own, thread, own->active, start)) {
@@ -200,7 +201,8 @@ static void split_call(struct process_builder *own, struct host_thread *thread, 
 {
     struct graph *graph = &own->builder->graph;
     const struct call_row *call = &thread->call;
-    struct node node = {run_text(graph->run, call->name), .kind = NODE_RETURN, .site = call->site};
+    struct node node = {run_text(graph->run, call->name), .kind = NODE_RETURN, .site = call->site,
+                        .lane = thread->id};
     int64_t end = call->start + call->duration;
 
     node.after[SLOT_WAIT] = builder_node(own, awaited);

@@ -2,7 +2,11 @@
 
 #include "base/order.h"
 
-static const struct tally_type tally_of_time = {.size = sizeof(int64_t)};
+struct piece_sums {
+    int64_t count, total_ns;
+};
+
+static const struct tally_type tally_of_pieces = {.size = sizeof(struct piece_sums)};
 
 static const char *const delay_names[EDGE_KINDS] = {
     [EDGE_INSTANT] = "(between operations)",    [EDGE_LAUNCH] = "(from launch to start)",
@@ -15,7 +19,7 @@ static const char *const delay_names[EDGE_KINDS] = {
 void path_totals_init(struct path_totals *totals, const struct run *run)
 {
     *totals = (struct path_totals){.by_process = g_new0(int64_t, run->processes->len),
-                                   .by_node = tally_new(&tally_of_time, TALLY_CAP, 1)};
+                                   .by_node = tally_new(&tally_of_pieces, TALLY_CAP, 1)};
 }
 
 void path_totals_clear(struct path_totals *totals)
@@ -43,12 +47,14 @@ void path_totals_add(const struct path_piece *piece, void *data)
 {
     struct path_totals *totals = data;
     struct tally_key key = key_of(piece);
+    struct piece_sums *sums = tally_at(totals->by_node, 0, &key);
     int64_t length = piece->time.last - piece->time.first;
 
     add_saturating(&totals->total_ns, length);
     add_saturating(&totals->by_part[piece->part], length);
     add_saturating(&totals->by_process[piece->node->process], length);
-    add_saturating(tally_at(totals->by_node, 0, &key), length);
+    add_saturating(&sums->total_ns, length);
+    sums->count++;
 }
 
 static struct path_entry entry_of(const struct run *run, const struct tally_key *key)
@@ -84,8 +90,10 @@ GArray *path_entries(struct path_totals *totals, const struct run *run)
 
     for (size_t i = 0, count = tally_finish(totals->by_node); i < count; i++) {
         struct path_entry entry = entry_of(run, tally_key(totals->by_node, i));
+        const struct piece_sums *sums = tally_value(totals->by_node, i);
 
-        entry.total_ns = *(int64_t *)tally_value(totals->by_node, i);
+        entry.count = sums->count;
+        entry.total_ns = sums->total_ns;
         g_array_append_val(entries, entry);
     }
     return entries;

@@ -9,7 +9,7 @@ struct path_totals {
     int64_t total_ns;
     int64_t by_part[PATH_PARTS];
     int64_t *by_process;
-    struct tally *by_node; /* int64_t, under a key that path_entry_of() reads */
+    struct tally *by_node;
 };
 
 void path_totals_init(struct path_totals *totals, const struct run *run);
@@ -27,7 +27,7 @@ struct path_entry {
     bool ends_at_range; /* such code leads to a range's edge or a step's, and later to the site */
     const char *range;  /* that it was then in, or NULL */
     struct launch_place place;
-    int64_t total_ns;
+    int64_t count, total_ns;
 };
 
 /* Finishes the totals, and returns their struct path_entry. */

@@ -124,7 +124,7 @@ static struct point add_collective(struct process_builder *own, struct node node
 {
     struct builder *builder = own->builder;
     struct node transfer = {node.name, .kind = NODE_COLLECTIVE, .site = node.site,
-                            .capture_site = node.capture_site};
+                            .capture_site = node.capture_site, .lane = node.lane};
 
     node.kind = NODE_ARRIVAL;
     transfer.after[SLOT_ORDER] =
@@ -147,7 +147,7 @@ struct point work_add_node(struct process_builder *own, struct host_thread *thre
     struct point launch = thread ? thread->launch : (struct point){0};
     struct node node = {names_gpu_work(builder->graph.run->names, work),
                         .kind = is_kernel ? NODE_KERNEL : NODE_COPY, .site = work->site,
-                        .capture_site = work->capture_site};
+                        .capture_site = work->capture_site, .lane = work->stream};
 
     set_edge(own, &node, SLOT_LAUNCH, launch,
              in_graph    ? EDGE_GRAPH_LAUNCH

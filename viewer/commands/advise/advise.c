@@ -1,3 +1,4 @@
+#include "analysis/path/shares.h"
 #include "base/nsys_numbers.h"
 #include "base/stats.h"
 #include "commands/advise/advise_private.h"
@@ -21,6 +22,7 @@ struct adviser {
     const struct host_samples *samples;
     struct starvation_divider *divider;
     size_t rule_of_cause[HOST_CAUSES]; /* plus one */
+    const struct path_shares *path;    /* may be NULL */
     struct verdict_facts facts;
     struct rule_costs costs_by_rule[MAX_RULES];
     struct subscribers of_class[KERNEL_CLASSES], of_gaps_in_calls, of_plain_gaps;
@@ -31,10 +33,18 @@ static void work_ran(const struct work *work, int64_t alone_ns, void *data)
 {
     struct adviser *adviser = data;
     const struct subscribers *subscribers = &adviser->of_class[work->class];
+    double off_path =
+        adviser->path && subscribers->count && !kernel_communicates(work->class)
+            ? 1 - path_share_of(adviser->path, work->site, work_name(adviser->run, work))
+            : 0;
 
     for (size_t i = 0; i < subscribers->count; i++) {
         size_t rule = subscribers->rules[i];
-        alone_ns -= advice_rules[rule]->ran(&adviser->costs_by_rule[rule], work, alone_ns);
+        struct rule_costs *costs = &adviser->costs_by_rule[rule];
+
+        costs->off_path = off_path;
+        alone_ns -= advice_rules[rule]->ran(costs, work, alone_ns);
+        costs->off_path = 0;
     }
 
     struct device_state *device = &adviser->devices[work->device];
@@ -199,7 +209,7 @@ static void open_costs(struct adviser *adviser)
                                                         adviser->call_times,
                                                         adviser->samples,
                                                         tally_new(&entries, TALLY_CAP, 1),
-                                                        adviser->request->memory};
+                                                        .memory = adviser->request->memory};
         if (rule->examine)
             rule->examine(&adviser->costs_by_rule[i]);
         if (rule->cause) {
@@ -220,12 +230,14 @@ struct advice *advise(struct run *run, const struct advice_request *request)
 {
     g_autofree struct device_state *devices = g_new0(struct device_state, run->devices->len);
     g_autoptr(HostSamples) samples = host_samples_read(run);
+    g_autoptr(PathShares) path = request->steps ? path_shares_find(run, request->steps) : NULL;
     struct adviser adviser = {run,
                               request,
                               .devices = devices,
                               .call_times = call_times_new(run),
                               .samples = samples,
                               .divider = starvation_divider_new(samples),
+                              .path = path,
                               .facts.is_steady = request->periods};
     struct sweep_observer observer = {
         .data = &adviser,

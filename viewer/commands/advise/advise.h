@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/attribution/attribution.h"
+#include "analysis/steps/steps.h"
 #include "analysis/sweep/breakdown.h"
 #include "run/events.h"
 
@@ -79,8 +80,9 @@ struct advice_request {
     void (*visit)(const struct batch *batch, void *data);
     void *data;
 
-    const GPtrArray *periods; /* to judge, as a sweep takes them; failed calls count anywhere */
-    const GPtrArray *memory;  /* struct memory_usage, in which to look for leaks; or NULL */
+    const GPtrArray *periods;  /* to judge, as a sweep takes them; failed calls count anywhere */
+    const GPtrArray *memory;   /* struct memory_usage, in which to look for leaks; or NULL */
+    const struct steps *steps; /* measured, or NULL: work off their critical path has no stake */
 };
 
 struct advice *advise(struct run *run, const struct advice_request *request);

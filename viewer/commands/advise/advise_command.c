@@ -20,7 +20,8 @@ static bool write_advise(struct job *job, GError **error G_GNUC_UNUSED)
 {
     struct advice_request request = {.attribution = input_attribution(job->input),
                                      .periods = input_judged_periods(job->input),
-                                     .memory = input_memory(job->input)};
+                                     .memory = input_memory(job->input),
+                                     .steps = input_path_steps(job->input)};
     g_autoptr(Advice) advice = advise(job->run, &request);
 
     advice_write_verdict(&job->document, advice);

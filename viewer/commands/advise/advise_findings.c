@@ -15,6 +15,7 @@ static void add_entry(struct entry *sum, const struct entry *entry)
     add_cost(&sum->cost, &entry->cost);
     add_cost(&sum->aside, &entry->aside);
     add_saturating(&sum->size, entry->size);
+    sum->hidden_count += entry->hidden_count;
     sum->occasions += entry->occasions;
     sum->sample_count += entry->sample_count;
     sum->longest_ns = MAX(sum->longest_ns, entry->longest_ns);
@@ -81,7 +82,7 @@ static struct culprit culprit_of(const struct judging *judging, const struct rul
 
 /* Entries that differ only in their device, or in frames that are not the user's, become one. */
 static GArray *list_culprits(const struct judging *judging, const struct rule *rule,
-                             const GPtrArray *entries)
+                             const GPtrArray *entries, bool needs_stake)
 {
     static const struct tally_type type = {.size = sizeof(struct culprit)};
     g_autoptr(Tally) tally = tally_new(&type, entries->len + 1, 1);
@@ -99,7 +100,7 @@ static GArray *list_culprits(const struct judging *judging, const struct rule *r
         *sum = one;
     }
     for (size_t i = 0, count = tally_finish(tally); i < count; i++)
-        if (rule->timeless || ((struct culprit *)tally_value(tally, i))->cost.at_stake_ns)
+        if (!needs_stake || ((struct culprit *)tally_value(tally, i))->cost.at_stake_ns)
             g_array_append_vals(culprits, tally_value(tally, i), 1);
     g_array_sort(culprits, compare_culprits);
     return g_array_set_size(culprits, MIN(culprits->len, ADVICE_MAX_CULPRITS));
@@ -190,12 +191,16 @@ static void add_finding(const struct judging *judging, const struct rule *rule,
     struct rule_totals totals = totals_of(judging, entries);
     const struct cost *cost = &totals.sum.cost;
 
-    if (!cost->count || (!cost->at_stake_ns && !rule->timeless))
+    if (!cost->count || (!cost->at_stake_ns && !rule->timeless && !totals.sum.hidden_count))
         return;
 
-    struct finding finding = {rule->name,     rule->title,
-                              *cost,          percent_of_span(judging, cost->at_stake_ns),
-                              rule->timeless, .culprits = list_culprits(judging, rule, entries)};
+    struct finding finding = {
+        rule->name,
+        rule->title,
+        *cost,
+        percent_of_span(judging, cost->at_stake_ns),
+        rule->timeless,
+        .culprits = list_culprits(judging, rule, entries, cost->at_stake_ns && !rule->timeless)};
     finding.steps_left = -1;
     finding.sample_count = totals.sum.sample_count;
     if (totals.sum.paused_ns)
@@ -208,6 +213,11 @@ static void add_finding(const struct judging *judging, const struct rule *rule,
         finding.range = range;
     }
     rule->explain(&totals, &finding);
+    if (totals.sum.hidden_count > cost->count / 2) {
+        g_autofree char *evidence = finding.evidence;
+        finding.evidence = g_strconcat(
+            evidence, " Most of it is off the critical path, and so not at stake.", NULL);
+    }
     g_array_append_val(judging->advice->findings, finding);
 }
 

@@ -98,6 +98,8 @@ struct flame *flame_of_run(struct run *run, struct attribution *attribution,
         flame_memory_stacks(run, attribution, add_stack, &growth);
     else if (options->weight == FLAME_IDLE)
         flame_idle_stacks(run, attribution, add_stack, &growth);
+    else if (options->weight == FLAME_CRITICAL)
+        flame_critical_stacks(run, options->steps, attribution, add_stack, &growth);
     else
         flame_stacks(run, attribution, options->weight, add_stack, &growth);
     flame_finish(growth.flame);

@@ -5,9 +5,10 @@
 
 struct flame_options {
     enum flame_weight weight;
-    bool inverted;   /* kernels at the root, and their callers above */
-    bool no_lines;   /* one frame for a function, not one for each of its lines */
-    bool all_frames; /* leave library frames as they are */
+    bool inverted;             /* kernels at the root, and their callers above */
+    bool no_lines;             /* one frame for a function, not one for each of its lines */
+    bool all_frames;           /* leave library frames as they are */
+    const struct steps *steps; /* for FLAME_CRITICAL, while the graph is made */
 };
 
 /* What a frame says. Many nodes share one. */

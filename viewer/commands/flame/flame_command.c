@@ -17,11 +17,12 @@ enum weight_choice {
     BY_COUNT,
     BY_MEMORY,
     BY_IDLE,
+    BY_CRITICAL,
     BY_DEFAULT
 };
 
 static const char *const formats[] = {"svg", "folded", "tree", NULL};
-static const char *const weights[] = {"gpu", "cpu", "count", "memory", "idle", NULL};
+static const char *const weights[] = {"gpu", "cpu", "count", "memory", "idle", "critical", NULL};
 
 static char *format_name, *weight_name;
 static gboolean inverted, no_lines, all_frames;
@@ -31,7 +32,7 @@ static const GOptionEntry entries[] = {
     {"weight", 0, 0, G_OPTION_ARG_STRING, &weight_name,
      "gpu: time on the GPU (the default); cpu: time in CUDA calls; count: how many kernels, copies "
      "and memsets; memory: bytes held at the GPU's peak; idle: what the host did while the GPU "
-     "starved",
+     "starved; critical: time that the steps waited for it",
      "WEIGHT"},
     {"format", 0, 0, G_OPTION_ARG_STRING, &format_name,
      "svg, folded or tree (default: by the file's name; tree on a terminal, folded into a pipe)",
@@ -70,6 +71,8 @@ static enum flame_weight settle_weight(struct run *run, enum weight_choice choic
         run_warn(run, "the run has no GPU times, so it is not known when the GPU starved");
     if (choice == BY_IDLE)
         return FLAME_IDLE;
+    if (choice == BY_CRITICAL)
+        return FLAME_CRITICAL;
     if (choice == BY_MEMORY)
         return FLAME_MEMORY;
     if (choice == BY_CPU)
@@ -114,8 +117,9 @@ static bool write_flame(struct job *job, GError **error)
     struct run *run = job->run;
     enum flame_format format =
         format_name ? (enum flame_format)chosen_format : infer_format(job->out);
-    struct flame_options options = {settle_weight(run, chosen_weight), inverted, no_lines,
-                                    all_frames};
+    struct flame_options options = {
+        settle_weight(run, chosen_weight), inverted, no_lines, all_frames,
+        chosen_weight == BY_CRITICAL ? input_measured_steps(job->input) : NULL};
     g_autoptr(Flame) flame = flame_of_run(run, input_attribution(job->input), &options);
 
     if (run->filtered && !flame_node_at(flame, 0)->total)

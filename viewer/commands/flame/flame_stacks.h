@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/attribution/attribution.h"
+#include "analysis/steps/steps.h"
 
 enum flame_weight {
     FLAME_GPU_TIME,   /* of kernels, copies and memsets */
@@ -10,11 +11,13 @@ enum flame_weight {
     FLAME_CALL_COUNT, /* CUDA calls, polls included */
     FLAME_MEMORY,     /* bytes held at each GPU's peak */
     FLAME_IDLE,       /* for which a GPU starved */
+    FLAME_CRITICAL,   /* on the critical path of the steady steps */
 };
 
 static inline bool flame_weight_is_time(enum flame_weight weight)
 {
-    return weight == FLAME_GPU_TIME || weight == FLAME_CPU_TIME || weight == FLAME_IDLE;
+    return weight == FLAME_GPU_TIME || weight == FLAME_CPU_TIME || weight == FLAME_CRITICAL ||
+           weight == FLAME_IDLE;
 }
 
 struct flame_stack {
@@ -38,3 +41,8 @@ void flame_memory_stacks(struct run *run, struct attribution *attribution,
  */
 void flame_idle_stacks(struct run *run, struct attribution *attribution,
                        void (*visit)(const struct flame_stack *stack, void *data), void *data);
+
+/* The same for FLAME_CRITICAL. `steps` must have been measured. */
+void flame_critical_stacks(struct run *run, const struct steps *steps,
+                           struct attribution *attribution,
+                           void (*visit)(const struct flame_stack *stack, void *data), void *data);

@@ -13,6 +13,7 @@ const char *flame_measure(const struct flame *flame)
         [FLAME_CPU_TIME] = "CPU time in CUDA calls",
         [FLAME_GPU_COUNT] = "Kernels, copies and memsets",
         [FLAME_CALL_COUNT] = "CUDA calls",
+        [FLAME_CRITICAL] = "Time on the critical path",
         [FLAME_MEMORY] = "GPU memory at the peak",
         [FLAME_IDLE] = "Host time while the GPU starved",
     };

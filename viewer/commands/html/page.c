@@ -30,8 +30,9 @@ static void write_advice(struct page *page, const struct advice *advice)
 static bool write_data(struct page *page, const struct page_options *options, GError **error)
 {
     struct json *json = page->document.json;
-    struct summary *summary = summarise_and_advise(
-        page->run, page->attribution, input_judged_periods(page->input), input_memory(page->input));
+    struct summary *summary =
+        summarise_and_advise(page->run, page->attribution, input_judged_periods(page->input),
+                             input_memory(page->input), input_path_steps(page->input));
 
     json_begin_object(json, NULL);
     write_facts(page, options);
@@ -45,6 +46,7 @@ static bool write_data(struct page *page, const struct page_options *options, GE
         page_write_memory(page);
         page_write_flames(page);
         page_write_timeline(page, summary, options->max_slices);
+        page_write_critical_path(page);
         page_texts_write(page->texts, json);
         warnings_of_run(json, page->run);
     }

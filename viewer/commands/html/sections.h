@@ -7,6 +7,9 @@
 /* "timeline" and "utilisation". */
 void page_write_timeline(struct page *page, const struct summary *summary, int64_t max_slices);
 
+/* "critical_path": [kind of track, process, stream or thread, start, duration] for each stretch. */
+void page_write_critical_path(struct page *page);
+
 /* "memory": the series. */
 void page_write_memory(struct page *page);
 

@@ -323,7 +323,8 @@ static void explain_missing_gpu_times(struct run *run, const struct summary *sum
 }
 
 struct summary *summarise_and_advise(struct run *run, struct attribution *attribution,
-                                     const GPtrArray *judged, const GPtrArray *memory)
+                                     const GPtrArray *judged, const GPtrArray *memory,
+                                     const struct steps *steps)
 {
     static const struct tally_type sums = {.size = sizeof(struct summary_sums)};
     struct summary *summary = g_new0(struct summary, 1);
@@ -339,8 +340,8 @@ struct summary *summarise_and_advise(struct run *run, struct attribution *attrib
     for (enum summary_list list = 0; list < SUMMARY_LISTS; list++)
         pass.tallies[list] = tally_new(&sums, TALLY_CAP, run->workers);
     g_mutex_init(&pass.lock);
-    summary->advice = advise(
-        run, &(struct advice_request){attribution, events, sum_batch, &pass, judged, memory});
+    summary->advice = advise(run, &(struct advice_request){attribution, events, sum_batch, &pass,
+                                                           judged, memory, steps});
     g_mutex_clear(&pass.lock);
 
     for (enum summary_list list = 0; list < SUMMARY_LISTS; list++) {

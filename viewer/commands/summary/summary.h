@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/attribution/attribution.h"
+#include "analysis/steps/steps.h"
 
 struct summary_sums {
     int64_t count;
@@ -61,8 +62,9 @@ struct summary {
 };
 
 /* Finds the sums, the advice and the line behind each kernel in one reading. The lines belong to
- * the attribution. Only the advice keeps to the `judged` periods. `memory` is as for advise(). */
+ * the attribution. Only the advice keeps to the `judged` periods. The rest is as for advise(). */
 struct summary *summarise_and_advise(struct run *run, struct attribution *attribution,
-                                     const GPtrArray *judged, const GPtrArray *memory);
+                                     const GPtrArray *judged, const GPtrArray *memory,
+                                     const struct steps *steps);
 
 void summary_free(struct summary *summary);

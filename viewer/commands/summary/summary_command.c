@@ -8,9 +8,9 @@
 
 static bool write_summary(struct job *job, GError **error G_GNUC_UNUSED)
 {
-    struct summary *summary =
-        summarise_and_advise(job->run, input_attribution(job->input),
-                             input_judged_periods(job->input), input_memory(job->input));
+    struct summary *summary = summarise_and_advise(
+        job->run, input_attribution(job->input), input_judged_periods(job->input),
+        input_memory(job->input), input_path_steps(job->input));
 
     memory_text_write_refusals(&job->document, job->input);
     advice_write_verdict(&job->document, summary->advice);

@@ -6,10 +6,6 @@
 #include "base/order.h"
 #include "base/stats.h"
 
-/* On one host only CUPTI's conversion of GPU times can make a rank seem to end before another
- * begins. */
-#define ONE_HOST_SLACK_NS 50000
-
 struct arrival {
     int64_t end, duration, bytes;
     size_t process;
@@ -40,16 +36,6 @@ static void series_free(void *data)
     for (size_t rank = 0; rank < series->rank_count; rank++)
         g_queue_clear_full(&series->by_rank[rank], g_free);
     g_free(series);
-}
-
-static bool is_on_one_host(const struct run *run)
-{
-    string_id host = run_process(run, 0)->row.host;
-
-    for (guint i = 1; i < run->processes->len; i++)
-        if (run_process(run, i)->row.host != host)
-            return false;
-    return host;
 }
 
 /* They end together, so durations tell who came when, whatever the clocks say. */
@@ -91,7 +77,7 @@ struct collective_matcher *collective_matcher_new(struct run *run, struct ranks 
         .run = run,
         .ranks = ranks,
         .kinds = collective_kinds_new(run),
-        .slack_ns = is_on_one_host(run) ? ONE_HOST_SLACK_NS : MATCH_TOLERANCE_NS,
+        .slack_ns = collective_slack_ns(run),
         .series = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, series_free),
         .offered = g_new0(int64_t, ranks->world_size),
         .communicators = communicators_find(run),

@@ -4,11 +4,9 @@
 #pragma once
 
 #include "analysis/collective_kind.h"
+#include "analysis/collectives/clock_tolerance.h"
 #include "reports/ranks/ranks.h"
 #include "run/events.h"
-
-/* How far apart the ends of one collective may lie, the hosts' clocks included. */
-#define MATCH_TOLERANCE_NS 1000000
 
 struct collective_matcher;
 

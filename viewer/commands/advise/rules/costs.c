@@ -10,6 +10,7 @@ struct entry *costs_entry(struct rule_costs *costs, site_id site, const char *na
     entry->name = name;
     entry->range = range;
     entry->device = device;
+    entry->off_path = costs->off_path;
     return entry;
 }
 
@@ -64,7 +65,10 @@ struct entry *costs_call(struct rule_costs *costs, const struct host_span *call,
 
 int64_t claim_busy_time(struct entry *entry, int64_t claimed_ns)
 {
-    add_saturating(&entry->cost.at_stake_ns, claimed_ns);
+    int64_t at_stake_ns = claimed_ns - (int64_t)((double)claimed_ns * entry->off_path);
+
+    entry->hidden_count += entry->off_path > 0.5;
+    add_saturating(&entry->cost.at_stake_ns, at_stake_ns);
     return claimed_ns;
 }
 

@@ -15,10 +15,11 @@
 /* What a rule has seen of one name, at one site, on one device. */
 struct entry {
     struct cost cost;
-    struct cost aside;   /* what the rule mentions, and does not claim */
-    int64_t fallback_ns; /* the part of the stake that the fallback would take */
-    int64_t size;        /* bytes, or whatever the rule sums */
-    int64_t occasions;   /* its events, counting as one those with no kernel between them */
+    struct cost aside;    /* what the rule mentions, and does not claim */
+    int64_t hidden_count; /* of its work that is mostly off the critical path */
+    int64_t fallback_ns;  /* the part of the stake that the fallback would take */
+    int64_t size;         /* bytes, or whatever the rule sums */
+    int64_t occasions;    /* its events, counting as one those with no kernel between them */
 
     product_id product; /* that of its longest kernel, if any has one */
     int64_t product_ns;
@@ -34,6 +35,7 @@ struct entry {
     site_id site;
     const char *name, *range;
     uint32_t device;
+    double off_path;     /* of the work that is being claimed */
     int64_t last_event;  /* its start plus one */
     int64_t last_kernel; /* how many had run on the device by then, plus one */
 };
@@ -60,6 +62,7 @@ struct rule_costs {
     const struct host_samples *samples;
     struct tally *entries;
     const GPtrArray *memory; /* as in the request */
+    double off_path;         /* during ran(): the share of such work that no step waits for */
 };
 
 /* Idle time for which the host is to blame: a starved piece, or a gap between paced launches. */

@@ -38,6 +38,7 @@ class TrackPaint {
             "ink",
             "accent",
             "brush",
+            "failed",
             "slice-ink",
             "slice-lightness",
             "host-lightness",
@@ -80,6 +81,8 @@ class TrackPaint {
         for (const row of this.tracks.shown)
             if (inView(row.top, ROW_HEIGHT)) this.paintRow(frame, row);
         context.globalAlpha = 1;
+        for (const { track, depth } of scene.showsPath ? this.tracks.shown : [])
+            if (track.path && !depth && inView(track.top, track.height)) this.paintPath(frame, track);
         if (scene.picked) this.paintPicked(frame);
         if (scene.brush) {
             context.fillStyle = this.theme.brush;
@@ -120,6 +123,18 @@ class TrackPaint {
                     best = i;
             } while (++i < row.length && row.start[i] < edge && row.duration[i] < perPixel);
             draw(best, Math.floor(left), 1, covered / perPixel);
+        }
+    }
+
+    // Underlines a track wherever the critical path runs along it.
+    paintPath({ context, width, scene: { view }, x }, { path, top, height }) {
+        const perPixel = view.span / width;
+        context.fillStyle = this.theme.failed;
+        for (let i = firstEndingFrom(path, view.from); i < path.length && path.start[i] <= view.to; ) {
+            const left = Math.max(x(path.start[i]), -1);
+            const wide = Math.max(Math.min(x(path.end[i]), width + 1) - left, 1);
+            context.fillRect(left, top + height - 3, wide, 3);
+            i = Math.max(i + 1, firstEndingFrom(path, path.start[i] + perPixel));
         }
     }
 

@@ -32,11 +32,26 @@ class Timeline {
         this.listenToRuler();
         this.listenToKeys();
         this.listenToSearch();
+        this.offerPath(report.critical_path);
         this.layOut();
         this.pick(null);
         if (report.judged === "steady")
             this.view.show(report.steps.steady_start_ns, report.steps.steady_end_ns);
         else this.view.showAll();
+    }
+
+    offerPath({ stretches, step_count: steps, is_inferred: isInferred }) {
+        const button = byId("show-path");
+        const subject = steps ? counted(steps, "steady step") : "the run";
+        this.tracks.markPath(stretches);
+        this.showsPath = true;
+        button.hidden = !stretches.length;
+        button.title = `Underline what ${subject} waited for${isInferred ? ", partly inferred" : ""}`;
+        button.onclick = () => {
+            this.showsPath = !this.showsPath;
+            button.setAttribute("aria-pressed", this.showsPath);
+            this.redraw();
+        };
     }
 
     // A range that reaches far outside --from and --to must not stretch the view.

@@ -83,6 +83,20 @@ class Tracks {
         this.layOut();
     }
 
+    // Gives each track a `path`: its stretches of the critical path, in the shape of a row.
+    markPath(stretches) {
+        const key = (...parts) => parts.join();
+        const tracks = new Map(this.all.map((t) => [key(t.kind, t.process, t.number), t]));
+        const inOrder = [...stretches].sort((a, b) => a[3] - b[3]);
+        for (const [kind, process, number, start, duration] of inOrder) {
+            const track = tracks.get(key(kind, process, number));
+            if (!track) continue;
+            track.path ??= { start: [], end: [], length: 0 };
+            track.path.start.push(start);
+            track.path.length = track.path.end.push(start + duration);
+        }
+    }
+
     // Gives `top` and `height` to what is not folded away, and lists those rows in `shown`.
     layOut() {
         let y = 0;
