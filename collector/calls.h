@@ -8,7 +8,7 @@ struct call_reader {
     struct tables *tables;
     struct lane_table *lanes;
     struct ranges *ranges;
-    const struct tick_clock *clock;
+    struct tick_clock *clock;
 };
 
 struct call_row calls_row(const struct call_reader *calls, struct lane_reader *lane,

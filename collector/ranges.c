@@ -124,7 +124,8 @@ site_id ranges_site(struct ranges *ranges, const struct lane_reader *lane,
         site.waiter = tables_intern(ranges->tables, TABLE_SITE, &waiter);
         site.waiter_thread = origin->waiter_thread;
     }
-    return tables_intern(ranges->tables, TABLE_SITE, &site);
+    return tables_intern_by_clue(ranges->tables, TABLE_SITE, &site,
+                                 site.stack + (site.forward << 20));
 }
 
 static scope_id scope_within(struct ranges *ranges, scope_id outer, const struct range_row *row)

@@ -18,6 +18,8 @@ struct tick_clock {
     bool ticks_are_tsc;
     struct mark first;
     uint64_t count;
+    struct mark span_end; /* of the stretch between marks that was last asked about */
+    uint64_t span_ticks;
     struct mark recent[MARKS];
 };
 
@@ -79,7 +81,7 @@ uint64_t tick_clock_mark(struct tick_clock *clock, int64_t *ns)
 
     *ns = mark.ns;
     if (mark.ticks < last->ticks) { /* the counter was reset, as by a suspend */
-        clock->count = 0;
+        clock->count = clock->span_ticks = 0;
         clock->first = clock->recent[clock->count++] = mark;
     } else if (mark.ticks > last->ticks) {
         mark.rate = rate_between(last, &mark);
@@ -93,7 +95,7 @@ static int64_t before_mark(const struct mark *mark, double rate, uint64_t ticks)
     return mark->ns - (int64_t)((double)(int64_t)(mark->ticks - ticks) * rate);
 }
 
-int64_t tick_clock_ns(const struct tick_clock *clock, uint64_t ticks)
+__attribute__((noinline)) static int64_t search_marks(struct tick_clock *clock, uint64_t ticks)
 {
     uint64_t low = clock->count > MARKS ? clock->count - MARKS : 0, high = clock->count - 1;
     const struct mark *oldest = mark_at(clock, low), *latest = mark_at(clock, high);
@@ -104,8 +106,16 @@ int64_t tick_clock_ns(const struct tick_clock *clock, uint64_t ticks)
         return clock->first.ns;
     if (ticks <= oldest->ticks)
         return before_mark(oldest, rate_between(&clock->first, oldest), ticks);
-    /* The first guess is nearly always right. */
     for (uint64_t middle = high - 1; high - low > 1; middle = low + (high - low) / 2)
         *(mark_at(clock, middle)->ticks < ticks ? &low : &high) = middle;
-    return before_mark(mark_at(clock, high), mark_at(clock, high)->rate, ticks);
+    clock->span_end = *mark_at(clock, high);
+    clock->span_ticks = clock->span_end.ticks - mark_at(clock, low)->ticks;
+    return before_mark(&clock->span_end, clock->span_end.rate, ticks);
+}
+
+int64_t tick_clock_ns(struct tick_clock *clock, uint64_t ticks)
+{
+    if (G_LIKELY(clock->span_end.ticks - ticks < clock->span_ticks))
+        return before_mark(&clock->span_end, clock->span_end.rate, ticks);
+    return search_marks(clock, ticks);
 }

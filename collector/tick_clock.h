@@ -18,4 +18,4 @@ void tick_clock_free(struct tick_clock *clock);
 uint64_t tick_clock_mark(struct tick_clock *clock, int64_t *ns);
 
 /* Ticks outside the first and the latest mark count as those. */
-int64_t tick_clock_ns(const struct tick_clock *clock, uint64_t ticks);
+int64_t tick_clock_ns(struct tick_clock *clock, uint64_t ticks);

@@ -129,7 +129,8 @@ static shape_id shape_of(struct gpu_work *work, const struct gpu_record *record)
         shape.fill_value = record->memory.fill_value;
         shape.migration_cause = record->memory.migration_cause;
     }
-    return tables_intern(work->tables, TABLE_SHAPE, &shape);
+    return tables_intern_by_clue(work->tables, TABLE_SHAPE, &shape,
+                                 ~(record->name + ((uint64_t)shape.grid[0] << 16)));
 }
 
 /* Zeros mean that CUPTI lost the times; reversed or far-off ones are no better. */

@@ -1,3 +1,4 @@
 add_contract(tracefile)
-target_compile_options(tracefile PRIVATE -O3) # the column loops vectorise
+# The column loops vectorise, and the catalog's functions are inlined into one another.
+target_compile_options(tracefile PRIVATE -O3 -fno-semantic-interposition)
 target_link_libraries(tracefile PUBLIC PkgConfig::GLIB sanitized PRIVATE PkgConfig::ZSTD PkgConfig::ZLIB)

@@ -37,7 +37,7 @@ static uint32_t hash_text(const char *bytes, size_t size)
     return ((hash ^ word ^ (hash >> 29)) * UINT64_C(0x9e3779b97f4a7c15)) >> 32;
 }
 
-/* The collector interns two rows for every event, so here no multiplication waits for another. */
+/* Rows are wide and come often, so here no multiplication waits for another. */
 static uint32_t hash_row(const uint64_t *words, size_t size)
 {
     uint64_t sum = 0, factor = UINT64_C(0x9e3779b97f4a7c15);
@@ -199,6 +199,15 @@ const void *catalog_row(const struct catalog *catalog, enum table table, int64_t
     return interned->entries + id * interned->entry_size;
 }
 
+bool catalog_row_equals(const struct catalog *catalog, enum table table, int64_t id,
+                        const void *row)
+{
+    const struct intern_table *interned = &catalog->tables[table];
+
+    return id < interned->size &&
+           memcmp(catalog_row(catalog, table, id), row, interned->entry_size) == 0;
+}
+
 const char *catalog_text(const struct catalog *catalog, string_id id)
 {
     return *(const char *const *)catalog_row(catalog, TABLE_STRING, id);
@@ -306,5 +315,6 @@ void catalog_copy_references(struct catalog_copier *copier, enum table table, vo
     int64_t *columns = row;
 
     for (const struct reference *ref = schema_of(table)->references; ref->table; ref++)
-        columns[ref->column] = catalog_copy(copier, ref->table, columns[ref->column]);
+        if (columns[ref->column])
+            columns[ref->column] = catalog_copy(copier, ref->table, columns[ref->column]);
 }

@@ -124,7 +124,7 @@ static void normalise(uint64_t *residuals, size_t count, struct coding *coding)
     for (size_t i = 0; i < count; i++)
         residuals[i] -= coding->base;
     for (size_t i = 0; i < count && scale != 1; i++)
-        if (residuals[i] != scale)
+        if (residuals[i] && residuals[i] != scale)
             scale = gcd(residuals[i], scale);
     if (scale > 1) {
         coding->scale = scale;

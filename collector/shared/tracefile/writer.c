@@ -160,15 +160,16 @@ static bool is_start_column(enum table table, size_t column)
 static void write_rows(struct writer *writer, struct block_header header, const int64_t *rows)
 {
     size_t width = schema_of(header.table)->columns;
-    int64_t used[SCHEMA_MAX_COLUMNS] = {0};
+    int64_t varies[SCHEMA_MAX_COLUMNS] = {0};
 
     for (size_t row = 0; row < header.rows; row++)
         for (size_t column = 0; column < width; column++)
-            used[column] |= rows[row * width + column];
+            varies[column] |= rows[row * width + column] ^ rows[column];
+    /* A constant column has no planes, so its first two rows give the same bytes as all do. */
     for (size_t column = 0; column < width; column++)
-        if (used[column])
-            column_encode(rows, header.rows, width, column, is_start_column(header.table, column),
-                          writer->raw, writer->plane_starts);
+        if (varies[column] || rows[column])
+            column_encode(rows, varies[column] ? header.rows : MIN(header.rows, 2), width, column,
+                          is_start_column(header.table, column), writer->raw, writer->plane_starts);
     write_block(writer, header);
 }
 
