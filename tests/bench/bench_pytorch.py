@@ -90,7 +90,11 @@ def measure_time(scratch, rounds):
     totals = recording.summary(run)["totals"]
     launches = totals["kernel_count"] * rounds / (rounds + WARM_UP_ROUNDS)
     show_times(times)
-    show("The collector's CPU time a launch", 1e6 * collector_seconds / launches, "µs")
+    show(
+        "The collector's CPU time a launch, idling included",
+        1e6 * collector_seconds / launches,
+        "µs",
+    )
     show("Events dropped", totals["dropped_count"], "events", at_most=0)
 
 

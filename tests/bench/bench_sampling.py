@@ -30,8 +30,8 @@ def watch(run, cause, duration, **options):
     return cpu / duration, size / duration
 
 
-def measure(scratch, quick):
-    duration = 10 if quick else 60
+def measure(scratch, size):
+    duration = 10 if size.quick else 60
     for cause, what in ("starvation", "running 55 frames deep"), ("stuck", "blocked"):
         share, growth = watch(scratch / cause, cause, duration)
         _, unsampled = watch(scratch / f"{cause}-off", cause, duration, sample_rate=0)

@@ -16,6 +16,7 @@ GROUPS = {
     "reading": "Reading",
     "hta": "Beside HTA",
     "resources": "Resources",
+    "sampling": "Host samples",
     "scaling": "Scaling",
     "soak": "Left on",
     "whatif": "What-if",
