@@ -13,7 +13,8 @@ static shape_id shape_of(const struct call_reader *calls, const struct call_reco
         }
         shape.dynamic_shared = record->launch.shared_bytes;
     }
-    return tables_intern(calls->tables, TABLE_SHAPE, &shape);
+    return tables_intern_by_clue(calls->tables, TABLE_SHAPE, &shape,
+                                 record->kernel + ((uint64_t)shape.grid[0] << 16));
 }
 
 static enum stream_kind created_stream_kind(const struct call_record *record)

@@ -43,7 +43,7 @@ uint8_t *repeats_classify_calls(const struct run *run)
 }
 
 /* The call that launched a piece of work, as far as the work's row tells. */
-static struct call_row launch_of(const struct repeats *repeats, const struct gpu_row *work)
+static inline struct call_row launch_of(const struct repeats *repeats, const struct gpu_row *work)
 {
     bool names_kernel = repeats->call_kinds[work->launch_call] == CALL_LAUNCHES;
 
@@ -54,8 +54,8 @@ static struct call_row launch_of(const struct repeats *repeats, const struct gpu
 }
 
 /* An imported call names neither its kernel nor its size, so its GPU row stands for it. */
-static bool is_occurrence(const struct repeats *repeats, enum table table,
-                          const struct call_row *call)
+static inline bool is_occurrence(const struct repeats *repeats, enum table table,
+                                 const struct call_row *call)
 {
     enum call_kind kind = repeats->call_kinds[call->name];
     bool has_row = repeats->from_gpu_rows && (kind == CALL_COPIES || kind == CALL_LAUNCHES);
@@ -64,7 +64,7 @@ static bool is_occurrence(const struct repeats *repeats, enum table table,
            !(call->flags & CALL_CAPTURED);
 }
 
-static struct tally_key key_of(const struct repeats *repeats, const struct call_row *call)
+static inline struct tally_key key_of(const struct repeats *repeats, const struct call_row *call)
 {
     int32_t update = repeats->roles->by_site[call->site].update;
 
@@ -76,7 +76,7 @@ static int64_t thread_of(const struct repeats *repeats, const struct call_row *c
     return catalog_site(repeats->run->catalog, call->site)->waiter_thread ?: call->thread;
 }
 
-static void merge_repeats(void *into, const void *from)
+static inline void merge_repeats(void *into, const void *from)
 {
     struct repeat *sum = into;
     const struct repeat *part = from;
@@ -98,6 +98,20 @@ static void merge_repeats(void *into, const void *from)
     sum->count += part->count;
 }
 
+/* Where calls are the occurrences, GPU rows add only their time. */
+static void add_gpu_times(const struct repeats *repeats, const struct batch *batch)
+{
+    for (const struct gpu_row *work = batch->gpu; work < batch->gpu + batch->count; work++) {
+        if (repeats->call_kinds[work->launch_call] == CALL_IGNORED)
+            continue;
+
+        struct call_row launch = launch_of(repeats, work);
+        struct tally_key key = key_of(repeats, &launch);
+        struct repeat *repeat = tally_at(repeats->tally, batch->worker, &key);
+        add_saturating(&repeat->gpu_ns, work->duration);
+    }
+}
+
 /* A block's rows lie by thread or stream, in order of time, so an update's calls are together. */
 static void count_batch(const struct batch *batch, void *data)
 {
@@ -105,6 +119,10 @@ static void count_batch(const struct batch *batch, void *data)
     int32_t previous_update = 0;
     bool has_previous = false;
 
+    if (batch->table == TABLE_GPU && !repeats->from_gpu_rows) {
+        add_gpu_times(repeats, batch);
+        return;
+    }
     for (size_t i = 0; i < batch->count; i++) {
         struct call_row launch;
         const struct call_row *call = &batch->call[i];
