@@ -137,6 +137,7 @@ CPYTHON_TESTS = ["threading", "gc", "asyncio", "signal", "multiprocessing_fork"]
 
 
 @pytest.mark.heavy
+@pytest.mark.timeout(1300)
 @pytest.mark.parametrize("name", CPYTHON_TESTS)
 def test_cpythons_own_tests_pass_while_sampled(tmp_path, name):
     source = (
@@ -145,6 +146,9 @@ def test_cpythons_own_tests_pass_while_sampled(tmp_path, name):
         "runpy.run_module('test', run_name='__main__')"
     )
     library = planted.command(name, 0)[2]
-    command = [python("3.11"), "-c", source, library, f"test_{name}"]
+    # Not every build of Python comes with every test.
+    interpreter = python("3.10" if name.startswith("multiprocessing") else "3.11")
+    command = [interpreter, "-c", source, library, f"test_{name}"]
+    command += ["--ignore", "test_import_from_another_thread"]  # fails if `site` imports threading
     record(tmp_path, *command, simulated=True, sample_rate=1000, timeout=1200)
     assert sum(row["count"] for row in rows(tmp_path, "sample")) > 100
