@@ -146,16 +146,21 @@ def test_throttling_names_the_cores_and_the_quota(tmp_path):
     assert "CPU limit" in finding["remedy"]
 
 
-def test_an_imported_traces_python_events_feed_the_same_rules(tmp_path):
+@pytest.mark.parametrize(
+    ("name", "style", "rule"),
+    [
+        ("torch/serialization.py(850): save", 6, "blocking-io"),
+        ("enumerate(DataLoader)#_MultiProcessingDataLoaderIter.__next__", 4, "data-loading"),
+    ],
+)
+def test_an_imported_traces_events_feed_the_same_rules(name, style, rule, tmp_path):
     loop = Loop(source=2)
     for _ in range(10):
         loop.kernel()
-        loop.trace.add_range(
-            "torch/serialization.py(850): save", loop.now + 15 * MS, 20 * MS, style=6
-        )
+        loop.trace.add_range(name, loop.now + 15 * MS, 20 * MS, style=style)
         loop.now += 35 * MS
     first = findings(loop.write(tmp_path))[0]
-    assert (first["rule"], first["at_stake_ns"]) == ("blocking-io", 200 * MS)
+    assert (first["rule"], first["at_stake_ns"]) == (rule, 200 * MS)
 
 
 def test_a_slow_step_says_why(tmp_path):
