@@ -10,6 +10,9 @@ import samples
 import schedules
 from harness import CUTRACE, cutrace_json
 
+# Steps of about half a second, so that a late wake-up counts for little.
+SIZE = "scale=6", "steps=7"
+
 # With products this slow, the GPU sets the pace in some parts of the step and the host in others.
 TORCH = "train.py", "--steps", "12"
 TORCH_CHANGES = [
@@ -33,8 +36,8 @@ def measure_reruns(scratch, quick):
     for number, (schedule, change, setting) in enumerate(schedules.CHANGES):
         before = scratch / schedule
         if not before.exists():
-            schedules.record(before, schedule)
-        after = schedules.record(scratch / f"rerun-{number}", schedule, setting)
+            schedules.record(before, schedule, *SIZE)
+        after = schedules.record(scratch / f"rerun-{number}", schedule, setting, *SIZE)
         errors.append(error_percent(f"{schedule}: `{change}`", before, change, after))
 
     os.environ.setdefault("CUTRACE_TEST_RECORDINGS", str(scratch))

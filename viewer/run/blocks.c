@@ -134,6 +134,7 @@ struct plan plan_query(struct run *run, const struct query *query)
 
         if ((set & (query->events | query->context)) &&
             (!query->process || query->process == block->process) &&
+            (!query->processes || query->processes[block->process->index]) &&
             block_overlaps(block, set & query->context ? plan.context_period : period))
             g_ptr_array_add(plan.blocks, block);
     }

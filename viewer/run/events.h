@@ -27,6 +27,7 @@ struct query {
 
     const struct process *process; /* NULL for all */
     bool gpu_by_launch;            /* a cursor orders GPU rows by launch, where that is known */
+    const bool *processes;         /* by index, those to read; NULL for all */
 };
 
 /* Adds a filter: only what the host did or launched in these periods, which lie within `extent`.

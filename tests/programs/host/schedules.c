@@ -1,7 +1,8 @@
 /* schedules SCHEDULE [NAME=NUMBER...]: steps whose dependencies are known, on the simulator.
  *
- * Times are milliseconds, and are set by kernels that spin and by sleeps. A setting of 0 leaves its
- * work out. `ranks` forks, and takes the path of the simulated NCCL from $NCCL. */
+ * Times are milliseconds, and are set by kernels that spin and by sleeps. `scale` multiplies
+ * them, and 0 leaves the work out. `ranks` forks, and takes the path of the simulated NCCL from
+ * $NCCL. */
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
@@ -55,7 +56,7 @@ static void launch(const char *kernel, double milliseconds, cudaStream_t stream)
 static void prepare(double milliseconds)
 {
     nvtxRangePushA("prepare");
-    usleep((useconds_t)(milliseconds * 1000));
+    usleep((useconds_t)(milliseconds * setting("scale", 1) * 1000));
     nvtxRangePop();
 }
 

@@ -200,14 +200,13 @@ static void read_events(struct reader *reader, struct run *run, const bool *is_f
 {
     const struct process *lead = reader->coverage.lead;
     struct query query = {.context = CALL_EVENTS | GPU_EVENTS | RANGE_EVENTS | POLL_EVENTS,
-                          .process = reader->coverage.rank_count == 1 ? lead : NULL,
+                          .processes = is_followed,
                           .gpu_by_launch = true};
     g_autoptr(Cursor) cursor = cursor_open(run, &query);
     int64_t last = 0;
 
     for (const struct item *item; !reader->is_over && (item = cursor_next(cursor));) {
-        if (is_followed[item->process->index])
-            add_item(reader, item);
+        add_item(reader, item);
         if (item->process == lead && item->table == TABLE_CALL)
             last = MAX(last, item->time + item->call->duration);
     }

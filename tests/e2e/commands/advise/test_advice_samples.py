@@ -37,6 +37,13 @@ def findings(name):
     return [found for found in advice(name)["findings"] if found["at_stake_percent"] >= 1]
 
 
+def off_the_path(name, rule):
+    """A finding about work that a slow host hides: it is counted, and has nothing at stake."""
+    (found,) = (found for found in advice(name)["findings"] if found["rule"] == rule)
+    assert found["at_stake_ns"] == 0 and "critical path" in found["evidence"]
+    return found
+
+
 def finding(name, rule):
     return next(found for found in findings(name) if found["rule"] == rule)
 
@@ -89,7 +96,7 @@ def test_communication_is_not_blamed_when_the_host_is_late_anyway():
     name = "resnet-ddp-a100-nccl"
     assert "exposed-communication" not in rules(name)
     assert "broadcast_buffers" in finding(name, "starvation")["remedy"]
-    assert finding(name, "layout-conversion")["count"] == 633
+    assert off_the_path(name, "layout-conversion")["count"] == 633
 
 
 def test_an_eager_language_model_is_told_to_use_graphs_and_shown_its_custom_all_reduces():
@@ -116,9 +123,9 @@ def test_long_waits_for_a_busy_gpu_cost_nothing_and_missing_records_are_suspecte
 
 def test_an_all_reduce_for_each_tensor_is_told_to_use_buckets():
     name = "ddp-v100-memory"
-    assert rules(name)[:3] == ["launch-bound", "small-collectives", "fp32-matmul"]
+    assert rules(name)[:3] == ["launch-bound", "small-collectives", "starvation"]
     assert "allocation-loop" not in rules(name)
     collectives = finding(name, "small-collectives")
     assert (collectives["count"], milliseconds(collectives["at_stake_ns"])) == (2020, 357.3)
     assert "buckets" in collectives["remedy"]
-    assert milliseconds(finding(name, "fp32-matmul")["total_ns"]) == 400.9
+    assert milliseconds(off_the_path(name, "fp32-matmul")["total_ns"]) == 400.9
