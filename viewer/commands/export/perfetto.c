@@ -23,12 +23,22 @@ struct perfetto_track_key {
     int64_t subject, device, number;
 };
 
+enum {
+    EXTENTS_KEPT = 509 /* a prime, so that shapes of any size spread */
+};
+
+struct extent_text {
+    const int64_t *extent;
+    char text[3 * sizeof "-9223372036854775808 x "];
+};
+
 struct perfetto {
     struct run *run;
     struct attribution *attribution;
     struct packets *packets;
     struct stacks *stacks;
     GString *text;
+    struct extent_text extents[EXTENTS_KEPT];
 
     /* Of the process in hand. */
     const struct process *process;
@@ -169,11 +179,17 @@ static void write_call(struct perfetto *perfetto, const struct item *item)
     end_slice(perfetto, track, item->event);
 }
 
+/* `extent` lies in the run's catalog, so its address stands for it. */
 static void add_extent(struct perfetto *perfetto, const char *key, const int64_t extent[3])
 {
-    g_string_printf(perfetto->text, "%" PRId64 " x %" PRId64 " x %" PRId64, extent[0], extent[1],
-                    extent[2]);
-    packets_text(perfetto->packets, key, perfetto->text->str);
+    struct extent_text *known =
+        &perfetto->extents[(uintptr_t)extent / sizeof *extent % EXTENTS_KEPT];
+
+    if (known->extent != extent)
+        g_snprintf(known->text, sizeof known->text, "%" PRId64 " x %" PRId64 " x %" PRId64,
+                   extent[0], extent[1], extent[2]);
+    known->extent = extent;
+    packets_text(perfetto->packets, key, known->text);
 }
 
 static void add_shape(struct perfetto *perfetto, const struct gpu_row *work)
