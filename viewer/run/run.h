@@ -15,7 +15,7 @@
 #define RUN_ERROR g_quark_from_static_string("cutrace-run")
 
 /* Which part of a run to look at, as the user wrote it. All zeros selects everything.
- * docs/summary.md says what each filter does to each kind of event. */
+ * docs/filters.md says what each filter does to each kind of event. */
 struct selection {
     char *from, *to;                             /* "1.5s" */
     char *processes, *ranks, *devices, *streams; /* "0,4-7" */

@@ -1,4 +1,4 @@
-/* The loops of a process that has no markers. docs/steps-and-ranks.md has the rules. */
+/* The loops of a process that has no markers. docs/steps.md has the rules. */
 #pragma once
 
 #include "analysis/steps/repeats.h"

@@ -1,5 +1,5 @@
 /* A program's iterations: where they are, how long each took, and which stand out.
- * docs/steps-and-ranks.md defines the terms. */
+ * docs/steps.md defines the terms. */
 #pragma once
 
 #include "base/stats.h"
