@@ -229,7 +229,7 @@ def test_the_path_of_pytorch_runs_through_autograd_and_adds_up():
 
 def steady_total_ns(run):
     rows = cutrace_json("report", "steps", run, "--limit", "0")["rows"]
-    return sum(row["step_ns"] for row in rows if row["kind"] not in ("warm-up", "partial"))
+    return sum(row["step_ns"] for row in rows if row["note"] not in ("warm-up", "partial"))
 
 
 @pytest.mark.parametrize("name", [name for name in SAMPLES if "no-kernels" not in name])
