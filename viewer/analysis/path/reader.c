@@ -5,7 +5,8 @@
 
 enum {
     ENOUGH_NODES = 300000, /* a graph ends with the step that passes this */
-    MAX_NODES = 700000,
+    MAX_NODES = 500000,
+    MOST_RANKS = 32,      /* each has blocks open in the cursor */
     NODES_PER_LAUNCH = 3, /* for estimates */
     FEWEST_STEPS = 4,     /* that a graph of several ranks should have room for */
 };
@@ -248,7 +249,8 @@ struct graph_coverage graphs_read(struct run *run, const struct steps *steps,
     if (!run->has_gpu_rows)
         return reader.coverage;
     reader.extent_ns = MAX(reader.extent.last - reader.extent.first, 1);
-    peers_choose(run, MAX(MAX_NODES / FEWEST_STEPS / step_nodes, 2), is_followed, &reader.coverage);
+    peers_choose(run, CLAMP(MAX_NODES / FEWEST_STEPS / step_nodes, 2, MOST_RANKS), is_followed,
+                 &reader.coverage);
     builder_init(&reader.builder, run, reader.coverage.lead);
     begin_graph(&reader, false);
     read_events(&reader, run, is_followed);
