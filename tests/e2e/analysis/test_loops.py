@@ -238,5 +238,6 @@ def test_real_traces_have_the_same_steps_without_their_markers(tmp_path, name):
     assert inferred["median_ns"] == pytest.approx(marked["median_ns"], rel=0.02)
 
 
-def test_one_real_forward_pass_has_no_steps():
-    assert steps_of(sample("llm-b200-eager"))["rows"] == []
+def test_the_layers_of_one_real_forward_pass_are_no_loop():
+    done = cutrace("report", "steps", sample("llm-b200-eager"), "--step", "loop:1", status=1)
+    assert "matches nothing" in done.stderr
