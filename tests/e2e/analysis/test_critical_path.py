@@ -247,3 +247,15 @@ def test_other_profilers_synchronisation_records_give_recorded_edges(tmp_path, n
     syncs = [c for c in tracefile.read(file)["call"] if c["name"] == "cudaStreamSynchronize"]
     assert syncs and {call["stream_number"] for call in syncs} == {7 + 1}
     assert path(tmp_path / "run")["recorded_edge_count"] >= len(syncs)
+
+
+def test_a_line_that_makes_no_call_is_covered_by_its_samples(tmp_path):
+    trace = Trace()
+    for start in range(0, STEPS * 10 * MS, 10 * MS):
+        loading = trace.site([("main", "app.py", 7)])
+        trace.add("sample", start=start, duration=6 * MS, thread=1, state=5, site=loading, count=1)
+        with trace.range("step", start, 10 * MS):
+            trace.launch("work", start + 6 * MS, start + 6 * MS + US, 4 * MS - 2 * US, US)
+            trace.call("cudaDeviceSynchronize", start + 6 * MS + US, 4 * MS - US)
+    run = trace.write(tmp_path)
+    assert predicted_ms(run, "--remove", "app.py:7") == pytest.approx(4, rel=0.01)

@@ -177,43 +177,79 @@ static struct match match_node(const struct matcher *matcher, const struct node 
     return (struct match){true, matches, matches};
 }
 
+/* The share of the host code before a node that the samples found on the change's line. */
+static float sampled_share(const struct matcher *matcher, struct tally *known,
+                           const struct graph *graph, const struct host_samples *samples,
+                           node_id id)
+{
+    const struct node *node = &graph->nodes[id];
+    const struct thread_samples *thread =
+        node->after[SLOT_ORDER] && node->edges[SLOT_ORDER] == EDGE_HOST
+            ? samples_of_thread(&samples->by_process[node->process], node->lane)
+            : NULL;
+    struct interval gap = {graph->recorded[node->after[SLOT_ORDER]].end, graph->recorded[id].start};
+    int64_t covered = 0;
+
+    if (!thread || gap.last <= gap.first)
+        return 0;
+    for (guint i = samples_from(thread, gap.first); i < thread->samples->len; i++) {
+        const struct sample *sample = sample_at(thread, i);
+        if (sample->start >= gap.last)
+            break;
+
+        struct match *match = tally_at(known, 0, TALLY_KEY(-1, sample->site));
+        if (!match->is_known)
+            *match = (struct match){
+                true,
+                .before = place_matches(matcher, &(struct launch_place){.site = sample->site})};
+        if (match->before && sample->state != SAMPLE_IN_CUDA)
+            covered += MIN(sample->end, gap.last) - MAX(sample->start, gap.first);
+    }
+    return (float)covered / (float)(gap.last - gap.first);
+}
+
 /* Host code is covered if what came before it and what came after it both are. A line's calls may
  * have its operators' ranges between them. */
 static void apply_change(struct change *change, const struct graph *graph,
-                         struct attribution *attribution, struct pace *paces)
+                         struct attribution *attribution, const struct host_samples *samples,
+                         struct pace *paces)
 {
     static const struct tally_type type = {.size = sizeof(struct match)};
-    g_autoptr(Tally) known = tally_new(&type, graph->count, 1);
+    g_autoptr(Tally) known = tally_new(&type, SIZE_MAX, 1);
     g_autofree bool *covers_next = g_new0(bool, graph->count);
     struct matcher matcher = {change, graph->run, attribution};
     float factor = (float)(1 / change->speed_up);
 
     for (node_id id = 1; id < graph->count; id++) {
         const struct node *node = &graph->nodes[id];
+        float share =
+            change->kind == CHANGE_LINE ? sampled_share(&matcher, known, graph, samples, id) : 0;
+        float sampled_factor = 1 - share + share * factor;
         struct match *match =
             tally_at(known, 0, TALLY_KEY(node->kind, node->name, node->site, node->outer));
         bool follows_covered = covers_next[node->after[SLOT_ORDER]];
 
+        change->has_matched |= share > 0;
         if (!match->is_known)
             *match = match_node(&matcher, node);
         if (change->kind == CHANGE_LINE && node_bounds_range(node)) {
             bool is_within = follows_covered && node->kind != NODE_MARK &&
                              place_matches(&matcher, &(struct launch_place){.site = node->site});
             covers_next[id] = is_within;
-            paces[id].before *= is_within ? factor : 1;
+            paces[id].before *= is_within ? factor : sampled_factor;
             continue;
         }
         covers_next[id] = match->after;
         change->has_matched |= match->before || match->after;
-        if (match->before && follows_covered)
-            paces[id].before *= factor;
+        paces[id].before *= match->before && follows_covered ? factor : sampled_factor;
         if (match->before && match->after)
             paces[id].duration *= factor;
     }
 }
 
 void changes_apply(struct change *changes, size_t count, const struct graph *graph,
-                   struct attribution *attribution, struct pace *paces)
+                   struct attribution *attribution, const struct host_samples *samples,
+                   struct pace *paces)
 {
     for (size_t id = 0; id < graph->count; id++)
         paces[id] = (struct pace){1, 1};
@@ -221,5 +257,5 @@ void changes_apply(struct change *changes, size_t count, const struct graph *gra
         if (change->kind == CHANGE_STRAGGLERS)
             change->has_matched |= stragglers_level(graph, paces);
         else
-            apply_change(change, graph, attribution, paces);
+            apply_change(change, graph, attribution, samples, paces);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/attribution/attribution.h"
+#include "analysis/host/samples.h"
 #include "analysis/path/replay.h"
 
 enum change_kind {
@@ -35,7 +36,8 @@ char *change_text(const struct change *change);
 
 /* Sets `paces`, by node, to the effect of them all, and notes which matched something. */
 void changes_apply(struct change *changes, size_t count, const struct graph *graph,
-                   struct attribution *attribution, struct pace *paces);
+                   struct attribution *attribution, const struct host_samples *samples,
+                   struct pace *paces);
 
 /* stragglers.c. False if the graph has only one rank. */
 bool stragglers_level(const struct graph *graph, struct pace *paces);

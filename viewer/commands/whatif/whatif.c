@@ -11,6 +11,7 @@ enum {
 struct trial {
     struct whatif *whatif;
     struct attribution *attribution;
+    const struct host_samples *samples;
     GArray *changes;
     char **hints;     /* by change: near names, if the first graph had no match */
     int64_t left_out; /* steps that only led a replay in */
@@ -32,7 +33,7 @@ enum path_part path_largest_part(const struct path_totals *totals)
 static int64_t replay_changed(struct trial *trial, const struct graph *graph,
                               struct change *changes, size_t count, struct path_totals *path)
 {
-    changes_apply(changes, count, graph, trial->attribution, trial->paces);
+    changes_apply(changes, count, graph, trial->attribution, trial->samples, trial->paces);
     graph_replay(graph, trial->paces, trial->timings);
     path_walk_replayed(graph, trial->timings, path_totals_add, path);
     return graph_replayed_ns(graph, trial->timings);
@@ -147,7 +148,8 @@ struct whatif *whatif_run(struct run *run, const struct steps *steps,
     g_array_set_clear_func(whatif->ranking, outcome_clear);
     path_totals_init(&whatif->path, run);
 
-    struct trial trial = {whatif, attribution, changes, .hints = (char **)hints->pdata};
+    g_autoptr(HostSamples) samples = host_samples_read(run);
+    struct trial trial = {whatif, attribution, samples, changes, .hints = (char **)hints->pdata};
     whatif->coverage = graphs_read(run, steps, try_graph, &trial);
     whatif->coverage.step_count -= (double)trial.left_out;
     return check_matches(&trial, run, error) ? g_steal_pointer(&whatif) : NULL;
