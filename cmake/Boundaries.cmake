@@ -16,6 +16,7 @@ set(VIEWER_FEATURES
     "commands/summary  commands/advise"
     "commands/diff     commands/flame"
     "commands/record   commands/export"
+    "commands/export   commands/advise"
 )
 
 function(allow_features)

@@ -17,6 +17,7 @@ set_target_properties(${binaries} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS ${binaries} DESTINATION ${private_dir})
 install(FILES LICENSE README.md DESTINATION share/doc/cutrace)
 install(DIRECTORY docs DESTINATION share/doc/cutrace)
+install(DIRECTORY fleet/ DESTINATION share/cutrace)
 
 # Installs what `cutrace ARGN` prints as share/PATH.
 function(install_printed path)

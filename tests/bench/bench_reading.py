@@ -7,7 +7,7 @@ from measuring import BENCH, cpu_seconds_of_children, median_of, output_of, seco
 from harness import CUTRACE
 
 RANKS = 4
-EXPORTS = {"chrome": 1.0, "sqlite": 1.0, "perfetto": 0.4}  # microseconds an event
+EXPORTS = {"chrome": 1.0, "sqlite": 1.0, "perfetto": 0.4, "parquet": 0.3}  # µs an event
 EXPORTED_SHARE = 0.05
 
 
@@ -43,7 +43,7 @@ def measure_ranks(scratch, events, runs):
 def measure_exports(scratch, events, runs):
     trace = make_trace(scratch / "exported.cutrace", events)
     for name, target in EXPORTS.items():
-        output = scratch / "export.sqlite" if name == "sqlite" else "/dev/null"
+        output = scratch / f"export.{name}" if name in ("sqlite", "parquet") else "/dev/null"
         elapsed, _ = elapsed_and_cpu(runs, CUTRACE, "export", trace, "--format", name, "-o", output)
         show(f"`export --format {name}`, an event", 1e6 * elapsed / events, "µs", at_most=target)
 

@@ -23,15 +23,25 @@ static bool keep_steady_state(struct input *input, GError **error)
     return true;
 }
 
+static bool apply_step_options(struct input *input, GError **error)
+{
+    if (given_step() && !(input->steps = steps_find(input->run, given_step(), error)))
+        return false;
+    return !given_steady() || keep_steady_state(input, error);
+}
+
 bool input_open(struct input *input, char *const *paths, struct tail *tail, GError **error)
 {
     input->run = tail ? tail_open_run(tail, paths, given_selection(), error)
                       : run_open(paths, given_selection(), error);
-    if (!input->run)
-        return false;
-    if (given_step() && !(input->steps = steps_find(input->run, given_step(), error)))
-        return false;
-    return !given_steady() || keep_steady_state(input, error);
+    return input->run && apply_step_options(input, error);
+}
+
+bool input_open_process(struct input *input, const struct run *whole, const struct process *process,
+                        GError **error)
+{
+    input->run = run_open_process(whole, process, given_selection(), error);
+    return input->run && (process->is_auxiliary || apply_step_options(input, error));
 }
 
 void input_close(struct input *input)

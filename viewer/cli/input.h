@@ -23,6 +23,10 @@ struct input {
 bool input_open(struct input *input, char *const *paths, struct tail *tail, GError **error);
 void input_close(struct input *input);
 
+/* The same for one process of an open run, by itself: see run_open_process(). */
+bool input_open_process(struct input *input, const struct run *whole, const struct process *process,
+                        GError **error);
+
 /* The input owns what these return. None of them fails. */
 struct attribution *input_attribution(struct input *input);    /* by --user-code */
 const struct steps *input_steps(struct input *input);          /* by --step; there may be none */

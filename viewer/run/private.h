@@ -45,6 +45,10 @@ GPtrArray *locate_files(struct run *run, char *const *paths, GError **error);
 /* processes.c: takes the files that the selection wants, as run->processes, and sets the origin. */
 bool processes_assemble(struct run *run, GPtrArray *files, const struct selection *selection,
                         GError **error);
+
+/* Gives an empty run one process of another. */
+bool processes_copy_one(struct run *run, const struct run *whole, const struct process *original,
+                        GError **error);
 void process_free(struct process *process);
 
 static inline const struct trace_block *file_block(const struct trace_file *file, size_t index)

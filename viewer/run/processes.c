@@ -350,3 +350,24 @@ bool processes_assemble(struct run *run, GPtrArray *files, const struct selectio
                                            : "rank");
     return run->processes->len;
 }
+
+bool processes_copy_one(struct run *run, const struct run *whole, const struct process *original,
+                        GError **error)
+{
+    struct catalog_copier *copier = catalog_copier_new(whole->catalog, run->catalog);
+    struct process *process = process_new();
+
+    process->row = original->row;
+    catalog_copy_references(copier, TABLE_PROCESS, &process->row);
+    catalog_copier_free(copier);
+    process->is_auxiliary = original->is_auxiliary;
+    g_ptr_array_add(run->processes, process);
+    for (guint i = 0; i < original->files->len; i++) {
+        struct trace_file *file = trace_file_copy(original->files->pdata[i], error);
+        if (!file)
+            return false;
+        g_ptr_array_add(process->files, file);
+    }
+    process->label = make_label(run, 0);
+    return align_clocks(run, error);
+}

@@ -12,7 +12,7 @@ static void device_clear(void *data)
     g_free(((struct device *)data)->label);
 }
 
-static struct run *run_new(void)
+static struct run *run_new(const struct selection *selection)
 {
     struct run *run = g_new0(struct run, 1);
 
@@ -25,6 +25,10 @@ static struct run *run_new(void)
     run->blocks = g_array_new(FALSE, FALSE, sizeof(struct run_block));
     run->symbols = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     run->warning_log = warning_log_new();
+    run->keep_counters = selection->keep_counters;
+    run->thins_work = selection->kernels || selection->streams;
+    run->collectives = selection->collectives;
+    run->tail = selection->tail;
     return run;
 }
 
@@ -54,25 +58,52 @@ static void narrow_to_period(struct run *run)
     run->end = CLAMP(run->end, period.first, period.last);
 }
 
-struct run *run_open(char *const *paths, const struct selection *selection, GError **error)
+static bool load(struct run *run, GError **error)
 {
-    g_autoptr(Run) run = run_new();
-
-    run->keep_counters = selection->keep_counters;
-    run->thins_work = selection->kernels || selection->streams;
-    run->collectives = selection->collectives;
-    run->tail = selection->tail;
-    run->filter = filter_new(selection, error);
-
-    g_autoptr(GPtrArray) files = run->filter ? locate_files(run, paths, error) : NULL;
-    if (!files || !processes_assemble(run, files, selection, error))
-        return NULL;
     load_processes(run);
     narrow_to_period(run);
     run->names = names_new(run->catalog, run->keep_counters);
     devices_assemble(run);
     blocks_index(run);
-    return filter_resolve(run, error) ? g_steal_pointer(&run) : NULL;
+    return filter_resolve(run, error);
+}
+
+struct run *run_open(char *const *paths, const struct selection *selection, GError **error)
+{
+    g_autoptr(Run) run = run_new(selection);
+
+    run->filter = filter_new(selection, error);
+
+    g_autoptr(GPtrArray) files = run->filter ? locate_files(run, paths, error) : NULL;
+    if (!files || !processes_assemble(run, files, selection, error))
+        return NULL;
+    return load(run, error) ? g_steal_pointer(&run) : NULL;
+}
+
+static void move_origin_back(struct run *run, int64_t origin)
+{
+    struct process *process = run->processes->pdata[0];
+    int64_t earlier = MAX(run->origin - origin, 0);
+
+    run->origin -= earlier;
+    process->shift += earlier;
+    process->start += earlier;
+    process->end += earlier;
+}
+
+struct run *run_open_process(const struct run *whole, const struct process *process,
+                             const struct selection *selection, GError **error)
+{
+    g_autoptr(Run) run = run_new(selection);
+
+    run->name = g_strdup(process->label);
+    run->tail = whole->tail;
+    run->filter = filter_new(selection, error);
+    if (!run->filter || !processes_copy_one(run, whole, process, error))
+        return NULL;
+    if (selection->from || selection->to)
+        move_origin_back(run, whole->origin);
+    return load(run, error) ? g_steal_pointer(&run) : NULL;
 }
 
 void run_close(struct run *run)

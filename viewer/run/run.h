@@ -101,6 +101,11 @@ void run_close(struct run *run);
 typedef struct run Run;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_close)
 
+/* One process of `whole` as a run of its own, in which nothing depends on the other processes but
+ * what --from and --to mean. */
+struct run *run_open_process(const struct run *whole, const struct process *process,
+                             const struct selection *selection, GError **error);
+
 /* The directory that run_open() takes when given none; NULL and an error if there is none. */
 char *run_find_newest(GError **error);
 

@@ -191,6 +191,28 @@ struct trace_file *trace_file_open(const char *path, GError **error)
     return NULL;
 }
 
+struct trace_file *trace_file_copy(const struct trace_file *file, GError **error)
+{
+    int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+
+    if (fd < 0) {
+        g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno), "cannot read %s: %s",
+                    file->path, g_strerror(errno));
+        return NULL;
+    }
+
+    struct trace_file *copy = g_memdup2(file, sizeof *file);
+    copy->fd = fd;
+    copy->path = g_strdup(file->path);
+    copy->blocks = g_array_ref(file->blocks);
+    copy->segments = g_array_copy(file->segments);
+    for (guint i = 0; i < copy->segments->len; i++) {
+        struct trace_segment *segment = &g_array_index(copy->segments, struct trace_segment, i);
+        memset(segment->ids, 0, sizeof segment->ids);
+    }
+    return copy;
+}
+
 void trace_file_close(struct trace_file *file)
 {
     if (!file)

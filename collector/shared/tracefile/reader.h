@@ -49,6 +49,9 @@ bool trace_has_signature(const void *bytes, size_t size);
 struct trace_file *trace_file_open(const char *path, GError **error);
 void trace_file_close(struct trace_file *file);
 
+/* The same blocks with no segment loaded, so as to read them into another catalog. */
+struct trace_file *trace_file_copy(const struct trace_file *file, GError **error);
+
 /* One thread's buffers for decoding. */
 struct decoder;
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import simulator
-from harness import IS_SANITIZED, LIBTRACE, PROGRAMS, SIMULATOR, cutrace
+from harness import IS_SANITIZED, LIBTRACE, PROGRAMS, ROOT, SIMULATOR, cutrace
 from packaging_builds import BARE_ENVIRONMENT, fresh_checkout, made_once, sh
 from tracefile import Trace
 
@@ -86,6 +86,9 @@ def test_preload_works_by_bare_name_from_the_loaders_path(release, way, tmp_path
 
 def test_manual_and_completion_are_installed(release):
     share = release / "prefix/share"
+    for path in (ROOT / "fleet").rglob("*.*"):
+        installed = share / "cutrace" / path.relative_to(ROOT / "fleet")
+        assert installed.read_text() == path.read_text()
     assert (share / "man/man1/cutrace.1").read_text() == cutrace("help", "--manual", "man").stdout
     completion = share / "bash-completion/completions/cutrace"
     assert completion.read_text() == cutrace("completion").stdout

@@ -62,6 +62,12 @@ def heavy_python():
     return interpreter
 
 
+def spark_python():
+    """An interpreter with PySpark, for tests marked `heavy`."""
+    _existing(CACHE / "spark" / "installed.txt", "Spark", "scripts/test --all installs it")
+    return CACHE / "spark" / "bin" / "python"
+
+
 def _library_dir(library, major, cmake_variable, wheel):
     if major == 12:
         directory = CACHE / "cuda-12" / "nvidia" / wheel / "lib"

@@ -14,8 +14,8 @@ from environments import CACHE
 from harness import ROOT
 
 SOURCES = [
-    "CMakeLists.txt", "LICENSE", "README.md", "cmake", "collector", "docs", "packaging", "preload",
-    "pyproject.toml", "scripts", "tests", "viewer",
+    "CMakeLists.txt", "LICENSE", "README.md", "cmake", "collector", "docs", "fleet", "packaging",
+    "preload", "pyproject.toml", "scripts", "tests", "viewer",
 ]  # fmt: skip
 BARE_ENVIRONMENT = {"PATH": "/usr/bin:/bin"}
 

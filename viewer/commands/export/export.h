@@ -23,6 +23,7 @@ struct export_format {
     const char *name;
     const char *suffixes[4]; /* before any ".gz"; ends with NULL */
     bool is_text, always_gzipped, needs_file, marks_steps;
+    bool is_tree; /* of directories, which export_parquet() writes; it has no `write` */
 
     /* Writes the run's warnings too. An error gives only the cause; a sink keeps its own. */
     bool (*write)(const struct export_job *job, GError **error);

@@ -4,16 +4,20 @@
 
 #include "base/progress.h"
 #include "cli/driver.h"
+#include "commands/export/parquet/tree.h"
 
-static char *format_name;
+static char *format_name, *run_name;
 static const struct export_format *chosen;
 
 static const struct option_set format_options = {
     .entries =
         (const GOptionEntry[]){
             {"format", 0, 0, G_OPTION_ARG_FILENAME, (void *)&format_name,
-             "perfetto, chrome, pprof or sqlite; by default, what the output's name says",
+             "perfetto, chrome, pprof, sqlite or parquet; by default, what the output's name says",
              "FORMAT"},
+            {"run-name", 0, 0, G_OPTION_ARG_FILENAME, (void *)&run_name,
+             "What a parquet export calls the run; by default its id, or an import's input",
+             "NAME"},
             {0},
         },
 };
@@ -37,9 +41,21 @@ static const struct export_format *choose_format(const char *path, GError **erro
     return format;
 }
 
+static const char *tree_mismatch(const char *path)
+{
+    if (!path || !*path || g_str_equal(path, "-") ||
+        (g_file_test(path, G_FILE_TEST_EXISTS) && !names_directory(path)))
+        return "is a tree of files: name a directory with -o";
+    return run_name && !*run_name ? "needs a --run-name that is not empty" : NULL;
+}
+
 /* What is wrong with writing this format to this file, or without one to a directory; or NULL. */
 static const char *find_mismatch(const struct export_format *format, const struct outfile *file)
 {
+    if (format->is_tree)
+        return tree_mismatch(given_output());
+    if (run_name)
+        return "has no use for --run-name: leave it out";
     if (given_step() && !given_steady() && !format->marks_steps)
         return "has no use for --step: leave it out";
     if (!file)
@@ -66,7 +82,7 @@ static void warn_of_windows(struct run *run)
 static bool check_export(struct job *job, GError **error)
 {
     chosen = choose_format(given_output(), error);
-    job->writes_directory = names_directory(given_output());
+    job->writes_directory = names_directory(given_output()) || (chosen && chosen->is_tree);
     if (!chosen || !job_open_output(job, error))
         return false;
 
@@ -78,6 +94,9 @@ static bool check_export(struct job *job, GError **error)
 
 static bool write_export(struct job *job, GError **error)
 {
+    if (chosen->is_tree)
+        return export_parquet(job->run, job->paths, given_output(), run_name, error);
+
     struct export_job whole = {.run = job->run, .attribution = input_attribution(job->input)};
 
     if (chosen->marks_steps)
@@ -99,13 +118,16 @@ static const struct command export_command = {
                    "  chrome    .json, .json.gz  PyTorch's schema, for chrome://tracing\n"
                    "            a directory      a file per rank, for TensorBoard and HTA\n"
                    "  pprof     .pprof, .pb.gz   stacks, for pprof, Parca and Pyroscope\n"
-                   "  sqlite    .sqlite, .db     the tables of Nsight Systems, plus stacks",
+                   "  sqlite    .sqlite, .db     the tables of Nsight Systems, plus stacks\n"
+                   "  parquet   by --format      a tree of tables, for DuckDB and Spark",
     .examples =
         {
             {"cutrace export -o run.pftrace", "The newest run here, for Perfetto"},
             {"cutrace export runs/train --range 'step 12' -o step.json", "One step"},
             {"cutrace export runs/train -o log/", "Then: tensorboard --logdir log"},
             {"cutrace export trace.json.gz -o trace.sqlite", "Query a PyTorch trace with SQL"},
+            {"cutrace export runs/train --format parquet -o fleet",
+             "Add a run to a tree of tables"},
         },
     .group = GROUP_CONVERT,
     .order = 20,

@@ -9,6 +9,7 @@ const struct export_format *const export_formats[] = {
     FORMAT{"perfetto", {".pftrace", ".perfetto-trace", ".perfetto"}, .write = export_perfetto},
     FORMAT{"pprof", {".pprof", ".pb.gz"}, .always_gzipped = true, .write = export_pprof},
     FORMAT{"sqlite", {".sqlite", ".sqlite3", ".db"}, .needs_file = true, .write = export_sqlite},
+    FORMAT{"parquet", .is_tree = true},
     NULL,
 };
 

@@ -1,0 +1,21 @@
+-- Makes a view of each table of the export in the current directory, for DuckDB.
+CREATE OR REPLACE TEMP VIEW kernels AS FROM read_parquet('kernels/*/*/*.parquet',
+    hive_partitioning = true, hive_types = {'run': VARCHAR, 'rank': BIGINT});
+CREATE OR REPLACE TEMP VIEW copies AS FROM read_parquet('copies/*/*/*.parquet',
+    hive_partitioning = true, hive_types = {'run': VARCHAR, 'rank': BIGINT});
+CREATE OR REPLACE TEMP VIEW calls AS FROM read_parquet('calls/*/*/*.parquet',
+    hive_partitioning = true, hive_types = {'run': VARCHAR, 'rank': BIGINT});
+CREATE OR REPLACE TEMP VIEW ranges AS FROM read_parquet('ranges/*/*/*.parquet',
+    hive_partitioning = true, hive_types = {'run': VARCHAR, 'rank': BIGINT});
+CREATE OR REPLACE TEMP VIEW collectives AS FROM read_parquet('collectives/*/*/*.parquet',
+    hive_partitioning = true, hive_types = {'run': VARCHAR, 'rank': BIGINT});
+CREATE OR REPLACE TEMP VIEW stacks AS FROM read_parquet('stacks/*/*/*.parquet',
+    hive_partitioning = true, hive_types = {'run': VARCHAR, 'rank': BIGINT});
+CREATE OR REPLACE TEMP VIEW steps AS FROM read_parquet('steps/*/*/*.parquet',
+    hive_partitioning = true, hive_types = {'run': VARCHAR, 'rank': BIGINT});
+CREATE OR REPLACE TEMP VIEW findings AS FROM read_parquet('findings/*/*/*.parquet',
+    hive_partitioning = true, hive_types = {'run': VARCHAR, 'rank': BIGINT});
+CREATE OR REPLACE TEMP VIEW gpus AS FROM read_parquet('gpus/*/*/*.parquet',
+    hive_partitioning = true, hive_types = {'run': VARCHAR, 'rank': BIGINT});
+CREATE OR REPLACE TEMP VIEW processes AS FROM read_parquet('processes/*/*/*.parquet',
+    hive_partitioning = true, hive_types = {'run': VARCHAR, 'rank': BIGINT});
