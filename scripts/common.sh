@@ -142,6 +142,22 @@ install_cuda_wheels() {
     with_cache_lock "cuda-$1" fill_once "cuda-$1" "$PACKAGES/cuda-$1.txt" fill_cuda
 }
 
+# Unpack Debian packages. Installing these would start their servers, and take root.
+fill_unpacked() {
+    local names package
+    mapfile -t names < <(entries "$2")
+    rm -rf "$1" && mkdir -p "$1" || return
+    (cd "$1" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "${names[@]}") || return
+    for package in "$1"/*.deb; do
+        dpkg-deb --extract "$package" "$1" && rm "$package" || return
+    done
+}
+
+install_prometheus() {
+    (with_cache_lock prometheus fill_once prometheus "$PACKAGES/prometheus.txt" fill_unpacked) ||
+        say "the tests that need Prometheus will skip; apt-get update may help"
+}
+
 # Put pytest and the Python linters first on PATH.
 use_python_tools() {
     install_venv tools tests/requirements.txt

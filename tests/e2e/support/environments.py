@@ -97,6 +97,11 @@ def chromium():
     return Path(found)
 
 
+def prometheus_program(name):
+    """promtool or prometheus-node-exporter."""
+    return _existing(CACHE / "prometheus/usr/bin" / name, name)
+
+
 def sqlite3():
     """SQLite's own shell."""
     return shutil.which("sqlite3") or pytest.skip("no sqlite3: scripts/test installs it")

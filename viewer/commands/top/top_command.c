@@ -6,18 +6,22 @@
 #include "base/terminal.h"
 #include "cli/driver.h"
 #include "commands/top/fullscreen.h"
+#include "commands/top/prometheus.h"
 #include "options/quantity.h"
 #include "run/tail.h"
 
 #define DEFAULT_INTERVAL "1s"
 #define DEFAULT_PERIOD "5s"
+#define PROMETHEUS_INTERVAL "10s"
+#define PROMETHEUS_PERIOD "60s"
 
 enum {
     LINES_WHEN_PRINTED = 64,
-    SHORTEST_TIME_NS = 1000000
+    SHORTEST_TIME_NS = 1000000,
+    INTERVALS_PER_PERIOD = 4, /* at least, or the counters could miss events between readings */
 };
 
-static char *interval_text, *period_text;
+static char *interval_text, *period_text, *prometheus_path;
 static gboolean once;
 
 static const GOptionEntry entries[] = {
@@ -26,6 +30,10 @@ static const GOptionEntry entries[] = {
      "Time between refreshes (default " DEFAULT_INTERVAL ")", "TIME"},
     {"period", 0, 0, G_OPTION_ARG_STRING, &period_text,
      "How far back the figures reach (default " DEFAULT_PERIOD ")", "TIME"},
+    {"prometheus", 0, 0, G_OPTION_ARG_FILENAME, (void *)&prometheus_path,
+     "Keep metrics in FILE for node_exporter (then the defaults are " PROMETHEUS_INTERVAL
+     " and " PROMETHEUS_PERIOD ")",
+     "FILE"},
     {0},
 };
 static const struct option_set top_options = {.entries = entries};
@@ -83,20 +91,36 @@ static bool follow(struct job *job, struct snapshot **snapshot, GError **error)
     return sound;
 }
 
+static bool check_prometheus(struct job *job, GError **error)
+{
+    if (given_output() || job->document.format != FORMAT_TABLE || given_steady()) {
+        usage_error(error, "--prometheus has no use for -o, --format or --steady: leave them out");
+        return false;
+    }
+    period_ns = MAX(period_ns,
+                    MIN(interval_ns, TRACE_MAX_TIME / INTERVALS_PER_PERIOD) * INTERVALS_PER_PERIOD);
+    job->needs_no_run = true;
+    return true;
+}
+
 static bool check_top(struct job *job, GError **error)
 {
     static char *newest[2];
+    const char *interval = prometheus_path ? PROMETHEUS_INTERVAL : DEFAULT_INTERVAL;
+    const char *period = prometheus_path ? PROMETHEUS_PERIOD : DEFAULT_PERIOD;
 
-    if (!parse_time("--interval", interval_text ? interval_text : DEFAULT_INTERVAL, &interval_ns,
-                    error) ||
-        !parse_time("--period", period_text ? period_text : DEFAULT_PERIOD, &period_ns, error))
+    if (!parse_time("--interval", interval_text ? interval_text : interval, &interval_ns, error) ||
+        !parse_time("--period", period_text ? period_text : period, &period_ns, error))
         return false;
     if (given_selection()->from || given_selection()->to) {
         usage_error(error,
                     "top shows the latest --period; for --from and --to use 'cutrace summary'");
         return false;
     }
-    job->tail = tail_new(period_ns + SNAPSHOT_LAG_NS);
+    if (prometheus_path && !check_prometheus(job, error))
+        return false;
+    if (!prometheus_path)
+        job->tail = tail_new(period_ns + SNAPSHOT_LAG_NS);
 
     /* Chosen once, so that the view does not jump to another run that is written later. */
     if (!job->paths[0] && (newest[0] = run_find_newest(error)))
@@ -106,6 +130,9 @@ static bool check_top(struct job *job, GError **error)
 
 static bool write_top(struct job *job, GError **error)
 {
+    if (prometheus_path)
+        return prometheus_follow(job, prometheus_path, once, interval_ns, period_ns, error);
+
     struct snapshot *snapshot = snapshot_take(job->run, period_ns);
     bool is_interactive = !once && job->document.format == FORMAT_TABLE &&
                           job->out->stream == stdout && fullscreen_is_possible();
@@ -131,6 +158,7 @@ static const struct command top_command = {
             {"cutrace top", "The newest run here"},
             {"cutrace top runs/train --rank 0-3 --period 1m", "Four ranks, averaged over a minute"},
             {"cutrace top --format json | jq .devices", "One sample for a script"},
+            {"cutrace top --prometheus textfiles/job.prom", "Metrics for a dashboard"},
         },
     .group = GROUP_LIVE,
     .order = 10,

@@ -152,7 +152,7 @@ def test_filters_mean_what_they_do_in_the_summary(tmp_path):
     count = cutrace_json("summary", tmp_path / "run", "--from", "20ms")["totals"]["kernel_count"]
     assert arrow(tmp_path / "late", "kernels").num_rows == count == 10
 
-    Trace(rank=2).write(tmp_path / "run")
+    Trace(rank=2, pid=102).write(tmp_path / "run")
     assert "rank 2 is left out" in export(tmp_path / "run", tmp_path, "--step", "step*").stderr
     assert arrow(tmp_path, "kernels").num_rows == 16
 
