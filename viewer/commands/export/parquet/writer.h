@@ -1,5 +1,5 @@
 /* Writes a Parquet file of flat columns, each of integers or of texts, in bounded memory.
- * docs/fleets.md says why no library does this. */
+ * docs/internals/architecture.md says why no library does this. */
 #pragma once
 
 #include <stdio.h>
