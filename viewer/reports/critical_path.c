@@ -120,7 +120,7 @@ static const struct report critical_path_report = {
     .group = REPORTS_DIAGNOSIS,
     .order = 2,
     .columns = {path_columns, rank_columns},
-    .options = {&step_options, &user_code_options},
+    .options = {&user_code_options},
     .write = write_critical_path,
 };
 REGISTER_REPORT(critical_path_report);

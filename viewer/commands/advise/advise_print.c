@@ -227,15 +227,16 @@ static GPtrArray *pick_findings(const struct advice *advice, bool with_minor, in
 }
 
 static void print_what_is_hidden(FILE *stream, const struct advice *advice, guint shown,
-                                 guint hidden)
+                                 guint hidden, bool is_limited)
 {
     g_autoptr(GString) text = g_string_new(NULL);
 
     if (!shown && advice->verdict.bound != BOUND_UNKNOWN)
         g_string_printf(text, "No finding is worth %d%% of the run. ", ADVICE_MINOR_PERCENT);
     if (hidden)
-        g_string_append_printf(text, "%u %s finding%s hidden: --all shows %s.", hidden,
+        g_string_append_printf(text, "%u %s finding%s hidden: %s shows %s.", hidden,
                                shown ? "more" : "smaller", hidden == 1 ? " is" : "s are",
+                               is_limited ? "--all without --limit" : "--all",
                                hidden == 1 ? "it" : "them");
     if (!text->len)
         return;
@@ -257,7 +258,7 @@ void advice_write_findings(struct document *document, const struct advice *advic
 
     for (guint i = 0; i < shown->len; i++)
         print_finding(document->stream, i + 1, shown->pdata[i]);
-    print_what_is_hidden(document->stream, advice, shown->len, hidden);
+    print_what_is_hidden(document->stream, advice, shown->len, hidden, document->limit > 0);
 }
 
 void advice_write_top_findings(struct document *document, const struct advice *advice)

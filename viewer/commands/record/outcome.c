@@ -54,6 +54,17 @@ static gboolean is_from_another_host(void *path, void *value, void *unused)
     return !strstr(strrchr(path, '/'), host);
 }
 
+static bool no_window_opened(const struct run *run)
+{
+    for (guint i = 0; i < run->processes->len; i++) {
+        const GArray *windows = run_process(run, i)->windows;
+        if (windows->len != 1 || g_array_index(windows, struct interval, 0).first <
+                                     g_array_index(windows, struct interval, 0).last)
+            return false;
+    }
+    return true;
+}
+
 /* What these files lack, for g_free(); or NULL. A rank leaves other hosts' files to their own. */
 static char *find_missing(GHashTable *traces, const struct options *options)
 {
@@ -72,6 +83,8 @@ static char *find_missing(GHashTable *traces, const struct options *options)
         return g_strdup_printf("the trace cannot be read: %s", error->message);
 
     g_auto(GStrv) warnings = run_warnings(run);
+    if (no_window_opened(run) && *warnings)
+        return g_strdup_printf("the trace is empty: %s", warnings[0]);
     return run_is_complete(run) ? NULL
                                 : g_strdup_printf("the trace is incomplete: %s", warnings[0]);
 }

@@ -52,7 +52,7 @@ static void explain(const struct rule_totals *totals, struct finding *finding)
         totals->sum.sample_count ? "the lines that were sampled in it, or to " : "");
     finding->remedy = g_strconcat(
         remedy_for(finding->range),
-        totals->sum.sample_count ? " 'cutrace flame --weight idle' shows all that the host did."
+        totals->sum.sample_count ? " 'cutrace flame --weight idle --steady' shows all that the host did."
                                  : " 'cutrace report gaps' shows more of what the host did.",
         NULL);
 }
