@@ -27,6 +27,12 @@ def test_record_names_a_run_that_the_next_command_finds(tmp_path):
     assert cutrace("record", "--quiet", PROCESSES, "launches", 1, cwd=tmp_path).stderr == ""
 
 
+def test_a_trace_whose_window_never_opened_is_not_called_saved(tmp_path):
+    flags = "--step", "absent", "--steps", 3
+    done = cutrace("record", *flags, PROCESSES, "launches", 1, cwd=tmp_path)
+    assert "the trace is empty: --step 'absent' never matched" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("script", "status"), [("exit 42", 42), ("kill -9 $$", -9), ("kill -TERM $$", -15)]
 )
