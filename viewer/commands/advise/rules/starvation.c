@@ -50,11 +50,12 @@ static void explain(const struct rule_totals *totals, struct finding *finding)
         "charged to %sthe call that was open, or else to the launch that ended it.",
         COUNT(finding->cost.count), PLURAL(finding->cost.count),
         totals->sum.sample_count ? "the lines that were sampled in it, or to " : "");
-    finding->remedy = g_strconcat(
-        remedy_for(finding->range),
-        totals->sum.sample_count ? " 'cutrace flame --weight idle --steady' shows all that the host did."
-                                 : " 'cutrace report gaps' shows more of what the host did.",
-        NULL);
+    finding->remedy =
+        g_strconcat(remedy_for(finding->range),
+                    totals->sum.sample_count
+                        ? " 'cutrace flame --weight idle --steady' shows all that the host did."
+                        : " 'cutrace report gaps' shows more of what the host did.",
+                    NULL);
 }
 
 const struct rule rule_starvation = {
