@@ -13,7 +13,7 @@ enum {
     MINIBLOCKS = 4,
     MINIBLOCK = DELTA_BLOCK / MINIBLOCKS,
     PACKED_GROUP = 8,
-    RECENT_BITS = 8,
+    RECENT_BITS = 11,
 };
 
 size_t encode_nulls(GString *out, union parquet_cell *cells, size_t count, union parquet_cell null)
@@ -44,6 +44,12 @@ static void encode_delta_block(GString *out, const union parquet_cell *cells, si
     int64_t deltas[DELTA_BLOCK], least = INT64_MAX, most = INT64_MIN;
     size_t width = 0, padded = (count + MINIBLOCK - 1) / MINIBLOCK * MINIBLOCK;
 
+    /* Most columns hardly change, and memcmp() finds that far sooner than the loop does. */
+    if (memcmp(cells, cells + 1, count * sizeof *cells) == 0) {
+        thrift_zigzag(out, 0);
+        g_string_append_len(out, (const char[MINIBLOCKS]){0}, MINIBLOCKS);
+        return;
+    }
     for (size_t i = 0; i < count; i++) {
         deltas[i] = (int64_t)((uint64_t)cells[i + 1].number - (uint64_t)cells[i].number);
         least = MIN(least, deltas[i]);
