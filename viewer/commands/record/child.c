@@ -155,8 +155,11 @@ static void supervise(struct child *child)
 
     sigfillset(&all);
     while (!child->has_ended) {
-        if (sigwaitinfo(&all, &info) > 0 && !is_from_kernel_about_child(&info))
+        int number = sigtimedwait(&all, &info, &(struct timespec){.tv_sec = 1});
+        if (number > 0 && !is_from_kernel_about_child(&info))
             handle_signals(child, &info);
+        else if (number < 0 && errno == EAGAIN)
+            witness_forget_old(&child->witness);
         reap(child);
         /* Only if we were told to: whoever stops the program alone will continue it alone. */
         if (child->is_stopped && child->stop_signal && !is_pending(SIGCONT)) {
@@ -176,20 +179,26 @@ static void become(const char *file, char **argv, char **environment, pid_t pare
     execvpe(file, argv, environment);
 }
 
-/* Returns an errno, or 0. */
+/* Returns an errno, or 0. The program is the older child, where scripts look for it, but it runs
+ * only once the witness has closed its end of `gate`. */
 static int start(struct child *child, const char *file, char **argv, char **environment)
 {
-    int failure[2], cause = 0;
+    int failure[2], gate[2], cause = 0;
     pid_t parent = getpid();
 
-    if (pipe2(failure, O_CLOEXEC) != 0)
+    if (pipe2(failure, O_CLOEXEC) != 0 || pipe2(gate, O_CLOEXEC) != 0)
         return errno;
     if ((child->pid = fork()) == 0) {
-        become(file, argv, environment, parent);
+        close(gate[1]);
+        if (read(gate[0], &cause, 1) == 0)
+            become(file, argv, environment, parent);
         _exit(write(failure[1], &errno, sizeof errno) < 0);
     }
     if (child->pid < 0)
         cause = errno;
+    witness_start(&child->witness, argv);
+    close(gate[0]);
+    close(gate[1]);
     close(failure[1]);
     if (read(failure[0], &cause, sizeof cause) > 0)
         waitpid(child->pid, NULL, 0);
@@ -207,11 +216,9 @@ static void release_stream(int fd, int replacement)
 
 int child_run(const char *file, char **argv, char **environment)
 {
-    struct child child = {0};
-
-    witness_start(&child.witness, argv);
-
+    struct child child = {.witness.socket = -1};
     int cause = start(&child, file, argv, environment);
+
     if (!cause) {
         int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
         release_stream(STDIN_FILENO, null);

@@ -94,3 +94,9 @@ void witness_ask(struct witness *witness)
                 witness->signals[number] = (struct witnessed_signal){
                     witness->signals[number].count + fresh[number].count, fresh[number].sender};
 }
+
+void witness_forget_old(struct witness *witness)
+{
+    memset(witness->signals, 0, sizeof witness->signals);
+    witness_ask(witness);
+}

@@ -24,5 +24,9 @@ void witness_stop(struct witness *witness);
 /* Adds what it has received since it was last asked to `signals`. */
 void witness_ask(struct witness *witness);
 
+/* Forgets what it had received by the last time that it was asked. A signal that never came to us
+ * would otherwise stand for a later one. */
+void witness_forget_old(struct witness *witness);
+
 /* Takes one of this process's pending signals. False if there is none. */
 bool take_pending_signal(siginfo_t *info);

@@ -106,6 +106,18 @@ def test_the_job_stops_and_continues_as_one(tmp_path, how):
         assert seen_after(first, how, signal.SIGCONT) == [signal.SIGCONT]
 
 
+def test_the_program_is_the_older_child_and_a_signal_to_the_witness_is_forgotten(tmp_path):
+    with job(recorder(tmp_path)) as (first, program):
+        older, witness = children_of(first.pid)[:2]
+        assert older == program
+        status = Path(f"/proc/{witness}/status")
+
+        for number in signal.SIGTERM, signal.SIGUSR2:  # one is forgotten as the next is taken
+            os.kill(witness, number)
+            eventually(lambda: "ShdPnd:\t0000000000000000" in status.read_text())
+        assert seen_after(first, "alone", signal.SIGTERM) == [signal.SIGTERM]
+
+
 def test_a_search_for_cutrace_finds_only_record(tmp_path):
     with job(recorder(tmp_path)) as (first, program):
         (witness,) = set(children_of(first.pid)) - {program, collector_of(tmp_path)}
