@@ -1,5 +1,6 @@
 #include "session.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -320,10 +321,22 @@ void session_flush_before_abrupt_exit(void)
         run_uninterrupted(flush_silently);
 }
 
+static void (*next_exit)(int); /* another preload may have last things to do too */
+
+__attribute__((constructor)) static void find_next_exit(void)
+{
+    void *loader_error = loader_error_save();
+
+    next_exit = dlsym(RTLD_NEXT, "_exit");
+    loader_error_restore(loader_error);
+}
+
 /* This is how the workers of Python's multiprocessing leave. */
 EXPORT void _exit(int status)
 {
     session_flush_before_abrupt_exit();
+    if (next_exit)
+        next_exit(status);
     for (;;)
         syscall(SYS_exit_group, status);
 }

@@ -33,7 +33,7 @@ static inline void send_tensor(struct tensor_record tensor, const void *frame)
     struct thread *thread = thread_enter(NEED_RING);
 
     if (unlikely(!thread))
-        return send_count_drop();
+        return send_count_drop_anywhere();
 
     bool outside = atomic_load_explicit(&thread->channel->holds, memory_order_relaxed);
     if (unlikely(outside) && session_has_failed())
@@ -47,7 +47,7 @@ static inline void send_tensor(struct tensor_record tensor, const void *frame)
         *record = tensor;
         send_commit(thread, &record->header, thread_ticks(thread));
     } else {
-        send_count_drop();
+        send_count_drop_anywhere();
     }
     thread_leave(thread);
 }
