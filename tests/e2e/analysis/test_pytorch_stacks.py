@@ -123,17 +123,20 @@ def test_a_stack_reads_like_the_model():
         *("<module>", "main", "train", "Net.forward", "Block.forward", "Linear.forward"),
         *("aten::linear", "aten::addmm"),
     )
-    assert heaviest(run, "aten::mm")[3:7] == (
-        *("Tensor.backward", "[inferred: worker thread]", "AddmmBackward0", "aten::mm"),
+    assert heaviest(run, "aten::mm")[3:12] == (
+        *("Tensor.backward", "[inferred: backward of]", "train", "Net.forward", "Block.forward"),
+        *("Linear.forward", "[inferred: worker thread]", "AddmmBackward0", "aten::mm"),
     )
     assert "Block.forward (model.py:" in cutrace("report", "memory", run).stdout
 
 
-def test_a_captured_backward_pass_is_blamed_on_the_line_that_began_it():
+def test_a_captured_backward_pass_keeps_its_python_stack():
     stack = heaviest(pytorch.record("graph.py").run, "[captured at]", "aten::mm")
-    assert stack[stack.index("[captured at]") + 1 :][:5] == (
-        *("main", "train_step", "Tensor.backward", "[inferred: worker thread]", "AddmmBackward0"),
+    assert stack[stack.index("[captured at]") + 1 :][:6] == (
+        *("main", "train_step", "Tensor.backward", "[inferred: backward of]"),
+        *("train_step", "Net.forward"),
     )
+    assert "AddmmBackward0" in stack
 
 
 def test_compiled_kernels_are_blamed_on_the_model_not_on_the_cache():
