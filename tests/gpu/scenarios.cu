@@ -415,7 +415,7 @@ static void run_branches(unsigned long long long_ms)
     CHECK(cudaEventCreate(&joined));
     for (int step = 0; step < 12; step++) {
         nvtxRangePushA("step");
-        nvtxRangePushA("long");
+        nvtxRangePushA("trunk");
         launch_spins(trunk, 1, long_ms * MILLISECOND);
         nvtxRangePop();
         launch_spins(branch, 1, 100 * MILLISECOND);

@@ -48,7 +48,7 @@ def whatif(machine: Machine) -> Findings:
     def replay(scenario: str, factor: int) -> Json:
         directory = machine.output / "whatif" / scenario
         machine.trace(f"whatif/{scenario}", machine.program("scenarios", scenario))
-        change = ["whatif", f"--speed-up=long={factor}", "--format=json"]
+        change = ["whatif", f"--speed-up=trunk={factor}", "--format=json"]
         answer: Json = json.loads(
             machine.cutrace(directory / "whatif.json", *change, directory / "run")
         )
