@@ -127,7 +127,7 @@ def test_a_stack_reads_like_the_model():
         *("Tensor.backward", "[inferred: backward of]", "train", "Net.forward", "Block.forward"),
         *("Linear.forward", "[inferred: worker thread]", "AddmmBackward0", "aten::mm"),
     )
-    assert "Block.forward (model.py:" in cutrace("report", "memory", run).stdout
+    assert "in Block.forward" in cutrace("report", "memory", run).stdout
 
 
 def test_a_captured_backward_pass_keeps_its_python_stack():
