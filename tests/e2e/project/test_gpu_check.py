@@ -264,7 +264,7 @@ def with_torch(name):
     return pytest.param(name, marks=[pytest.mark.pytorch, pytest.mark.heavy, unsanitized])
 
 
-@pytest.mark.parametrize("name", map(with_torch, TORCH))
+@pytest.mark.parametrize("name", [with_torch(name) for name in TORCH])
 def test_rehearsal_passes_with_real_pytorch(tmp_path, name):
     environments.torch_python("2.11")
     gpu_check("--simulate", "-o", tmp_path, name, status=0)

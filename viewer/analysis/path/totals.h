@@ -18,7 +18,7 @@ typedef struct path_totals PathTotals;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PathTotals, path_totals_clear)
 
 /* A path_visitor, whose data are the totals. */
-void path_totals_add(const struct path_piece *piece, void *totals);
+void path_totals_add(const struct path_piece *piece, void *data);
 
 /* Pieces of one kind at one site. */
 struct path_entry {
