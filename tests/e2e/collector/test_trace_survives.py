@@ -201,7 +201,8 @@ def viewer_peak_megabytes(*arguments):
     [
         ("one_after_another", 100_000, 100_000),
         ("all_at_once", 1000, 1000),
-        ("distinct_names", 10_000_000, 10_000),
+        # A sanitized collector cannot keep up with so many, and its memory is not judged.
+        ("distinct_names", 100_000, 100) if IS_SANITIZED else ("distinct_names", 10**7, 10_000),
     ],
 )
 def test_memory_stays_bounded_in_all_three_processes(tmp_path, scenario, count, launches):
