@@ -80,9 +80,11 @@ static bool try_graph(const struct graph *graph, void *data)
 {
     struct trial *trial = data;
     struct whatif *whatif = trial->whatif;
-    g_autofree struct timing *timings = trial->timings = g_new(struct timing, graph->count);
-    g_autofree struct pace *paces = trial->paces = g_new(struct pace, graph->count);
+    g_autofree struct timing *timings = g_new(struct timing, graph->count);
+    g_autofree struct pace *paces = g_new(struct pace, graph->count);
 
+    trial->timings = timings;
+    trial->paces = paces;
     trial->left_out += (int64_t)graph_first_replayed_step(graph);
     for (size_t i = graph_first_replayed_step(graph); i < graph->steps->len; i++)
         add_saturating(&whatif->recorded_ns, graph_step_at(graph, i)->step_ns);
