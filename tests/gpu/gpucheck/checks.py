@@ -187,7 +187,7 @@ ROWS: list[tuple[Check, str | None]] = [
     (overhead.cost, "FAIL_CUPTI=cuptiActivityEnable"),
     (exit_in_flight, "ZERO_TIME_EVERY=2"),
     (shared, "ZERO_TIME_EVERY=10"),
-    (whatif, "DROP_EVERY=3"),
+    (whatif, "ZERO_TIME_EVERY=2"),
     (cublas, None),
     (graph_copies, "COPY_KERNELS=1"),
     (reset, "FAIL_CUPTI=cuptiActivityFlushAll"),
