@@ -73,7 +73,7 @@ def torch_cause(machine: Machine) -> Findings:
     """A planted cause of starvation: garbage collection, found by sampling the host"""
     workload = machine.script("run_torch_cause.py").using(CUTRACE_CAPTURE_RANGE="measured")
     trace = machine.trace("torch-cause", workload)
-    yield from framework(trace)
+    yield verdicts.nothing_missing(trace)
     first = next(iter(trace.summary["findings"]), None)
     yield verdicts.equal("the first finding", first and first["rule"], "gc-pause")
     if first:
