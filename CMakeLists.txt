@@ -14,6 +14,10 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE CUTRACE_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra $<$<BOOL:${CUTRACE_WERROR}>:-Werror>)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+    # As on x86-64, so that a trace gives the same output on both.
+    add_compile_options(-fsigned-char -ffp-contract=off)
+endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)

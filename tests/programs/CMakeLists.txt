@@ -3,7 +3,11 @@ enable_language(CXX)
 set(CMAKE_CXX_STANDARD 17)
 set(PROGRAMS_DIR ${CMAKE_CURRENT_BINARY_DIR})
 find_file(CUDART_SHARED NAMES libcudart.so.13 libcudart.so.12 PATHS ${CUDA_LIBRARY_DIR}
-    NO_DEFAULT_PATH REQUIRED)
+    NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+if(CMAKE_CROSSCOMPILING)
+    set(NVCC ${NVCC} -ccbin ${CMAKE_CXX_COMPILER} PARENT_SCOPE)
+    list(APPEND NVCC -ccbin ${CMAKE_CXX_COMPILER})
+endif()
 
 # RUNPATH, unlike RPATH, lets LD_LIBRARY_PATH put the simulator in the real runtime's place.
 function(set_up_program target runtime)
