@@ -92,7 +92,7 @@ static void make_parts(struct collector *collector)
                            process->start);
     parts->samples =
         samples_new(tables, channel, parts->lanes, parts->ranges, parts->windows, process);
-    parts->clock = tick_clock_new(channel->ticks_are_tsc);
+    parts->clock = tick_clock_new(channel->ticks_are_raw);
     parts->calls = (struct call_reader){tables, parts->lanes, parts->ranges, parts->clock};
 }
 

@@ -158,7 +158,7 @@ int main(void)
     detach_from_the_job();
     /* Otherwise the threshold rises as large tables are freed, and they then fragment the heap. */
     mallopt(M_MMAP_THRESHOLD, 256 << 10);
-    channel->ticks_are_tsc = tsc_is_trusted();
+    channel->ticks_are_raw = counter_is_trusted();
 
     watch.channel = channel;
     watch.collector = collector_new(channel, size, &error);

@@ -15,7 +15,7 @@ struct mark {
 };
 
 struct tick_clock {
-    bool ticks_are_tsc;
+    bool ticks_are_raw;
     struct mark first;
     uint64_t count;
     struct mark span_end; /* of the stretch between marks that was last asked about */
@@ -23,39 +23,39 @@ struct tick_clock {
     struct mark recent[MARKS];
 };
 
-bool tsc_is_trusted(void)
+bool counter_is_trusted(void)
 {
     g_autofree char *source = NULL;
 
     return g_file_get_contents("/sys/devices/system/clocksource/clocksource0/current_clocksource",
                                &source, NULL, NULL) &&
-           g_str_equal(source, "tsc\n");
+           (g_str_equal(source, "tsc\n") || g_str_equal(source, "arch_sys_counter\n"));
 }
 
 /* Keeps the tightest of a few tries, since one may be interrupted between its reads. */
-static struct mark read_both(bool ticks_are_tsc)
+static struct mark read_both(bool ticks_are_raw)
 {
     uint64_t tightest = UINT64_MAX;
     struct mark mark = {0};
 
     for (int attempt = 0; attempt < 3; attempt++) {
-        uint64_t before = read_ticks(ticks_are_tsc);
+        uint64_t before = read_ticks(ticks_are_raw);
         int64_t ns = clock_ns(CLOCK_MONOTONIC);
-        uint64_t after = read_ticks(ticks_are_tsc);
+        uint64_t after = read_ticks(ticks_are_raw);
         if (after - before <= tightest) {
             tightest = after - before;
-            mark = (struct mark){ticks_are_tsc ? before + tightest / 2 : (uint64_t)ns, ns, 1};
+            mark = (struct mark){ticks_are_raw ? before + tightest / 2 : (uint64_t)ns, ns, 1};
         }
     }
     return mark;
 }
 
-struct tick_clock *tick_clock_new(bool ticks_are_tsc)
+struct tick_clock *tick_clock_new(bool ticks_are_raw)
 {
     struct tick_clock *clock = g_new0(struct tick_clock, 1);
 
-    clock->ticks_are_tsc = ticks_are_tsc;
-    clock->first = clock->recent[clock->count++] = read_both(ticks_are_tsc);
+    clock->ticks_are_raw = ticks_are_raw;
+    clock->first = clock->recent[clock->count++] = read_both(ticks_are_raw);
     return clock;
 }
 
@@ -77,7 +77,7 @@ static double rate_between(const struct mark *earlier, const struct mark *later)
 uint64_t tick_clock_mark(struct tick_clock *clock, int64_t *ns)
 {
     const struct mark *last = mark_at(clock, clock->count - 1);
-    struct mark mark = read_both(clock->ticks_are_tsc);
+    struct mark mark = read_both(clock->ticks_are_raw);
 
     *ns = mark.ns;
     if (mark.ticks < last->ticks) { /* the counter was reset, as by a suspend */

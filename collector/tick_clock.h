@@ -6,11 +6,11 @@
 
 struct tick_clock;
 
-/* Whether the kernel keeps its own time by the TSC, having found it steady and alike on all cores.
- */
-bool tsc_is_trusted(void);
+/* Whether the kernel keeps its own time by the processor's counter, having found it steady and
+ * alike on all cores. */
+bool counter_is_trusted(void);
 
-struct tick_clock *tick_clock_new(bool ticks_are_tsc);
+struct tick_clock *tick_clock_new(bool ticks_are_raw);
 void tick_clock_free(struct tick_clock *clock);
 
 /* Reads both clocks, and returns the ticks. Conversion is linear between such marks, so it keeps

@@ -1,7 +1,6 @@
 if(NOT CUDA_FOUND)
     return()
 endif()
-find_path(LIBUNWIND_INCLUDE_DIR libunwind.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(trace SHARED ${sources})
@@ -10,7 +9,12 @@ set_target_properties(trace PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_include_directories(trace PRIVATE .)
-target_include_directories(trace SYSTEM PRIVATE ${LIBUNWIND_INCLUDE_DIR})
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+    target_compile_options(trace PRIVATE -fno-omit-frame-pointer) # see walk_start()
+else()
+    find_path(LIBUNWIND_INCLUDE_DIR libunwind.h REQUIRED)
+    target_include_directories(trace SYSTEM PRIVATE ${LIBUNWIND_INCLUDE_DIR})
+endif()
 target_link_libraries(trace PRIVATE channel_bare cupti_search_bare options_bare
     cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
 # now: the loader's lock is never needed to bind a symbol later, as in a clone child.

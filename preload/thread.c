@@ -87,7 +87,7 @@ static struct thread *open_lane(struct channel *channel)
     thread->channel = channel;
     thread->lane = lane;
     thread->writer.ring = &lane->ring;
-    thread->ticks_are_tsc = channel->ticks_are_tsc;
+    thread->ticks_are_raw = channel->ticks_are_raw;
     thread->owned = true;
     session->threads[index] = thread;
     return thread;

@@ -18,7 +18,7 @@ struct thread {
     struct channel *channel;
     struct lane *lane;
     struct ring_writer writer;
-    bool ticks_are_tsc;
+    bool ticks_are_raw;
     volatile bool busy; /* between thread_enter() and thread_leave() */
     bool announced;     /* the collector knows who owns the lane */
     bool dropping;      /* the ring stayed full, so we no longer wait for room */
@@ -88,7 +88,7 @@ static inline void thread_leave(struct thread *thread)
 
 static inline uint64_t thread_ticks(const struct thread *thread)
 {
-    return read_ticks(thread->ticks_are_tsc);
+    return read_ticks(thread->ticks_are_raw);
 }
 
 bool thread_stack_has_grown_to(struct thread *thread, uintptr_t address);

@@ -11,8 +11,8 @@ enum {
 struct kernel_entry {
     const void *key;
     struct kernel_entry *next;
-    struct kernel_entry *binary; /* a kernel's */
-    struct runtime *runtime;     /* a binary's */
+    _Atomic(struct kernel_entry *) binary; /* a kernel's; stored after its name */
+    struct runtime *runtime;               /* a binary's */
     /* A binary's counts its unregistrations. A kernel's is what that was when it was added. */
     _Atomic uint32_t generation;
     _Atomic bool hashed;

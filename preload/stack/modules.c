@@ -103,6 +103,8 @@ static int describe_if_containing(struct dl_phdr_info *object, size_t size, void
         if (segment->p_type == PT_NOTE)
             read_build_id((const char *)(module->bias + segment->p_vaddr), segment->p_memsz,
                           segment->p_align == 8 ? 8 : 4, module);
+        else if (segment->p_type == PT_GNU_EH_FRAME)
+            module->frame_index = (const void *)(module->bias + segment->p_vaddr);
     find_path(object, first, module);
     return 1;
 }
@@ -110,6 +112,7 @@ static int describe_if_containing(struct dl_phdr_info *object, size_t size, void
 bool module_containing(uintptr_t address, struct loaded_module *module)
 {
     module->bias = module->end = module->build_id_size = *module->path = 0;
+    module->frame_index = NULL;
     module->start = address;
     return dl_iterate_phdr(describe_if_containing, module);
 }

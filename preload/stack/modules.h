@@ -8,6 +8,7 @@
 
 struct loaded_module {
     uintptr_t bias, start, end;
+    const void *frame_index; /* its .eh_frame_hdr, or NULL */
     uint8_t build_id_size;
     uint8_t build_id[sizeof((struct native_frame_record *)0)->build_id];
     char path[1024];

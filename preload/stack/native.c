@@ -1,21 +1,21 @@
 #include "native.h"
 
 #include <sys/auxv.h>
-#include <ucontext.h>
 
 #include "fork_gate.h"
 #include "modules.h"
-#include "peek.h"
 #include "send.h"
 #include "sources/pytorch/library.h"
+
+#ifdef __aarch64__
+#include "aarch64/step.h"
+#else
+#include "x86_64/step.h"
+#endif
 
 /* Leaves room for a whole stack of new frames, and keeps the table's probes short. */
 enum {
     FRAME_TABLE_FULL = NATIVE_FRAME_SLOTS * 3 / 4 - STACK_MAX_NATIVE
-};
-
-enum {
-    ENTRY_CODE_SIZE = 44 /* _start, up to its call of __libc_start_main */
 };
 
 unsigned native_traits(const struct thread *thread, uint16_t slot)
@@ -40,7 +40,7 @@ static COLD bool check_for_unloads(struct native_state *state, uint64_t activity
 
     uint64_t unloaded = modules_unloaded();
     if (unloaded != state->modules_unloaded) {
-        libunwind_forget_unloaded();
+        unwinder_forget_unloaded();
         forget_frames(state);
     }
     fork_gate_leave();
@@ -88,18 +88,6 @@ static bool send_frame(struct thread *thread, uint16_t slot, uintptr_t address,
     return true;
 }
 
-/* Call inside the fork gate. */
-static struct unwind_rule rule_at(struct thread *thread, uintptr_t return_address)
-{
-#ifdef __x86_64__
-    return libunwind_rule(thread, return_address);
-#else
-    (void)thread;
-    (void)return_address;
-    return FRAME_POINTER_RULE;
-#endif
-}
-
 static COLD bool learn_frame(struct thread *thread, uint16_t slot, uintptr_t return_address)
 {
     struct native_state *state = &thread->native;
@@ -111,7 +99,7 @@ static COLD bool learn_frame(struct thread *thread, uint16_t slot, uintptr_t ret
     if (thread->dropping || !fork_gate_enter())
         return false;
     if (module_containing(call_address, &module))
-        rule = rule_at(thread, return_address);
+        rule = unwinder_rule(thread, &module, return_address);
     fork_gate_leave();
     /* Older toolchains, conda's among them, give _start no unwind information to say so. */
     if (call_address - getauxval(AT_ENTRY) < ENTRY_CODE_SIZE)
@@ -146,82 +134,20 @@ static inline void add_frame(struct native_stack *stack, uint16_t slot, uintptr_
     stack->bottoms[stack->depth++] = bottom;
 }
 
-#ifdef __x86_64__
-
-struct native_walker {
-    struct thread *thread;
-    uintptr_t start;
-    size_t safe_bytes; /* from `start`: the live part of the thread's own stack */
-    bool has_guessed;  /* and so may stray, as into the guard page of a fiber within that stack */
-    uintptr_t ip, sp;
-    /* Most code uses the frame pointer for other things, so it is read only when a rule needs it.
-     */
-    uintptr_t fp_address;
-};
-
-static inline bool load(struct native_walker *walk, uintptr_t address, uintptr_t *value)
-{
-    struct walk_cache *cache = &walk->thread->native.walk_cache;
-
-    if (unlikely(address - walk->start >= walk->safe_bytes)) {
-        cache->pending_is_unusable = true; /* a fiber's stack, or a wrong guess */
-        return peek(address, value, sizeof *value);
-    }
-    if (likely(!walk->has_guessed)) {
-        memcpy(value, (const void *)address, sizeof *value);
-    } else if (!peek(address, value, sizeof *value)) {
-        cache->pending_is_unusable = true;
-        return false;
-    }
-    walk_cache_note(cache, address - walk->start, *value);
-    return true;
-}
-
-static bool step_over_signal(struct native_walker *walk)
-{
-    uintptr_t registers = walk->sp + offsetof(ucontext_t, uc_mcontext.gregs);
-
-    walk->fp_address = registers + REG_RBP * sizeof(greg_t);
-    if (!load(walk, registers + REG_RIP * sizeof(greg_t), &walk->ip))
-        return false;
-    walk->ip++; /* it is no return address, but will be treated as one */
-    return load(walk, registers + REG_RSP * sizeof(greg_t), &walk->sp);
-}
-
-static inline bool step(struct native_walker *walk, struct unwind_rule rule)
-{
-    uintptr_t frame_address = walk->sp + rule.offset, fp;
-
-    if (rule.kind != RULE_FROM_SP) {
-        walk->has_guessed |= rule.kind == RULE_GUESSED;
-        if (rule.kind == RULE_SIGNAL)
-            return step_over_signal(walk);
-        if (rule.kind == RULE_UNKNOWN || !load(walk, walk->fp_address, &fp))
-            return false;
-        frame_address = fp + rule.offset;
-        if (rule.kind == RULE_REALIGNED) {
-            walk->fp_address = fp;
-            if (!load(walk, frame_address, &frame_address))
-                return false;
-        }
-    }
-    if (frame_address <= walk->sp)
-        return false;
-    if (rule.saved_fp)
-        walk->fp_address = frame_address + rule.saved_fp;
-    walk->sp = frame_address;
-    return load(walk, frame_address - sizeof walk->ip, &walk->ip);
-}
-
-static bool collect_frames(struct thread *thread, uintptr_t frame, struct native_stack *stack)
+static bool collect_frames(struct thread *thread, uintptr_t start, struct native_stack *stack)
 {
     struct native_walker walk = {
-        .thread = thread, .start = frame, .sp = frame + 16, .fp_address = frame};
+        .thread = thread, .start = start, .sp = start + 16, .fp_address = start};
 
-    if (thread_stack_holds(thread, frame, 16))
-        walk.safe_bytes = thread->stack_high - frame - (sizeof walk.ip - 1);
-    if (!load(&walk, frame + 8, &walk.ip))
+    if (thread_stack_holds(thread, start, 16))
+        walk.safe_bytes = thread->stack_high - start - (sizeof walk.ip - 1);
+    if (!load_ip(&walk, start + 8))
         return false;
+    if (STARTS_IN_OWN_FRAME) {
+        uint16_t slot = slot_of(thread, walk.ip);
+        if (!slot || !step(&walk, thread->native.frames[slot].rule))
+            return false;
+    }
     while (walk.ip) {
         uint16_t slot = slot_of(thread, walk.ip);
         if (!slot)
@@ -236,30 +162,6 @@ static bool collect_frames(struct thread *thread, uintptr_t frame, struct native
     }
     return true;
 }
-
-#else
-
-static bool collect_frames(struct thread *thread, uintptr_t frame, struct native_stack *stack)
-{
-    uintptr_t *addresses = stack->bottoms; /* each is read before its place is written */
-
-    thread->native.walk_cache.pending_is_unusable = true;
-    if (!fork_gate_enter())
-        return false;
-    size_t depth = libunwind_backtrace(thread, addresses, STACK_MAX_NATIVE);
-    fork_gate_leave();
-
-    stack->cut = depth == STACK_MAX_NATIVE;
-    for (size_t i = 0; i < depth; i++) {
-        uint16_t slot = slot_of(thread, addresses[i]);
-        if (!slot)
-            return false;
-        add_frame(stack, slot, 0);
-    }
-    return true;
-}
-
-#endif
 
 static COLD void explain_missing_libunwind(struct thread *thread)
 {
@@ -289,7 +191,7 @@ const struct native_stack *native_walk(struct thread *thread, const void *frame)
     struct native_stack *stack = &state->stack;
 
     stack->hash = stack->depth = stack->cut = 0;
-    if (unlikely(!libunwind_is_loaded())) {
+    if (unlikely(!unwinder_is_loaded())) {
         explain_missing_libunwind(thread);
         return stack;
     }
@@ -299,7 +201,7 @@ const struct native_stack *native_walk(struct thread *thread, const void *frame)
         forget_frames(state);
 
     walk_cache_begin(&state->walk_cache);
-    if (collect_frames(thread, (uintptr_t)frame, stack))
+    if (collect_frames(thread, walk_start(frame), stack))
         stack->hash = hash_of(state);
     else
         stack->depth = 0;
@@ -311,14 +213,14 @@ uint64_t native_hash(struct thread *thread, const void *frame)
     struct native_state *state = &thread->native;
     uint64_t key, hash;
 
-    if (unlikely(!libunwind_is_loaded() || !rules_are_current(state)))
+    if (unlikely(!unwinder_is_loaded() || !rules_are_current(state)))
         return native_walk(thread, frame)->hash;
     /* A lane's earlier owners had other stacks, which may be gone. */
     if (unlikely(state->walk_cache_stack != thread->stack_high)) {
         walk_cache_clear(&state->walk_cache);
         state->walk_cache_stack = thread->stack_high;
     }
-    hash = walk_cache_find(&state->walk_cache, (uintptr_t)frame, &key);
+    hash = walk_cache_find(&state->walk_cache, walk_start(frame), &key);
     if (likely(hash))
         return hash;
 
@@ -331,22 +233,18 @@ uint64_t native_hash(struct thread *thread, const void *frame)
 
 unsigned native_caller_traits(struct thread *thread, uintptr_t ip, uintptr_t sp)
 {
+    struct native_walker walk = {.thread = thread, .ip = ip, .sp = sp};
     struct loaded_module module;
     unsigned traits = 0;
 
-    if (!libunwind_is_loaded() || !fork_gate_enter())
+    if (!unwinder_is_loaded() || !fork_gate_enter())
         return 0;
-    while (module_containing(ip - 1, &module)) {
+    while (module_containing(walk.ip - 1, &module)) {
         if (!strstr(module.path, "/libc.so") && !strstr(module.path, "/libpthread.so")) {
             traits = traits_of(&module);
             break;
         }
-
-        struct unwind_rule rule = rule_at(thread, ip);
-        if (rule.kind != RULE_FROM_SP || rule.offset <= 0)
-            break;
-        sp += rule.offset;
-        if (!peek(sp - sizeof ip, &ip, sizeof ip))
+        if (!step_blocked(&walk, unwinder_rule(thread, &module, walk.ip)))
             break;
     }
     fork_gate_leave();

@@ -1,10 +1,10 @@
-/* Walks the native stack. libunwind is asked once about each return address, and its answer is kept
- * as a rule, so a warm walk takes no lock and calls nothing. Unlike unw_backtrace()'s own cache,
+/* Walks the native stack. The unwinder is asked once about each return address, and its answer is
+ * kept as a rule, so a warm walk takes no lock and calls nothing. Unlike unw_backtrace()'s cache,
  * this one is emptied when a library is unloaded, and it yields each frame's place on the stack. */
 #pragma once
 
 #include "channel/records.h"
-#include "libunwind_glue.h"
+#include "unwinder.h"
 #include "walk_cache.h"
 
 struct thread;
@@ -23,7 +23,7 @@ struct native_stack {
     size_t depth;
     bool cut; /* there are more frames, too deep or beyond unwinding */
     uint16_t slots[STACK_MAX_NATIVE];
-    /* The lowest address of each frame's part of the stack. Zeros except on x86-64. */
+    /* The lowest address of each frame's part of the stack. */
     uintptr_t bottoms[STACK_MAX_NATIVE];
 };
 

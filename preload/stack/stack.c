@@ -1,8 +1,8 @@
 #include "stack.h"
 
 #include "environment.h"
-#include "libunwind_glue.h"
 #include "send.h"
+#include "unwinder.h"
 
 enum {
     CUT_SLOT = 0
@@ -19,7 +19,7 @@ void stack_prepare(void)
                         strncmp(options->step, STEP_PYTHON_PREFIX, strlen(STEP_PYTHON_PREFIX)) == 0;
 
     if (options->stacks || reads_python)
-        libunwind_load();
+        unwinder_load();
     if (reads_python)
         python_find();
 }
@@ -55,13 +55,13 @@ static void add_native_frames(struct merger *merger, size_t end)
 }
 
 /* How many native frames are inside the run of the interpreter's loop that has this anchor. Without
- * addresses to go by, all are that the interpreter called. */
+ * an anchor to go by, all are that the interpreter called. */
 static size_t native_frames_inside(const struct merger *merger, uintptr_t anchor)
 {
     const struct native_stack *native = merger->native;
     size_t count = native->depth;
 
-    if (anchor && count && native->bottoms[0]) {
+    if (anchor && count) {
         /* From the outside, since a signal handler's stack may be anywhere. */
         while (count && native->bottoms[count - 1] > anchor)
             count--;
@@ -173,7 +173,7 @@ void stack_capture(struct thread *thread, const void *frame, struct origin *orig
 
     /* Even where it is not recorded, the native stack shows whether Python's is safe to read. */
     uint64_t native =
-        kinds & STACKS_NATIVE || libunwind_is_loaded() ? native_hash(thread, frame) : 0;
+        kinds & STACKS_NATIVE || unwinder_is_loaded() ? native_hash(thread, frame) : 0;
     uint64_t python_hash = kinds & STACKS_PYTHON ? python_walk_under(thread, native) : 0;
 
     origin->stack = own_stack(thread, frame, kinds & STACKS_NATIVE ? native : 0, python_hash);

@@ -111,7 +111,7 @@ static void start_collector(struct program *program)
     g_strlcpy(options->output, program->directory, sizeof options->output);
     g_strlcpy(options->run_id, "fuzz", sizeof options->run_id);
     *options->debug_dirs = '\0';
-    program->channel->ticks_are_tsc = false;
+    program->channel->ticks_are_raw = false;
     program->collector = collector_new(program->channel, channel_size(LANES), NULL);
     g_assert_nonnull(program->collector);
 }

@@ -68,7 +68,7 @@ struct channel {
 
     /* Read on every call, so kept apart from what changes often. */
     _Alignas(CACHE_LINE) _Atomic uint32_t holds; /* both; see enum hold */
-    bool ticks_are_tsc;                          /* collector, before it is ready */
+    bool ticks_are_raw;                          /* collector, before it is ready */
 
     /* The program's. */
     _Alignas(CACHE_LINE) _Atomic uint32_t lanes_used;
@@ -116,17 +116,26 @@ static inline int64_t clock_ns(clockid_t clock)
     return now.tv_sec * SECONDS + now.tv_nsec;
 }
 
-/* The time stamp counter where the collector found it trustworthy, as it costs half as much to
- * read; otherwise nanoseconds of the monotonic clock. */
-static inline uint64_t read_ticks(bool ticks_are_tsc)
+static inline uint64_t read_counter(void)
 {
-#ifdef __x86_64__
-    if (ticks_are_tsc)
-        return __builtin_ia32_rdtsc();
+#if defined(__x86_64__)
+    return __builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+    uint64_t ticks;
+
+    /* Without the barrier, the core may read it any time before the instructions that precede. */
+    __asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks;
 #else
-    (void)ticks_are_tsc;
-#endif
     return clock_ns(CLOCK_MONOTONIC);
+#endif
+}
+
+/* The processor's counter where the collector found it trustworthy, as it costs half as much to
+ * read; otherwise nanoseconds of the monotonic clock. */
+static inline uint64_t read_ticks(bool ticks_are_raw)
+{
+    return ticks_are_raw ? read_counter() : (uint64_t)clock_ns(CLOCK_MONOTONIC);
 }
 
 /* Sleeps while `*word` is `value`, for at most `ns`. None is a cancellation point. */

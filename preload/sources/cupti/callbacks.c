@@ -118,8 +118,10 @@ static void on_api(bool is_driver, CUpti_CallbackId callback, const CUpti_Callba
     struct thread *thread = entering && role != ROLE_RESET ? NULL : call_in_progress();
     if (thread && role == (entering ? ROLE_RESET : ROLE_ALLOCATE))
         note_device(thread, data->context);
-    if (thread && !entering && thread->call.opener == opener)
+    if (thread && !entering && thread->call.opener == opener) {
+        thread->call.frame = frame; /* the one that opened it has returned */
         call_end(thread, data->functionReturnValue ? *(const int *)data->functionReturnValue : 0);
+    }
 }
 
 static bool get_node_id(CUgraphNode node, uint64_t *id)

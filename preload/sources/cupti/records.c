@@ -238,7 +238,7 @@ static void deliver_buffer(uint8_t *buffer, size_t used)
     CUpti_Activity *activity = NULL;
     CUptiResult result;
 
-    delivery.time = read_ticks(session->channel->ticks_are_tsc);
+    delivery.time = read_ticks(session->channel->ticks_are_raw);
     while ((result = cupti.cuptiActivityGetNextRecord(buffer, used, &activity)) == CUPTI_SUCCESS)
         deliver(&delivery, activity);
     send_held_copy(&delivery);

@@ -141,6 +141,8 @@ static enum sampled_state state_in_call(int64_t number, uint64_t first, uint64_t
     case SYS_statx:
     case SYS_getdents64:
     case SYS_unlinkat:
+    case SYS_renameat:
+    case SYS_mkdirat:
     case SYS_ftruncate:
     case SYS_fsync:
     case SYS_fdatasync:

@@ -119,19 +119,25 @@ static void watch_frame(struct word_watch *watch, uintptr_t address, const char 
 
 /* Finalising frees the states of daemon threads while they run, though not their frames. So what
  * was read from a state is used only if finalising had still not begun after the read. */
+static ALWAYS_INLINE bool has_begun_finalizing(void)
+{
+    atomic_thread_fence(memory_order_acquire); /* Python's own load of the flag is relaxed */
+    return python.is_finalizing();
+}
+
 static ALWAYS_INLINE uintptr_t innermost_frame(struct python_walker *walk, uintptr_t state)
 {
     const struct python_layout *layout = walk->layout;
 
     if (layout->thread_cframe) {
         walk->cframe = follow(walk, state + layout->thread_cframe);
-        if (python.is_finalizing())
+        if (has_begun_finalizing())
             return 0;
     }
 
     uintptr_t frame = follow(walk, layout->thread_frame ? state + layout->thread_frame
                                                         : walk->cframe + layout->cframe_frame);
-    return python.is_finalizing() ? 0 : frame;
+    return has_begun_finalizing() ? 0 : frame;
 }
 
 static ALWAYS_INLINE uint64_t walk_frames(struct python_walker walk, uintptr_t state, size_t limit)
@@ -230,6 +236,6 @@ uint64_t python_walk_under(struct thread *thread, uint64_t native_hash)
 
 uint64_t python_walk(struct thread *thread)
 {
-    uint64_t hash = libunwind_is_loaded() ? native_hash(thread, __builtin_frame_address(0)) : 0;
+    uint64_t hash = unwinder_is_loaded() ? native_hash(thread, __builtin_frame_address(0)) : 0;
     return python_walk_under(thread, hash);
 }

@@ -27,7 +27,8 @@ struct runtime_layout {
     uint32_t finalizing, interpreters; /* marked; in the runtime. The main interpreter comes next */
     uint32_t gil;                      /* marked; in the runtime, or from 3.12 the interpreter */
     uint32_t gc, collecting;           /* marked; in the interpreter, and in that */
-    uint32_t gil_holder, gil_locked, gil_size;
+    uint32_t gil_holder, gil_locked;
+    uint32_t gil_cond; /* the first of two conditions and two mutexes, whose sizes are libc's */
 };
 
 struct python_layout {

@@ -37,7 +37,7 @@
     .runtime.collecting = 200,
     .runtime.gil_holder = 8,
     .runtime.gil_locked = 16,
-    .runtime.gil_size = 208,
+    .runtime.gil_cond = 32,
     .values_per_loop = 1,
     .opcode_roles =
         "................................................................"
@@ -92,7 +92,7 @@
     .runtime.collecting = 200,
     .runtime.gil_holder = 8,
     .runtime.gil_locked = 16,
-    .runtime.gil_size = 208,
+    .runtime.gil_cond = 32,
     .values_per_loop = 1,
     .opcode_roles =
         "..................................E...B........................."
@@ -148,7 +148,7 @@
     .runtime.collecting = 200,
     .runtime.gil_holder = 8,
     .runtime.gil_locked = 16,
-    .runtime.gil_size = 208,
+    .runtime.gil_cond = 32,
     .values_per_loop = 1,
     .opcode_roles =
         "..............................................................FF"
@@ -203,7 +203,7 @@
     .runtime.collecting = 576,
     .runtime.gil_holder = 8,
     .runtime.gil_locked = 16,
-    .runtime.gil_size = 208,
+    .runtime.gil_cond = 32,
     .values_per_loop = 1,
     .published = {
         {168, 8}, /* thread_state.next */
@@ -278,7 +278,7 @@
     .runtime.collecting = 656,
     .runtime.gil_holder = 8,
     .runtime.gil_locked = 16,
-    .runtime.gil_size = 208,
+    .runtime.gil_cond = 32,
     .values_per_loop = 1,
     .published = {
         {192, 8}, /* thread_state.next */
@@ -353,7 +353,7 @@
     .runtime.collecting = 760,
     .runtime.gil_holder = 8,
     .runtime.gil_locked = 16,
-    .runtime.gil_size = 208,
+    .runtime.gil_cond = 32,
     .values_per_loop = 2,
     .published = {
         {192, 8}, /* thread_state.next */

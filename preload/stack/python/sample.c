@@ -1,5 +1,7 @@
 #include "sample.h"
 
+#include <pthread.h>
+
 #include "compiler.h"
 #include "memory.h"
 #include "slot_cache.h"
@@ -66,7 +68,8 @@ static void read_interpreter(struct interpreter_sample *sample)
     if (size < (ssize_t)(sizeof read - sizeof read.pthread) || sample->interpreter != interpreter)
         return;
     sample->gil = gil;
-    sample->gil_end = gil + layout->gil_size;
+    sample->gil_end =
+        gil + layout->gil_cond + 2 * (sizeof(pthread_cond_t) + sizeof(pthread_mutex_t));
     sample->is_collecting = read.collecting == 1;
     if (read.locked == 1 &&
         ((read.holder == last_holder && size == sizeof read) ||

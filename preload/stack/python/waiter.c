@@ -33,7 +33,7 @@ static bool was_started_by_python(struct thread *thread, const void *frame)
 {
     if (!python.own_thread_state())
         return false;
-    if (!libunwind_is_loaded())
+    if (!unwinder_is_loaded())
         return true;
 
     const struct native_stack *native = native_walk(thread, frame);

@@ -7,7 +7,7 @@
 #include "watch.h"
 
 struct waiter_search {
-    int32_t decided_for; /* the thread that the rest is about */
+    _Atomic int32_t decided_for; /* the thread that the rest is about; stored last */
     bool is_worker;
     pid_t pid;
 

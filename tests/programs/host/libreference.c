@@ -1,4 +1,40 @@
-/* libunwind's own answer, a step at a time and with no cache, for comparing our walk against. */
+/* Another unwinder's answer, a step at a time and with no cache, for comparing our walk against.
+ *
+ * reference_backtrace() is as unw_backtrace(), but an address at which a signal came is one higher,
+ * like a return address. */
+#ifdef __aarch64__
+
+/* libgcc's, since an older libunwind cannot read signed frames. */
+#include <unwind.h>
+
+struct backtrace {
+    void **addresses;
+    int depth, capacity;
+};
+
+static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argument)
+{
+    struct backtrace *trace = argument;
+    int interrupted;
+    char *address = (char *)_Unwind_GetIPInfo(context, &interrupted);
+
+    if (!address || trace->depth == trace->capacity)
+        return _URC_END_OF_STACK;
+    if (trace->depth++ >= 0)
+        trace->addresses[trace->depth - 1] = address + interrupted;
+    return _URC_NO_REASON;
+}
+
+int reference_backtrace(void **addresses, int capacity)
+{
+    struct backtrace trace = {addresses, -1, capacity}; /* the first frame is this one */
+
+    _Unwind_Backtrace(add_frame, &trace);
+    return trace.depth;
+}
+
+#else
+
 #include <dlfcn.h>
 
 #define UNW_LOCAL_ONLY
@@ -7,8 +43,6 @@
 #define QUOTE(name) #name
 #define FUNCTION(name) ((__typeof__(name) *)dlsym(library, QUOTE(name)))
 
-/* As unw_backtrace(), but an address at which a signal came is one higher, like a return address.
- */
 int reference_backtrace(void **addresses, int capacity)
 {
     static void *library;
@@ -29,3 +63,5 @@ int reference_backtrace(void **addresses, int capacity)
     }
     return depth;
 }
+
+#endif

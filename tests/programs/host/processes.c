@@ -105,17 +105,19 @@ static void spawn_every_way(UNUSED char **arguments)
  */
 static void launch_from_generated_code(void)
 {
-#ifdef __x86_64__
+#ifdef __aarch64__
+    /* stp x29, x30, [sp, -16]!; mov x29, 0x1234; blr x1; ldp x29, x30, [sp], 16; ret */
+    static const unsigned code[] = {0xa9bf7bfd, 0xd282469d, 0xd63f0020, 0xa8c17bfd, 0xd65f03c0};
+#else
     /* push rbp; mov ebp, 0x1234; call rsi; pop rbp; ret */
     static const unsigned char code[] = {0x55, 0xbd, 0x34, 0x12, 0, 0, 0xff, 0xd6, 0x5d, 0xc3};
-    void *page =
+#endif
+    char *page =
         mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     REQUIRE(page != MAP_FAILED);
-    ((void (*)(long, void (*)(long)))memcpy(page, code, sizeof code))(5, launch);
-#else
-    launch(5);
-#endif
+    __builtin___clear_cache(page, mempcpy(page, code, sizeof code));
+    ((void (*)(long, void (*)(long)))page)(5, launch);
 }
 
 /* Leaves files 0 to 7 in the given directory, and "done" once it has checked their offsets. */

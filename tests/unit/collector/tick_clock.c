@@ -29,7 +29,7 @@ static void nanoseconds_convert_to_themselves_however_old(void **state)
 
 static void ticks_fall_between_the_marks_around_them_and_keep_their_order(void **state)
 {
-    struct tick_clock *clock = tick_clock_new(tsc_is_trusted());
+    struct tick_clock *clock = tick_clock_new(counter_is_trusted());
     uint64_t ticks[1000];
     int64_t ns[1000];
 
@@ -49,7 +49,7 @@ static void ticks_fall_between_the_marks_around_them_and_keep_their_order(void *
 static void wild_ticks_count_as_the_first_or_latest_mark(void **state)
 {
     int64_t before = clock_ns(CLOCK_MONOTONIC), latest;
-    struct tick_clock *clock = tick_clock_new(tsc_is_trusted());
+    struct tick_clock *clock = tick_clock_new(counter_is_trusted());
 
     (void)state;
     tick_clock_mark(clock, &latest);

@@ -139,5 +139,6 @@ void check_recorder(struct diagnosis *diagnosis)
     } else {
         try_recording(diagnosis, library);
     }
-    check_libunwind(diagnosis, library);
+    if (USES_LIBUNWIND)
+        check_libunwind(diagnosis, library);
 }

@@ -1,13 +1,16 @@
-#include "libunwind_glue.h"
+/* libunwind, opened privately: linking it would capture the program's C++ exceptions. */
+#include "stack/unwinder.h"
+
+#ifdef __x86_64__
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
 
 #include "cupti_search/unwind_names.h"
 #include "environment.h"
-#include "peek.h"
 #include "thread.h"
 
 /* libunwind's names are macros for longer ones. */
@@ -18,7 +21,7 @@
     X(unw_init_local) \
     X(unw_step)       \
     X(unw_get_reg)    \
-    X(unw_get_proc_info_by_ip) X(unw_get_accessors) X(unw_flush_cache) X(unw_backtrace)
+    X(unw_get_proc_info_by_ip) X(unw_get_accessors) X(unw_flush_cache)
 
 #define AS_POINTER(name) __typeof__(name) *name;
 static struct {
@@ -54,7 +57,7 @@ static void *open_library(void)
     return dlopen(access(bundled, R_OK) == 0 ? bundled : SYSTEM_LIBUNWIND, RTLD_NOW | RTLD_LOCAL);
 }
 
-void libunwind_load(void)
+void unwinder_load(void)
 {
     static _Atomic bool hooked;
     void *library = loaded ? NULL : open_library();
@@ -76,17 +79,15 @@ void libunwind_load(void)
     loaded = true;
 }
 
-bool libunwind_is_loaded(void)
+bool unwinder_is_loaded(void)
 {
     return loaded;
 }
 
-void libunwind_forget_unloaded(void)
+void unwinder_forget_unloaded(void)
 {
     api.unw_flush_cache(address_space, 0, 0);
 }
-
-#ifdef __x86_64__
 
 /* We learn a frame's rule by having libunwind step out of an imaginary frame at the same return
  * address, and seeing where each register came from. Real offsets are multiples of 8, which leaves
@@ -159,7 +160,8 @@ static struct unwind_rule step_imaginary_frame(unw_context_t *context)
     return deduce_rule(ip, sp, fp);
 }
 
-struct unwind_rule libunwind_rule(struct thread *thread, uintptr_t return_address)
+struct unwind_rule unwinder_rule(struct thread *thread, const struct loaded_module *module,
+                                 uintptr_t return_address)
 {
     unw_context_t context = {.uc_mcontext.gregs = {[REG_RIP] = (greg_t)return_address,
                                                    [REG_RSP] = (greg_t)IMAGINARY_SP,
@@ -167,37 +169,12 @@ struct unwind_rule libunwind_rule(struct thread *thread, uintptr_t return_addres
     unw_proc_info_t procedure;
     struct unwind_rule rule = FRAME_POINTER_RULE;
 
+    (void)module;
     thread->native.libunwind_context = (uintptr_t)&context;
     if (api.unw_get_proc_info_by_ip(address_space, return_address - 1, &procedure, NULL) == 0)
         rule = step_imaginary_frame(&context);
     thread->native.libunwind_context = 0;
     return rule;
-}
-
-#else
-
-static void prepare_to_unwind(void)
-{
-}
-
-/* `context` is the top of what is known to be live on this stack. */
-static int read_for_us(uintptr_t context, unw_word_t address, unw_word_t *value)
-{
-    if (address < (uintptr_t)&context || address >= context)
-        return peek(address, value, sizeof *value) ? 0 : -UNW_EINVAL;
-    *value = *(unw_word_t *)address;
-    return 0;
-}
-
-size_t libunwind_backtrace(struct thread *thread, uintptr_t *addresses, size_t capacity)
-{
-    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
-
-    thread->native.libunwind_context =
-        thread_stack_holds(thread, frame, 1) ? thread->stack_high : frame;
-    int depth = api.unw_backtrace((void **)addresses, (int)capacity);
-    thread->native.libunwind_context = 0;
-    return depth > 0 ? depth : 0;
 }
 
 #endif
