@@ -30,7 +30,10 @@ size_t live_allocations_count(const struct live_allocations *live);
 /* Visits each value, in no order:
  *     for (struct live_walk walk = live_walk_begin(live); (value = live_walk_next(&walk));) */
 struct live_walk {
-    GHashTableIter each;
+    struct live_allocations *live;
+    size_t bucket;
+    struct live_allocation **link; /* to the one that was given last, or else to the next */
+    bool has_given;
 };
 struct live_walk live_walk_begin(struct live_allocations *live);
 void *live_walk_next(struct live_walk *walk);
