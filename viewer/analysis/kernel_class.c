@@ -1,7 +1,6 @@
 #include "analysis/kernel_class.h"
 
 #include <fnmatch.h>
-#include <stdatomic.h>
 #include <string.h>
 
 #include "analysis/products/product.h"
@@ -106,15 +105,10 @@ enum kernel_class kernel_class_of_name(const char *name)
     return strstr(base, "cutlass") ? class_of_cutlass(name) : KERNEL_COMPUTE;
 }
 
-struct kernel_classes {
-    const struct run *run;
-    atomic_uchar by_name[]; /* the class plus one, or 0 until it is asked for */
-};
-
 struct kernel_classes *kernel_classes_new(const struct run *run)
 {
-    struct kernel_classes *classes =
-        g_malloc0(sizeof *classes + catalog_size(run->catalog, TABLE_STRING));
+    struct kernel_classes *classes = g_malloc0(
+        sizeof *classes + catalog_size(run->catalog, TABLE_STRING) * sizeof *classes->by_name);
 
     classes->run = run;
     return classes;
@@ -137,7 +131,8 @@ static enum kernel_class class_in_run(const struct run *run, string_id id)
 }
 
 /* Kernels' names vary with every release, but what cuBLAS and NCCL were asked for is certain. */
-static enum kernel_class class_by_purpose(const struct run *run, const struct gpu_row *work)
+static enum kernel_class class_by_purpose(const struct run *run, const struct gpu_row *work,
+                                          bool says_tf32)
 {
     const struct product_row *product = catalog_product(run->catalog, work->product);
 
@@ -147,21 +142,19 @@ static enum kernel_class class_by_purpose(const struct run *run, const struct gp
         return KERNEL_COMPUTE;
     /* The environment can allow TF32 behind the program's back. */
     if (product->type == NUMBER_FP32)
-        return strstr(run_text(run, work->name), "tf32") ? KERNEL_COMPUTE : KERNEL_FP32_MATMUL;
+        return says_tf32 ? KERNEL_COMPUTE : KERNEL_FP32_MATMUL;
     return product->flags & PRODUCT_UNALIGNED ? KERNEL_UNALIGNED_MATMUL : KERNEL_COMPUTE;
 }
 
-enum kernel_class kernel_class_of(struct kernel_classes *classes, const struct gpu_row *work)
+enum kernel_class kernel_class_work_out(struct kernel_classes *classes, const struct gpu_row *work)
 {
-    if (work->kind != GPU_KERNEL)
-        return KERNEL_COPY;
+    struct name_class *known = &classes->by_name[work->name];
 
-    unsigned char known = atomic_load_explicit(&classes->by_name[work->name], memory_order_relaxed);
-    if (!known) {
-        known = class_in_run(classes->run, work->name) + 1;
-        atomic_store_explicit(&classes->by_name[work->name], known, memory_order_relaxed);
+    if (!known->class) {
+        known->says_tf32 = strstr(run_text(classes->run, work->name), "tf32");
+        known->class = class_in_run(classes->run, work->name) + 1;
     }
-    if (known - 1 == KERNEL_COMPUTE && (work->product || work->collective_number))
-        return class_by_purpose(classes->run, work);
-    return known - 1;
+    if (known->class - 1 == KERNEL_COMPUTE && (work->product || work->collective_number))
+        return class_by_purpose(classes->run, work, known->says_tf32);
+    return known->class - 1;
 }

@@ -2,65 +2,91 @@
 
 #include <string.h>
 
+enum {
+    WORTH_REDUCING = 1024,
+    MANY_PENDING = 4 * BLOCK_MAX_ROWS,
+};
+
 GArray *intervals_new(void)
 {
     return g_array_new(FALSE, FALSE, sizeof(struct interval));
 }
 
-static size_t end_of_sorted(const struct interval *items, size_t at, size_t count)
+/* The first of some sorted items that begins after `time`, or `end`. */
+static struct interval *first_after(struct interval *items, struct interval *end, int64_t time)
 {
-    while (at + 1 < count && items[at].first <= items[at + 1].first)
-        at++;
-    return MIN(at + 1, count);
+    while (items < end) {
+        struct interval *middle = items + (end - items) / 2;
+        if (middle->first <= time)
+            items = middle + 1;
+        else
+            end = middle;
+    }
+    return items;
 }
 
-/* Merges neighbouring sorted stretches in pairs, and returns how many that leaves. */
-static size_t merge_pass(const struct interval *from, struct interval *to, size_t count)
+/* Merges two sorted stretches that are neighbours. Only where they overlap does anything move. */
+static void merge_stretches(struct interval *start, struct interval *middle, struct interval *end,
+                            struct interval *scratch)
 {
-    size_t stretches = 0;
+    struct interval *to = first_after(start, middle, middle->first);
+    const struct interval *left = scratch, *right = middle;
+    const struct interval *left_end = mempcpy(scratch, to, (middle - to) * sizeof *to);
 
-    for (size_t left = 0; left < count; stretches++) {
-        size_t middle = end_of_sorted(from, left, count), end = end_of_sorted(from, middle, count);
-        size_t right = middle;
-
-        while (left < middle && right < end) {
-            bool take_right = from[right].first < from[left].first;
-            *to++ = from[take_right ? right : left];
-            right += take_right;
-            left += !take_right;
-        }
-        to = mempcpy(to, from + left, (middle - left) * sizeof *to);
-        to = mempcpy(to, from + right, (end - right) * sizeof *to);
-        left = end;
+    while (left < left_end && right < end) {
+        bool take_right = right->first < left->first;
+        *to++ = *(take_right ? right : left);
+        right += take_right;
+        left += !take_right;
     }
-    return stretches;
+    memcpy(to, left, (left_end - left) * sizeof *to);
+}
+
+static struct interval *end_of_sorted(struct interval *item, const struct interval *end)
+{
+    while (++item < end && item[-1].first <= item->first)
+        ;
+    return item;
 }
 
 void intervals_sort(struct interval *items, size_t count)
 {
-    if (count < 2 || end_of_sorted(items, 0, count) == count)
-        return;
+    struct interval *starts[64], *end = items + count; /* of stretches that await merging */
+    struct interval *sorted_until = count ? end_of_sorted(items, end) : end;
+    g_autofree struct interval *scratch = sorted_until < end ? g_new(struct interval, count) : NULL;
+    size_t waiting = 0;
 
-    g_autofree struct interval *scratch = g_new(struct interval, count);
-    while (merge_pass(items, scratch, count) > 1)
-        if (merge_pass(scratch, items, count) == 1)
-            return;
-    memcpy(items, scratch, count * sizeof *items);
+    /* They are merged as a binary counter carries, so each item takes part in few merges. */
+    starts[waiting++] = items;
+    for (size_t found = 2; sorted_until < end; found++) {
+        starts[waiting++] = sorted_until;
+        sorted_until = end_of_sorted(sorted_until, end);
+        for (size_t bits = sorted_until < end ? found : 0; waiting > 1 && bits % 2 == 0;
+             bits /= 2, waiting--)
+            merge_stretches(starts[waiting - 2], starts[waiting - 1], sorted_until, scratch);
+    }
 }
 
 void intervals_unite(GArray *intervals)
 {
-    struct interval *items = (struct interval *)intervals->data;
-    size_t kept = 0;
+    struct interval *items = (struct interval *)intervals->data, *kept = items;
 
+    if (!intervals->len)
+        return;
     intervals_sort(items, intervals->len);
-    for (size_t i = 0; i < intervals->len; i++) {
-        if (kept && items[i].first <= items[kept - 1].last)
-            items[kept - 1].last = MAX(items[kept - 1].last, items[i].last);
-        else
-            items[kept++] = items[i];
+
+    /* No branch, since whether two kernels overlap is not to be predicted. */
+    int64_t reach = items->last;
+    for (const struct interval *item = items + 1, *end = items + intervals->len; item < end;
+         item++) {
+        struct interval next = *item;
+        bool is_apart = next.first > reach;
+
+        kept[1].first = next.first;
+        kept += is_apart;
+        kept->last = reach = MAX(reach, next.last);
     }
-    g_array_set_size(intervals, kept);
+    g_array_set_size(intervals, kept + 1 - items);
 }
 
 const struct interval *intervals_find(const GArray *intervals, int64_t time)
@@ -79,30 +105,43 @@ const struct interval *intervals_find(const GArray *intervals, int64_t time)
     return NULL;
 }
 
+/* Counts those that no later one can start before. */
 static void settle(struct coverage *coverage, int64_t settled)
 {
-    const struct interval *items = (const struct interval *)coverage->pending->data;
-    size_t done = 0;
+    struct interval *items = (struct interval *)coverage->pending->data;
+    int64_t total = coverage->total, reach = coverage->reach;
 
-    intervals_unite(coverage->pending);
-    for (; done < coverage->pending->len && items[done].last <= settled; done++)
-        coverage->total += items[done].last - items[done].first;
-    g_array_remove_range(coverage->pending, 0, done);
-    coverage->last_size = coverage->pending->len;
+    intervals_sort(items, coverage->pending->len);
+
+    const struct interval *end = first_after(items, items + coverage->pending->len, settled);
+    for (const struct interval *item = items; item < end; item++) {
+        int64_t from = MAX(reach, item->first);
+        reach = MAX(reach, item->last);
+        total += reach - from;
+    }
+    g_array_remove_range(coverage->pending, 0, end - items);
+    /* Work that lags far behind its launches stays for long, and so is kept small. */
+    if (coverage->pending->len > MANY_PENDING)
+        intervals_unite(coverage->pending);
+    *coverage = (struct coverage){coverage->pending, coverage->pending->len, total, reach};
 }
 
 void coverage_add(struct coverage *coverage, const struct interval *items, size_t count,
                   int64_t settled)
 {
-    enum {
-        WORTH_REDUCING = 1024
-    };
-
     if (!coverage->pending)
         coverage->pending = intervals_new();
     if (coverage->pending->len > 2 * coverage->last_size + WORTH_REDUCING)
         settle(coverage, settled);
     g_array_append_vals(coverage->pending, items, count);
+}
+
+struct coverage coverage_copy(const struct coverage *coverage)
+{
+    struct coverage copy = *coverage;
+
+    copy.pending = copy.pending ? g_array_copy(copy.pending) : NULL;
+    return copy;
 }
 
 int64_t coverage_finish(struct coverage *coverage)

@@ -18,7 +18,7 @@ struct progress progress_begin(const char *title, uint64_t total)
     static int64_t first_began; /* several short stages can add up to a long wait */
     bool wanted = total && terminal_takes_escapes(stderr);
 
-    if (!first_began)
+    if (wanted && !first_began)
         first_began = g_get_monotonic_time();
     return (struct progress){title, total, wanted ? first_began + FIRST_DRAW_US : INT64_MAX, false};
 }

@@ -62,11 +62,11 @@ static void become_histogram(struct stats *stats)
         add_to_bucket(stats, bucket_of(values[i]), 1);
 }
 
-void stats_add(struct stats *stats, int64_t value)
+/* For a value that there is no bucket for yet. */
+__attribute__((noinline)) static void add_to_spread(struct stats *stats, int64_t value)
 {
     int64_t count = stats->count;
 
-    value = MAX(value, 0);
     if (count == STATS_EXACT_COUNT)
         become_histogram(stats);
     if (count >= STATS_EXACT_COUNT) {
@@ -76,11 +76,23 @@ void stats_add(struct stats *stats, int64_t value)
             stats->spread = g_renew(int64_t, stats->spread, MAX(2 * count, 1));
         ((int64_t *)stats->spread)[count] = value;
     }
-    stats->min = count ? MIN(stats->min, value) : value;
+    stats->min = count ? stats->min : value;
+}
+
+void stats_add(struct stats *stats, int64_t value)
+{
+    value = MAX(value, 0);
+
+    uint32_t *buckets = stats->spread, place = bucket_of(value) - stats->first_bucket;
+    if (G_LIKELY(place < stats->bucket_count))
+        buckets[place] += buckets[place] < UINT32_MAX;
+    else
+        add_to_spread(stats, value);
+    stats->min = MIN(stats->min, value);
     stats->max = MAX(stats->max, value);
     stats->count++;
     add_saturating(&stats->total, value);
-    stats->squares += (unsigned __int128)value * value;
+    stats->squares += (unsigned __int128)(uint64_t)value * (uint64_t)value;
 }
 
 void stats_add_repeated(struct stats *stats, int64_t value, uint32_t times)

@@ -154,7 +154,7 @@ static bool write_report(const struct report_request *request, GError **error G_
 {
     struct run *run = request->run;
     g_autoptr(Tally) by_place = tally_new(&tally_of_product_sums, TALLY_CAP, run->workers);
-    struct product_totals totals = sum_products(run, NULL, by_place);
+    struct product_totals totals = sum_products(run, by_place);
     g_autoptr(GStringChunk) shapes = g_string_chunk_new(1024);
     g_autoptr(Tally) by_line = merge_by_line(request, by_place, shapes);
     g_autoptr(GArray) rows = listing_rows(run, by_line, KEY_GPU + 1);

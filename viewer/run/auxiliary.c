@@ -77,3 +77,12 @@ void auxiliary_mark(struct run *run)
         }
     }
 }
+
+unsigned run_main_process_count(const struct run *run)
+{
+    unsigned count = 0;
+
+    for (guint i = 0; i < run->processes->len; i++)
+        count += !run_process(run, i)->is_auxiliary;
+    return count;
+}

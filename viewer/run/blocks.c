@@ -52,8 +52,7 @@ static enum table table_shown_as(enum table stored)
     return stored == TABLE_TENSOR ? TABLE_MEMORY : stored;
 }
 
-static void index_file(struct run *run, const struct process *process,
-                       const struct trace_file *file)
+static void index_file(struct run *run, struct process *process, const struct trace_file *file)
 {
     for (guint i = 0; i < file->blocks->len; i++) {
         const struct trace_block *stored = file_block(file, i);
@@ -70,8 +69,9 @@ static void index_file(struct run *run, const struct process *process,
             .table = table_shown_as(stored->table),
         };
         g_array_append_val(run->blocks, block);
-        run->has_gpu_rows |= stored->table == TABLE_GPU;
+        process->has_gpu_rows |= stored->table == TABLE_GPU;
     }
+    run->has_gpu_rows |= process->has_gpu_rows;
 }
 
 static void index_open_ranges(struct run *run, const struct process *process)
@@ -98,7 +98,7 @@ static int compare_blocks(const void *left, const void *right)
 void blocks_index(struct run *run)
 {
     for (guint i = 0; i < run->processes->len; i++) {
-        const struct process *process = run_process(run, i);
+        struct process *process = run->processes->pdata[i];
         for (guint j = 0; j < process->files->len; j++)
             index_file(run, process, process->files->pdata[j]);
         index_open_ranges(run, process);
@@ -125,8 +125,12 @@ static int64_t earliest_launch(const struct run *run, struct interval period)
 struct plan plan_query(struct run *run, const struct query *query)
 {
     struct interval period = filter_period(run->filter);
-    struct plan plan = {run, g_ptr_array_new(), query->context, period};
+    struct plan plan = {run, g_ptr_array_new(), query->context, period, ALL_COLUMNS, ALL_COLUMNS};
 
+    if (query->call_columns && !filter_looks_at_rows(run->filter))
+        plan.call_columns = query->call_columns;
+    if (query->gpu_columns && !filter_looks_at_rows(run->filter))
+        plan.gpu_columns = query->gpu_columns | COLUMN_BIT(gpu, device);
     plan.context_period.first = query->context_from_origin ? 0 : earliest_launch(run, period);
     for (guint i = 0; i < run->blocks->len; i++) {
         struct run_block *block = &g_array_index(run->blocks, struct run_block, i);
@@ -141,23 +145,36 @@ struct plan plan_query(struct run *run, const struct query *query)
     return plan;
 }
 
-/* Returns how many are untimed. */
-static int64_t adapt_gpu_rows(const struct run *run, const struct run_block *block,
-                              struct gpu_row *rows, size_t count)
+static int64_t use_device(struct run *run, const struct process *process, int64_t number)
 {
-    const struct process *process = block->process;
-    int64_t number = -1, index = devices_index(run, process, number), untimed = 0;
+    int64_t index = devices_index(run, process, number);
+    const struct process **user = &g_array_index(run->devices, struct device, index).user;
+
+    if (g_atomic_pointer_get(user) != process) {
+        const struct process *other = __atomic_exchange_n(user, process, __ATOMIC_RELAXED);
+        if (other && other != process)
+            g_atomic_int_set(&run->shares_a_device, true);
+    }
+    return index;
+}
+
+/* Returns how many are untimed. */
+static int64_t adapt_gpu_rows(struct run *run, const struct process *process, struct gpu_row *rows,
+                              size_t count)
+{
+    int64_t number = rows->device, index = count ? use_device(run, process, number) : 0;
+    int64_t shift = process->shift, untimed = 0;
 
     for (struct gpu_row *row = rows; row < rows + count; row++) {
-        row->start += process->shift;
-        if (row->launch_call)
-            row->launch_start += process->shift;
+        row->start += shift;
+        if (G_LIKELY(row->launch_call))
+            row->launch_start += shift;
         else
             row->launch_start = row->launch_duration = 0;
-        if (row->device != number)
-            index = devices_index(run, process, number = row->device);
+        if (G_UNLIKELY(row->device != number))
+            index = use_device(run, process, number = row->device);
         row->device = index;
-        if (!gpu_is_timed(row)) {
+        if (G_UNLIKELY(!gpu_is_timed(row))) {
             row->duration = 0;
             untimed++;
         }
@@ -169,13 +186,18 @@ static void adapt_host_rows(const struct run *run, const struct run_block *block
                             size_t count)
 {
     size_t width = schema_of(block->table)->columns;
-    struct memory_row *memory = (struct memory_row *)rows;
+    int64_t shift = block->process->shift, number = -1, index = -1;
 
     for (size_t i = 0; i < count; i++)
-        rows[i * width] += block->process->shift;
-    for (size_t i = 0; block->table == TABLE_MEMORY && i < count; i++)
-        memory[i].device =
-            memory[i].device < 0 ? -1 : devices_index(run, block->process, memory[i].device);
+        rows[i * width] += shift;
+    for (size_t i = 0; block->table == TABLE_MEMORY && i < count; i++) {
+        struct memory_row *row = (struct memory_row *)rows + i;
+
+        if (row->device != number)
+            index = row->device < 0 ? -1 : devices_index(run, block->process, row->device);
+        number = row->device;
+        row->device = index;
+    }
 }
 
 static void report_untimed(struct run *run, const struct process *process, int64_t count)
@@ -190,48 +212,82 @@ static void report_untimed(struct run *run, const struct process *process, int64
                 });
 }
 
-/* Returns how many rows there are. */
-static size_t read_block(struct run *run, struct run_block *block, void *rows)
-{
-    if (!block->file) {
-        memcpy(rows, &g_array_index(block->process->open_ranges, struct range_row, block->index),
-               block->rows * sizeof(struct range_row));
-        return block->rows;
-    }
-    if (!trace_read_block(block->file, file_block(block->file, block->index), thread_decoder(),
-                          rows)) {
-        warning_add_damage(run, block->file);
-        return 0;
-    }
-
-    size_t count = keep_known_rows(run, block->process, block->table, rows, block->rows);
-    if (block->table != TABLE_GPU) {
-        adapt_host_rows(run, block, rows, count);
-        return count;
-    }
-
-    int64_t untimed = adapt_gpu_rows(run, block, rows, count);
-    if (untimed && g_atomic_int_compare_and_exchange(&block->was_read, 0, 1))
-        report_untimed(run, block->process, untimed);
-    return count;
-}
-
-size_t plan_read(const struct plan *plan, struct run_block *block, void *rows)
+/* Keeps the rows that the plan wants, and returns how many those are. */
+static size_t keep_wanted_rows(const struct plan *plan, const struct run_block *block, char *rows,
+                               size_t count)
 {
     const struct run *run = plan->run;
     bool is_context = event_set_of(block->table) & plan->context;
     struct interval period = is_context ? plan->context_period : filter_period(run->filter);
-    size_t size = row_size(block->table), count = read_block(plan->run, block, rows), kept = 0;
+    size_t size = row_size(block->table), kept = 0;
 
     if (block->first >= period.first && block->last < period.last &&
         (is_context || !filter_looks_at_rows(run->filter)))
         return count;
 
     for (size_t i = 0; i < count; i++) {
-        const void *row = (char *)rows + i * size;
+        const void *row = rows + i * size;
         if (is_context ? event_overlaps(row, period)
                        : run_selects(run, block->process, block->table, row))
-            memmove((char *)rows + kept++ * size, row, size);
+            memmove(rows + kept++ * size, row, size);
     }
     return kept;
+}
+
+/* Each tile goes through every stage while it is in the cache. */
+static size_t read_stored_block(const struct plan *plan, struct run_block *block, char *rows)
+{
+    struct run *run = plan->run;
+    size_t size = row_size(block->table), total = 0;
+    int64_t untimed = 0;
+    struct block_reader reader;
+
+    block_reader_open(&reader, block->file, file_block(block->file, block->index), thread_decoder(),
+                      block->table == TABLE_GPU    ? plan->gpu_columns
+                      : block->table == TABLE_CALL ? plan->call_columns
+                                                   : ALL_COLUMNS);
+    for (size_t count; (count = block_reader_next(&reader, rows + total * size));) {
+        void *tile = rows + total * size;
+
+        count = keep_known_rows(run, block->process, block->table, tile, count);
+        if (block->table == TABLE_GPU)
+            untimed += adapt_gpu_rows(run, block->process, tile, count);
+        else
+            adapt_host_rows(run, block, tile, count);
+        total += keep_wanted_rows(plan, block, tile, count);
+    }
+    if (reader.is_damaged) {
+        warning_add_damage(run, block->file);
+        return 0;
+    }
+    if (g_atomic_int_compare_and_exchange(&block->was_read, 0, 1) && untimed)
+        report_untimed(run, block->process, untimed);
+    return total;
+}
+
+size_t plan_read(const struct plan *plan, struct run_block *block, void *rows)
+{
+    if (block->file)
+        return read_stored_block(plan, block, rows);
+    memcpy(rows, &g_array_index(block->process->open_ranges, struct range_row, block->index),
+           block->rows * sizeof(struct range_row));
+    return keep_wanted_rows(plan, block, rows, block->rows);
+}
+
+static void ignore_batch(const struct batch *batch G_GNUC_UNUSED, void *data G_GNUC_UNUSED)
+{
+}
+
+bool run_shares_a_device(struct run *run)
+{
+    struct plan plan = plan_query(
+        run, &(struct query){.context = GPU_EVENTS, .gpu_columns = COLUMN_BIT(gpu, device)});
+    g_autoptr(GPtrArray) all = plan.blocks;
+    g_autoptr(GPtrArray) unread = plan.blocks = g_ptr_array_new();
+
+    for (guint i = 0; i < all->len; i++)
+        if (!((const struct run_block *)all->pdata[i])->was_read)
+            g_ptr_array_add(unread, all->pdata[i]);
+    plan_scan(&plan, ignore_batch, NULL);
+    return run->shares_a_device;
 }

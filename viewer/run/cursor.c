@@ -13,14 +13,16 @@
 
 enum {
     RESIDENT_BUDGET = 96 << 20,
-    BLOCKS_AHEAD = 12,
+    AHEAD_PER_WORKER = 2, /* blocks; more would leave the cache before their turn */
+    FEWEST_FOR_LOADERS = 12,
 };
 
-/* A block's wanted rows, in order. Those from number `base` up to `end` are in memory. */
+/* A block's wanted rows. Those from number `base` up to `end`, in order of time, are in memory. */
 struct source {
     struct run_block *block;
     guint number; /* in the plan */
     char *rows;
+    struct interval *order; /* for each, its time and its offset in `rows` */
     size_t row_size;
     size_t base, next, end, count;
     int64_t time; /* of row `next` */
@@ -35,6 +37,7 @@ struct cursor {
 
     GPtrArray *heap; /* struct source; the first holds the current item */
     size_t resident;
+    int64_t first_until; /* that source stays the first for rows before this time */
 
     GPtrArray *loaders;    /* GThread; not a GThreadPool, whose threads cannot be joined */
     GAsyncQueue *requests; /* struct source, or the cursor itself to end a loader */
@@ -47,24 +50,22 @@ struct cursor {
 
 static const void *next_row(const struct source *source)
 {
-    return source->rows + (source->next - source->base) * source->row_size;
+    return source->rows + source->order[source->next - source->base].last;
 }
 
 static int64_t time_of(const struct cursor *cursor, enum table table, const void *row)
 {
-    const struct gpu_row *work = row;
-
-    if (table == TABLE_GPU && cursor->gpu_by_launch && work->launch_call)
-        return work->launch_start;
+    if (table == TABLE_GPU && cursor->gpu_by_launch)
+        return gpu_launch_time(row);
     return ((const struct event *)row)->start;
 }
 
 /* The order of two rows of one table that have the same time. */
-static int compare_ties(const void *left, const void *right, void *table)
+static int compare_ties(const void *left, const void *right, enum table table)
 {
     const struct event *a = left, *b = right;
 
-    if (GPOINTER_TO_INT(table) != TABLE_RANGE)
+    if (table != TABLE_RANGE)
         return compare_int64(a->start, b->start);
     if (a->duration != b->duration)
         return compare_int64(b->duration, a->duration);
@@ -73,30 +74,29 @@ static int compare_ties(const void *left, const void *right, void *table)
                          ((const struct range_row *)right)->outer);
 }
 
-static void sort_rows(const struct cursor *cursor, struct source *source)
+static int compare_tied_places(const void *left, const void *right, void *data)
 {
-    enum table table = source->block->table;
-    size_t size = source->row_size, count = source->count;
-    g_autofree struct interval *order = g_new(struct interval, count); /* a time and its row */
-    bool in_order = true;
+    const struct source *source = data;
+    const struct interval *a = left, *b = right;
 
-    for (size_t i = 0; i < count; i++) {
-        order[i] = (struct interval){time_of(cursor, table, source->rows + i * size), (int64_t)i};
-        in_order &= i == 0 || order[i - 1].first <= order[i].first;
-    }
-    if (!in_order) {
-        g_autofree char *unsorted = source->rows;
-        intervals_sort(order, count);
-        source->rows = g_malloc_n(count, size);
-        for (size_t i = 0; i < count; i++)
-            memcpy(source->rows + i * size, unsorted + order[i].last * size, size);
-    }
+    return compare_ties(source->rows + a->last, source->rows + b->last, source->block->table);
+}
+
+static void order_rows(const struct cursor *cursor, struct source *source)
+{
+    size_t size = source->row_size, count = source->count;
+    struct interval *order = source->order = g_new(struct interval, count);
+    enum table table = source->block->table;
+
+    for (size_t i = 0, at = 0; i < count; i++, at += size)
+        order[i] = (struct interval){time_of(cursor, table, source->rows + at), (int64_t)at};
+    intervals_sort(order, count);
     for (size_t first = 0, end = 1; first < count; first = end++) {
         while (end < count && order[end].first == order[first].first)
             end++;
         if (end - first > 1)
-            g_qsort_with_data(source->rows + first * size, (int)(end - first), size, compare_ties,
-                              GINT_TO_POINTER(table));
+            g_qsort_with_data(order + first, (int)(end - first), sizeof *order, compare_tied_places,
+                              source);
     }
 }
 
@@ -106,7 +106,13 @@ static void load(const struct cursor *cursor, struct source *source)
     source->base = 0;
     source->end = source->count = plan_read(&cursor->plan, source->block, source->rows);
     source->rows = g_realloc_n(source->rows, source->count, source->row_size);
-    sort_rows(cursor, source);
+    order_rows(cursor, source);
+}
+
+static void unload(struct source *source)
+{
+    g_clear_pointer(&source->rows, g_free);
+    g_clear_pointer(&source->order, g_free);
 }
 
 static void load_ahead(struct cursor *cursor, struct source *source)
@@ -147,7 +153,9 @@ static void end_loaders(struct cursor *cursor)
 
 static void request_more(struct cursor *cursor)
 {
-    while (cursor->ahead.length < BLOCKS_AHEAD && cursor->requested < cursor->plan.blocks->len) {
+    guint ahead = MAX(AHEAD_PER_WORKER * cursor->loaders->len, 1);
+
+    while (cursor->ahead.length < ahead && cursor->requested < cursor->plan.blocks->len) {
         struct source *source = g_new0(struct source, 1);
         source->number = cursor->requested++;
         source->block = cursor->plan.blocks->pdata[source->number];
@@ -175,13 +183,35 @@ static inline bool precedes(const void *left, const void *right)
     if (a->block->table != b->block->table)
         return turn[a->block->table] < turn[b->block->table];
 
-    int order = compare_ties(next_row(a), next_row(b), GINT_TO_POINTER(a->block->table));
+    int order = compare_ties(next_row(a), next_row(b), a->block->table);
     return order ? order < 0 : a->number < b->number;
+}
+
+static size_t bytes_per_row(const struct source *source)
+{
+    return source->row_size + sizeof *source->order;
 }
 
 static size_t resident_bytes(const struct source *source)
 {
-    return (source->end - source->base) * source->row_size;
+    return (source->end - source->base) * bytes_per_row(source);
+}
+
+static void keep_next_rows(struct source *source, size_t count)
+{
+    struct interval *order =
+        g_memdup2(source->order + (source->next - source->base), count * sizeof *order);
+    char *rows = g_malloc_n(count, source->row_size);
+
+    for (size_t i = 0, at = 0; i < count; i++, at += source->row_size) {
+        memcpy(rows + at, source->rows + order[i].last, source->row_size);
+        order[i].last = (int64_t)at;
+    }
+    unload(source);
+    source->rows = rows;
+    source->order = order;
+    source->base = source->next;
+    source->end = source->next + count;
 }
 
 static void keep_within_budget(struct cursor *cursor)
@@ -192,25 +222,19 @@ static void keep_within_budget(struct cursor *cursor)
     size_t share = RESIDENT_BUDGET / 2 / cursor->heap->len;
     for (guint i = 0; i < cursor->heap->len; i++) {
         struct source *source = cursor->heap->pdata[i];
-        size_t kept = CLAMP(share / source->row_size, 1, source->end - source->next);
         if (resident_bytes(source) <= share)
             continue;
 
-        char *rows = g_memdup2(next_row(source), kept * source->row_size);
-        cursor->resident -= resident_bytes(source) - kept * source->row_size;
-        g_free(source->rows);
-        source->rows = rows;
-        source->base = source->next;
-        source->end = source->next + kept;
+        cursor->resident -= resident_bytes(source);
+        keep_next_rows(source, CLAMP(share / bytes_per_row(source), 1, source->end - source->next));
+        cursor->resident += resident_bytes(source);
     }
 }
 
 static void source_free(void *data)
 {
-    struct source *source = data;
-
-    g_free(source->rows);
-    g_free(source);
+    unload(data);
+    g_free(data);
 }
 
 static void admit_next_block(struct cursor *cursor)
@@ -228,30 +252,28 @@ static void admit_next_block(struct cursor *cursor)
         source_free(source);
         return;
     }
-    source->time = time_of(cursor, source->block->table, next_row(source));
+    source->time = source->order->first;
     heap_push(cursor->heap, source, precedes);
     cursor->resident += resident_bytes(source);
     keep_within_budget(cursor);
 }
 
-/* Moves the first source past the row that was last given out. */
-static void advance(struct cursor *cursor)
+/* The first source has given all the rows that it has in memory. */
+static void reload_first(struct cursor *cursor)
 {
     struct source *source = cursor->heap->pdata[0];
 
-    if (++source->next == source->end) {
-        cursor->resident -= resident_bytes(source);
-        g_clear_pointer(&source->rows, g_free);
-        if (source->next < source->count)
-            load(cursor, source);
-        if (source->next >= source->count) {
-            source_free(heap_pop(cursor->heap, precedes));
-            return;
-        }
-        cursor->resident += resident_bytes(source);
-        keep_within_budget(cursor);
+    cursor->resident -= resident_bytes(source);
+    unload(source);
+    if (source->next < source->count)
+        load(cursor, source);
+    if (source->next >= source->count) {
+        source_free(heap_pop(cursor->heap, precedes));
+        return;
     }
-    source->time = time_of(cursor, source->block->table, next_row(source));
+    source->time = source->order[source->next].first;
+    cursor->resident += resident_bytes(source);
+    keep_within_budget(cursor);
     heap_sift_first(cursor->heap, precedes);
 }
 
@@ -259,29 +281,53 @@ static bool needs_next_block(const struct cursor *cursor)
 {
     const struct source *first = cursor->heap->len ? cursor->heap->pdata[0] : NULL;
 
-    return cursor->ahead.length && (!first || cursor->next_first <= first->time);
+    return (!first || cursor->next_first <= first->time) && cursor->ahead.length;
 }
 
-const struct item *cursor_next(struct cursor *cursor)
+/* Finds the source that has the next item, after the first has moved on. */
+__attribute__((noinline)) static const struct item *change_source(struct cursor *cursor)
 {
-    if (cursor->heap->len)
-        advance(cursor);
+    GPtrArray *heap = cursor->heap;
+    const struct source *source = heap->len ? heap->pdata[0] : NULL;
+
+    if (source && source->next == source->end)
+        reload_first(cursor);
+    else if (source)
+        heap_sift_first(heap, precedes);
     while (needs_next_block(cursor))
         admit_next_block(cursor);
-    if (!cursor->heap->len) {
+    if (!heap->len) {
         progress_end(&cursor->progress);
         return NULL;
     }
 
-    const struct source *source = cursor->heap->pdata[0];
+    cursor->first_until = cursor->next_first;
+    for (guint child = 1; child < MIN(heap->len, 3); child++)
+        cursor->first_until = MIN(cursor->first_until, ((struct source *)heap->pdata[child])->time);
+    source = heap->pdata[0];
     cursor->item = (struct item){source->block->process, source->block->table, source->time,
                                  .row = next_row(source)};
+    return &cursor->item;
+}
+
+const struct item *cursor_next(struct cursor *cursor)
+{
+    struct source *source = cursor->heap->len ? cursor->heap->pdata[0] : NULL;
+
+    if (!source || ++source->next == source->end)
+        return change_source(cursor);
+    source->time = source->order[source->next - source->base].first;
+    if (source->time >= cursor->first_until)
+        return change_source(cursor);
+    cursor->item.time = source->time;
+    cursor->item.row = next_row(source);
     return &cursor->item;
 }
 
 struct cursor *cursor_open(struct run *run, const struct query *query)
 {
     struct cursor *cursor = g_new0(struct cursor, 1);
+    unsigned cores = shared_cores ?: run->workers;
 
     /* Blocks come and go by the megabyte. Handing each back to the kernel doubles the cost. */
     mallopt(M_MMAP_THRESHOLD, 2 << 20);
@@ -289,14 +335,14 @@ struct cursor *cursor_open(struct run *run, const struct query *query)
 
     cursor->plan = plan_query(run, query);
     cursor->gpu_by_launch = query->gpu_by_launch;
-    cursor->progress = progress_begin("Reading", cursor->plan.blocks->len);
+    cursor->progress = progress_begin("Reading", shared_cores ? 0 : cursor->plan.blocks->len);
     cursor->heap = g_ptr_array_new_with_free_func(source_free);
     g_mutex_init(&cursor->lock);
     g_cond_init(&cursor->loaded);
     cursor->loaders = g_ptr_array_new();
     cursor->requests = g_async_queue_new();
-    if (run->workers > 1 && cursor->plan.blocks->len > BLOCKS_AHEAD)
-        start_loaders(cursor, run->workers);
+    if (cores > 1 && cursor->plan.blocks->len > FEWEST_FOR_LOADERS)
+        start_loaders(cursor, cores);
     request_more(cursor);
     return cursor;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "run/run.h"
+#include "tracefile/column_reader.h"
 
 enum event_set {
     CALL_EVENTS = 1 << 0,
@@ -28,7 +29,14 @@ struct query {
     const struct process *process; /* NULL for all */
     bool gpu_by_launch;            /* a cursor orders GPU rows by launch, where that is known */
     const bool *processes;         /* by index, those to read; NULL for all */
+
+    /* The fields that are looked at, as COLUMN_BIT()s; 0 for all. The others may read as zero. A
+     * row's times, flags and, of GPU work, kind, device and launch_call always come. */
+    column_set call_columns, gpu_columns;
 };
+
+/* Whether some GPU ran work of two processes. Reads the GPU blocks that nothing has read yet. */
+bool run_shares_a_device(struct run *run);
 
 /* Adds a filter: only what the host did or launched in these periods, which lie within `extent`.
  * Takes an array with, for each process, an array of struct interval. */
@@ -67,9 +75,15 @@ struct batch {
 };
 
 /* Calls `visit` for every batch, from run->workers threads. Keep state per worker, as a tally does
- * (analysis/tally.h). The rows are gone when `visit` returns. */
+ * (base/tally.h). The rows are gone when `visit` returns. No worker gets more than a few blocks
+ * ahead of the slowest, so little can pile up behind `settled`. */
 void run_scan(struct run *run, const struct query *query,
               void (*visit)(const struct batch *batch, void *data), void *data);
+
+/* Calls `visit` for every process, several at once if there are cores for it. A cursor that it
+ * opens gets its share of the cores. */
+void run_each_process(struct run *run, void (*visit)(const struct process *process, void *data),
+                      void *data);
 
 /* One event. */
 struct item {
@@ -96,6 +110,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cursor, cursor_close)
 static inline bool gpu_is_timed(const struct gpu_row *work)
 {
     return !(work->flags & GPU_UNTIMED);
+}
+
+/* Or its start, if its launch is not known. */
+static inline int64_t gpu_launch_time(const struct gpu_row *work)
+{
+    return work->launch_call ? work->launch_start : work->start;
 }
 
 /* How many calls it stands for, bounded so that those of a damaged trace can be added up. */

@@ -12,15 +12,6 @@ enum {
     MAX_MANGLED_LENGTH = 16 << 10,
 };
 
-struct names {
-    const struct catalog *catalog;
-    bool keep_counters;
-    const char **by_id; /* demangled; NULL until asked for */
-    GMutex lock;
-    struct catalog *demangled, *expanded;
-    GString *scratch;
-};
-
 struct names *names_new(const struct catalog *catalog, bool keep_counters)
 {
     struct names *names = g_new0(struct names, 1);
@@ -80,15 +71,11 @@ static const char *intern(struct catalog *catalog, const char *text)
     return catalog_text(catalog, catalog_string(catalog, text, -1));
 }
 
-const char *names_demangled(struct names *names, string_id id)
+const char *names_demangle_anew(struct names *names, string_id id)
 {
-    const char *name = g_atomic_pointer_get(&names->by_id[id]);
-
-    if (G_LIKELY(name))
-        return name;
-
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&names->lock);
-    name = catalog_text(names->catalog, id);
+    const char *name = catalog_text(names->catalog, id);
+
     if (demangle(name, g_string_truncate(names->scratch, 0)))
         name = names->scratch->str;
     name = intern(names->demangled, name);
@@ -96,13 +83,11 @@ const char *names_demangled(struct names *names, string_id id)
     return name;
 }
 
-const char *names_gpu_work(struct names *names, const struct gpu_row *work)
+const char *names_nameless_work(const struct names *names, int64_t kind, shape_id shape)
 {
-    if (work->kind == GPU_MEMCPY)
-        return copy_name(catalog_shape(names->catalog, work->shape)->copy_kind);
-    if (work->kind == GPU_MEMSET)
-        return "[CUDA memset]";
-    return work->name ? names_demangled(names, work->name) : "[unnamed kernel]";
+    if (kind == GPU_MEMCPY)
+        return copy_name(catalog_shape(names->catalog, shape)->copy_kind);
+    return kind == GPU_MEMSET ? "[CUDA memset]" : "[unnamed kernel]";
 }
 
 const char *names_range(struct names *names, const struct range_row *range)

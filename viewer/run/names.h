@@ -7,17 +7,39 @@
 
 #include "tracefile/catalog.h"
 
-struct names;
+/* The fields are for names.c and the inline functions below. */
+struct names {
+    const struct catalog *catalog;
+    bool keep_counters;
+    const char **by_id; /* demangled; NULL until asked for */
+    GMutex lock;
+    struct catalog *demangled, *expanded;
+    GString *scratch;
+};
 
 /* The catalog must no longer change. */
 struct names *names_new(const struct catalog *catalog, bool keep_counters);
 void names_free(struct names *names);
 
+/* The rare halves of the next two. */
+const char *names_demangle_anew(struct names *names, string_id id);
+const char *names_nameless_work(const struct names *names, int64_t kind, shape_id shape);
+
 /* A kernel's or function's name, demangled in full if it was mangled. */
-const char *names_demangled(struct names *names, string_id id);
+static inline const char *names_demangled(struct names *names, string_id id)
+{
+    const char *name = __atomic_load_n(&names->by_id[id], __ATOMIC_ACQUIRE);
+
+    return G_LIKELY(name) ? name : names_demangle_anew(names, id);
+}
 
 /* A kernel's name, or as nsys has them, "[CUDA memcpy Host-to-Device]" and "[CUDA memset]". */
-const char *names_gpu_work(struct names *names, const struct gpu_row *work);
+static inline const char *names_gpu_work(struct names *names, const struct gpu_row *work)
+{
+    return work->kind != GPU_MEMCPY && work->kind != GPU_MEMSET && work->name
+               ? names_demangled(names, work->name)
+               : names_nameless_work(names, work->kind, work->shape);
+}
 
 /* "step {n}", or with --keep-counters "step 12". */
 const char *names_range(struct names *names, const struct range_row *range);

@@ -123,12 +123,20 @@ struct plan {
     GPtrArray *blocks; /* struct run_block, by first time; the caller frees the array */
     unsigned context;
     struct interval context_period;
+    column_set call_columns, gpu_columns;
 };
 
 struct plan plan_query(struct run *run, const struct query *query);
 
+/* run_scan(), of a plan. */
+void plan_scan(const struct plan *plan, void (*visit)(const struct batch *batch, void *data),
+               void *data);
+
 /* Fills room for block->rows rows with those that are wanted, and returns how many. */
 size_t plan_read(const struct plan *plan, struct run_block *block, void *rows);
+
+/* each_process.c: the calling thread's share of run->workers, or 0 if it has them all. */
+extern _Thread_local unsigned shared_cores;
 
 static inline bool event_overlaps(const struct event *event, struct interval period)
 {

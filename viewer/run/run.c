@@ -4,7 +4,6 @@
 
 enum {
     CATALOG_TABLE_BYTES = 24 << 20,
-    MAX_WORKERS = 8, /* each has its own sums, so more would cost more memory than they save time */
 };
 
 static void device_clear(void *data)

@@ -14,6 +14,10 @@
 
 #define RUN_ERROR g_quark_from_static_string("cutrace-run")
 
+enum {
+    MAX_WORKERS = 8 /* each has its own sums, so more would cost more memory than they save time */
+};
+
 /* Which part of a run to look at, as the user wrote it. All zeros selects everything.
  * docs/filters.md says what each filter does to each kind of event. */
 struct selection {
@@ -41,6 +45,7 @@ struct process {
     int64_t start, end;     /* what its trace covers */
     enum process_state state;
     bool is_auxiliary; /* left the GPU to others, as a launcher or a DataLoader's worker does */
+    bool has_gpu_rows; /* before filtering */
     GArray *windows;   /* struct interval, in order and apart; empty if recorded throughout */
     int64_t dropped_count;
     bool lost_its_start; /* as --keep-last discards it */
@@ -63,6 +68,7 @@ struct device {
     char *label;                   /* "GPU 0", "GPU 0 on node7" or "GPU 0 of rank 3" */
     struct device_row row;         /* as the first process to see it described it */
     const struct process *process; /* that one; NULL for the last, which stands for any unknown */
+    const struct process *user;    /* for run/ alone: the last whose work on it was read */
 };
 
 struct run {
@@ -86,6 +92,7 @@ struct run {
     /* For run/ alone. */
     bool is_growing; /* a collector began a file while the others were being opened */
     GArray *blocks;
+    int shares_a_device; /* in the blocks that have been read */
     GHashTable *symbols;
     size_t symbol_rows; /* in all of them */
     struct filter *filter;
@@ -135,6 +142,9 @@ static inline const char *run_text_or_null(const struct run *run, string_id id)
 {
     return id ? run_text(run, id) : NULL;
 }
+
+/* How many are not auxiliary. */
+unsigned run_main_process_count(const struct run *run);
 
 /* 0 if the thread has no name. */
 string_id process_thread_name(const struct process *process, int64_t thread);

@@ -2,38 +2,55 @@
 #include "base/progress.h"
 #include "run/private.h"
 
+enum {
+    LEAD_PER_WORKER = 8, /* blocks that may be handed out past the oldest unfinished one */
+    NO_BLOCK = INT_MAX,
+};
+
 struct worker {
     struct scan *scan;
     unsigned number;
     GThread *thread;
-    int64_t holds; /* the first time of the block that it is on */
+    guint holds; /* the number of the block that it is on */
 };
 
 struct scan {
-    struct plan plan;
+    const struct plan *plan;
     void (*visit)(const struct batch *batch, void *data);
     void *data;
     struct worker *workers;
     GMutex lock;
+    GCond finished_block;
     guint next;
     struct progress progress;
 };
 
+static guint oldest_unfinished(const struct scan *scan)
+{
+    guint oldest = scan->next;
+
+    for (unsigned i = 0; i < scan->plan->run->workers; i++)
+        oldest = MIN(oldest, scan->workers[i].holds);
+    return oldest;
+}
+
 static struct run_block *take_block(struct worker *worker, int64_t *settled)
 {
     struct scan *scan = worker->scan;
+    const GPtrArray *blocks = scan->plan->blocks;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&scan->lock);
 
-    worker->holds = INT64_MAX;
-    if (scan->next == scan->plan.blocks->len)
+    worker->holds = NO_BLOCK;
+    g_cond_broadcast(&scan->finished_block);
+    while (scan->next - oldest_unfinished(scan) > LEAD_PER_WORKER * scan->plan->run->workers)
+        g_cond_wait(&scan->finished_block, &scan->lock);
+    if (scan->next == blocks->len)
         return NULL;
 
-    struct run_block *block = scan->plan.blocks->pdata[scan->next++];
-    *settled = worker->holds = block->first;
-    for (unsigned i = 0; i < scan->plan.run->workers; i++)
-        *settled = MIN(*settled, scan->workers[i].holds);
+    *settled = ((const struct run_block *)blocks->pdata[oldest_unfinished(scan)])->first;
+    worker->holds = scan->next++;
     progress_update(&scan->progress, scan->next);
-    return block;
+    return blocks->pdata[worker->holds];
 }
 
 static void *work(void *data)
@@ -45,32 +62,43 @@ static void *work(void *data)
     for (struct run_block *block; (block = take_block(worker, &batch.settled));) {
         batch.process = block->process;
         batch.table = block->table;
-        batch.count = plan_read(&worker->scan->plan, block, rows);
+        batch.count = plan_read(worker->scan->plan, block, rows);
         if (batch.count)
             worker->scan->visit(&batch, worker->scan->data);
     }
     return NULL;
 }
 
-void run_scan(struct run *run, const struct query *query,
-              void (*visit)(const struct batch *batch, void *data), void *data)
+void plan_scan(const struct plan *plan, void (*visit)(const struct batch *batch, void *data),
+               void *data)
 {
-    g_autofree struct worker *workers = g_new(struct worker, run->workers);
-    struct scan scan = {plan_query(run, query), visit, data, .workers = workers};
+    unsigned count = plan->run->workers;
+    g_autofree struct worker *workers = g_new(struct worker, count);
+    struct scan scan = {plan, visit, data, .workers = workers};
 
     g_mutex_init(&scan.lock);
-    scan.progress = progress_begin("Reading", scan.plan.blocks->len);
-    for (unsigned i = 0; i < run->workers; i++)
-        workers[i] = (struct worker){&scan, i, NULL, INT64_MAX};
+    g_cond_init(&scan.finished_block);
+    scan.progress = progress_begin("Reading", plan->blocks->len);
+    for (unsigned i = 0; i < count; i++)
+        workers[i] = (struct worker){&scan, i, NULL, NO_BLOCK};
     /* If a thread cannot start, the others do its share. */
-    for (unsigned i = 1; i < MIN(run->workers, scan.plan.blocks->len); i++)
+    for (unsigned i = 1; i < MIN(count, plan->blocks->len); i++)
         workers[i].thread = g_thread_try_new("scan", work, &workers[i], NULL);
     work(&workers[0]);
-    for (unsigned i = 1; i < run->workers; i++)
+    for (unsigned i = 1; i < count; i++)
         if (workers[i].thread)
             g_thread_join(workers[i].thread);
 
     progress_end(&scan.progress);
+    g_cond_clear(&scan.finished_block);
     g_mutex_clear(&scan.lock);
-    g_ptr_array_unref(scan.plan.blocks);
+}
+
+void run_scan(struct run *run, const struct query *query,
+              void (*visit)(const struct batch *batch, void *data), void *data)
+{
+    struct plan plan = plan_query(run, query);
+
+    plan_scan(&plan, visit, data);
+    g_ptr_array_unref(plan.blocks);
 }

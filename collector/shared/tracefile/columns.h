@@ -1,4 +1,4 @@
-/* Rows to columns and back: the content of a block's zstd frame.
+/* Rows to columns: the content of a block's zstd frame. column_reader.h is the way back.
  *
  * A column is predicted from the row before, and what remains is split into planes of one byte per
  * row. That parts the noise in the low bytes from the pattern in the high ones. */
@@ -8,6 +8,24 @@
 
 #include "schema.h"
 
+/* All arithmetic on values wraps, so any 64 bits survive the trip. */
+
+enum predictor {
+    PREDICT_NOTHING,
+    PREDICT_PREVIOUS,
+    PREDICT_PREVIOUS_END, /* the previous row's value, plus its value in the next column */
+    PREDICTORS,
+};
+
+/* A row's value is its prediction + base + scale * (its bytes from the planes). */
+struct coding {
+    uint8_t predictor;
+    uint8_t planes;
+    uint64_t first; /* the first row's value, which has nothing to be predicted from */
+    uint64_t base;
+    uint64_t scale;
+};
+
 /* Appends column number `column` of `count` rows that are `width` integers wide, unless it is all
  * zeros. Adds to `plane_starts`, an array of guint, the offsets in `out` where its planes begin.
  * `precedes_duration` says that it is a start time, and the next column its duration. */
@@ -16,23 +34,3 @@ void column_encode(const int64_t *rows, size_t count, size_t width, size_t colum
 
 /* Appends the one column of a string block: `size` bytes of NUL-terminated strings. */
 void column_encode_text(const char *text, size_t size, GByteArray *out);
-
-/* What a column's stored ids stand for. One past `count` becomes 0, and 0 must stay 0. */
-struct id_map {
-    const uint32_t *ids; /* NULL if the column holds no ids */
-    uint64_t count;
-};
-
-static inline uint32_t id_map_find(struct id_map map, uint64_t stored)
-{
-    return stored < map.count ? map.ids[stored] : 0;
-}
-
-/* Fills `count` rows that are `width` integers wide. Columns past that width are skipped, and
- * absent ones are zero. `maps` is NULL or has one for each column. False if the data is malformed.
- */
-bool columns_decode(const uint8_t *data, size_t size, int64_t *rows, size_t count, size_t width,
-                    const struct id_map *maps);
-
-/* Finds the strings of a string block. False unless they end with a NUL. */
-bool columns_find_text(const uint8_t *data, size_t size, const char **text, size_t *text_size);

@@ -7,7 +7,6 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#include "columns.h"
 #include "liveness.h"
 
 enum {
@@ -259,14 +258,6 @@ static bool unpack(const struct trace_file *file, const struct trace_block *bloc
                raw->len;
 }
 
-static bool decode(const struct trace_file *file, const struct trace_block *block,
-                   struct decoder *decoder, const struct id_map *maps, int64_t *rows)
-{
-    return unpack(file, block, decoder) &&
-           columns_decode(decoder->raw->data, decoder->raw->len, rows, block->rows,
-                          schema_of(block->table)->columns, maps);
-}
-
 static struct id_map map_of(const struct trace_segment *segment, enum table table)
 {
     static const uint32_t none;
@@ -295,6 +286,24 @@ static bool load_strings(const struct trace_file *file, const struct trace_block
     return true;
 }
 
+static void open_columns(const struct trace_file *file, const struct trace_block *block,
+                         struct decoder *decoder, const struct id_map *maps, column_set wanted,
+                         struct block_reader *reader)
+{
+    reader->block = block;
+    reader->is_damaged =
+        !unpack(file, block, decoder) ||
+        !column_reader_open(&reader->columns, decoder->raw->data, decoder->raw->len, block->rows,
+                            schema_of(block->table)->columns, maps, wanted);
+}
+
+static bool read_all_rows(struct block_reader *reader, int64_t *rows)
+{
+    for (size_t count; (count = block_reader_next(reader, rows));)
+        rows += count * reader->columns.width;
+    return !reader->is_damaged;
+}
+
 static bool load_rows(const struct trace_file *file, const struct trace_block *block,
                       struct decoder *decoder, struct catalog *catalog,
                       struct trace_segment *segment)
@@ -302,8 +311,10 @@ static bool load_rows(const struct trace_file *file, const struct trace_block *b
     GArray *ids = segment->ids[block->table];
     const struct schema *schema = schema_of(block->table);
     g_autofree int64_t *rows = g_new(int64_t, (size_t)block->rows * schema->columns);
+    struct block_reader reader;
 
-    if (!decode(file, block, decoder, NULL, rows))
+    open_columns(file, block, decoder, NULL, ALL_COLUMNS, &reader);
+    if (!read_all_rows(&reader, rows))
         return false;
     /* A row at a time, since each may refer to the one before it. */
     for (size_t i = 0; i < block->rows; i++) {
@@ -357,42 +368,81 @@ size_t trace_load_definitions(struct trace_file *file, size_t index, struct deco
     return segment->ids[TABLE_STRING] ? 0 : load_segment(file, segment, decoder, catalog);
 }
 
-static inline bool lies_within(const struct trace_block *block, int64_t start, int64_t duration)
+/* Whether each pair of a start and a duration, from `pair` down, lies within the block's times. If
+ * one does not, one of the differences is negative. */
+static bool all_lie_within(const struct trace_block *block, const int64_t *pair, size_t count,
+                           size_t width)
 {
-    return start >= block->first_time && start <= block->last_time &&
-           (uint64_t)duration <= (uint64_t)(block->last_time - start);
+    uint64_t first = block->first_time, last = block->last_time, signs = 0;
+
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++, pair += width) {
+        uint64_t start = pair[0], duration = pair[1];
+        signs |= (start - first) | (last - start) | duration | (last - start - duration);
+    }
+    return !(signs >> 63);
 }
 
-static bool times_are_sound(const struct trace_block *block, const int64_t *rows, size_t width)
+static bool launches_lie_within(const struct trace_block *block, const struct gpu_row *rows,
+                                size_t count)
 {
-    for (size_t i = 0; i < block->rows; i++, rows += width) {
-        const struct gpu_row *gpu = (const struct gpu_row *)rows;
-        if (!lies_within(block, rows[0], rows[1]) ||
-            (block->table == TABLE_GPU && gpu->launch_call &&
-             !lies_within(block, gpu->launch_start, gpu->launch_duration)))
+    if (all_lie_within(block, &rows->launch_start, count, sizeof *rows / sizeof(int64_t)))
+        return true;
+    for (const struct gpu_row *work = rows; work < rows + count; work++)
+        if (work->launch_call && !all_lie_within(block, &work->launch_start, 1, 0))
             return false;
-    }
     return true;
 }
 
-static bool read_block(const struct trace_file *file, const struct trace_block *block,
-                       const struct trace_segment *segment, struct decoder *decoder, void *rows)
+size_t block_reader_next(struct block_reader *reader, void *rows)
 {
-    const struct schema *schema = schema_of(block->table);
+    const struct trace_block *block = reader->block;
+    size_t count = reader->is_damaged ? 0 : column_reader_next(&reader->columns, rows);
+
+    if (count && table_is_event(block->table))
+        reader->is_damaged =
+            !all_lie_within(block, rows, count, reader->columns.width) ||
+            (block->table == TABLE_GPU && !launches_lie_within(block, rows, count));
+    return reader->is_damaged ? 0 : count;
+}
+
+/* A row is checked by these, so they are read whatever is wanted. */
+static column_set checked_columns(enum table table)
+{
+    const struct known_values *known = &schema_of(table)->known;
+    column_set launch = COLUMN_BIT(gpu, launch_call) | COLUMN_BIT(gpu, launch_start) |
+                        COLUMN_BIT(gpu, launch_duration);
+
+    return COLUMN_BIT(window, start) | COLUMN_BIT(window, duration) | 1U << known->kind_column |
+           1U << known->flags_column | (table == TABLE_GPU ? launch : 0);
+}
+
+static void open_in_segment(struct block_reader *reader, const struct trace_file *file,
+                            const struct trace_block *block, const struct trace_segment *segment,
+                            struct decoder *decoder, column_set wanted)
+{
     struct id_map maps[SCHEMA_MAX_COLUMNS] = {0};
 
-    for (const struct reference *ref = schema->references; ref->table; ref++)
+    for (const struct reference *ref = schema_of(block->table)->references; ref->table; ref++)
         maps[ref->column] = map_of(segment, ref->table);
-    return decode(file, block, decoder, maps, rows) &&
-           (!table_is_event(block->table) || times_are_sound(block, rows, schema->columns));
+    open_columns(file, block, decoder, maps, wanted | checked_columns(block->table), reader);
+}
+
+void block_reader_open(struct block_reader *reader, const struct trace_file *file,
+                       const struct trace_block *block, struct decoder *decoder, column_set wanted)
+{
+    open_in_segment(reader, file, block,
+                    &g_array_index(file->segments, struct trace_segment, block->segment), decoder,
+                    wanted);
 }
 
 bool trace_read_block(const struct trace_file *file, const struct trace_block *block,
                       struct decoder *decoder, void *rows)
 {
-    return read_block(file, block,
-                      &g_array_index(file->segments, struct trace_segment, block->segment), decoder,
-                      rows);
+    struct block_reader reader;
+
+    block_reader_open(&reader, file, block, decoder, ALL_COLUMNS);
+    return read_all_rows(&reader, rows);
 }
 
 bool trace_peek_block(const struct trace_file *file, size_t index, struct decoder *decoder,
@@ -401,9 +451,12 @@ bool trace_peek_block(const struct trace_file *file, size_t index, struct decode
     const struct trace_block *block = &g_array_index(file->blocks, struct trace_block, index);
     size_t first = g_array_index(file->segments, struct trace_segment, block->segment).first_block;
     struct trace_segment preceding = {.first_block = first, .block_count = index - first};
+    struct block_reader reader;
 
     load_segment(file, &preceding, decoder, catalog);
-    bool sound = read_block(file, block, &preceding, decoder, rows);
+    open_in_segment(&reader, file, block, &preceding, decoder, ALL_COLUMNS);
+
+    bool sound = read_all_rows(&reader, rows);
     for (enum table table = TABLE_STRING; table < DEFINITIONS_END; table++)
         g_array_unref(preceding.ids[table]);
     return sound;

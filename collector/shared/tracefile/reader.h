@@ -6,6 +6,7 @@
 
 #include "block.h"
 #include "catalog.h"
+#include "column_reader.h"
 
 #define TRACE_ERROR g_quark_from_static_string("cutrace-trace")
 
@@ -68,7 +69,21 @@ size_t trace_load_definitions(struct trace_file *file, size_t index, struct deco
 bool trace_read_block(const struct trace_file *file, const struct trace_block *block,
                       struct decoder *decoder, void *rows);
 
-/* The same for block `index` of a segment that need not be loaded, and stays as it is. Only the
- * definitions that precede the block are read, into `catalog`. */
+/* The same a tile at a time, for a caller that has more to do to each row or wants fewer columns.
+ * It holds the decoder until the last tile. */
+struct block_reader {
+    bool is_damaged; /* then the rows that it has given are to be dropped */
+    const struct trace_block *block;
+    struct column_reader columns;
+};
+
+void block_reader_open(struct block_reader *reader, const struct trace_file *file,
+                       const struct trace_block *block, struct decoder *decoder, column_set wanted);
+
+/* As column_reader_next(). Times, kinds and flags come even if they are not wanted. */
+size_t block_reader_next(struct block_reader *reader, void *rows);
+
+/* trace_read_block() for block `index` of a segment that need not be loaded, and stays as it is.
+ * Only the definitions that precede the block are read, into `catalog`. */
 bool trace_peek_block(const struct trace_file *file, size_t index, struct decoder *decoder,
                       struct catalog *catalog, void *rows);

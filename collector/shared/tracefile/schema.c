@@ -86,21 +86,22 @@ const struct schema *schema_of(unsigned table)
     return table < TABLES_END && schemas[table].name ? &schemas[table] : NULL;
 }
 
+static inline bool is_known(const uint64_t *row, struct known_values known)
+{
+    return (!known.flags_column || row[known.flags_column] < 2 * (uint64_t)known.last_flag) &&
+           (!known.kind_column || row[known.kind_column] - 1 < known.last_kind);
+}
+
 size_t schema_keep_known_rows(enum table table, void *rows, size_t count)
 {
     const struct known_values known = schemas[table].known;
-    uint64_t unknown_flags = known.flags_column ? ~(2 * (uint64_t)known.last_flag - 1) : 0;
     size_t width = schemas[table].columns, kept = 0;
     uint64_t *cells = rows;
 
-    for (size_t i = 0; i < count; i++) {
-        const uint64_t *row = cells + i * width;
-        if (row[known.flags_column] & unknown_flags ||
-            (known.kind_column && row[known.kind_column] - 1 >= known.last_kind))
-            continue;
-        if (kept != i)
-            memcpy(cells + kept * width, row, width * sizeof *row);
+    while (kept < count && is_known(cells + kept * width, known))
         kept++;
-    }
+    for (size_t i = kept + 1; i < count; i++)
+        if (is_known(cells + i * width, known))
+            memcpy(cells + kept++ * width, cells + i * width, width * sizeof *cells);
     return kept;
 }

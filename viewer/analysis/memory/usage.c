@@ -4,12 +4,12 @@
 
 #include "base/order.h"
 #include "base/stats.h"
+#include "base/tally.h"
 #include "run/events.h"
 #include "tracefile/live_allocations.h"
-#include "tracefile/wide_hash.h"
 
 enum {
-    MAX_LIVE = 1 << 20 /* allocations followed at once, in the whole run */
+    MAX_LIVE = 1 << 20 /* allocations followed at once, by all threads together */
 };
 
 struct holder {
@@ -28,13 +28,14 @@ struct held_allocation {
 /* The points of the slice of time that is being filled. */
 struct series_slice {
     bool is_open;
+    int64_t number;
     struct memory_point lowest, highest, last;
 };
 
 struct allocator {
     struct memory_usage usage;
     struct live_allocations *live; /* struct held_allocation */
-    GHashTable *holders;
+    struct tally *holders;         /* struct holder *, by site */
     struct memory_point now;
     bool has_totals, has_begun, is_selected;
     int64_t unseen_bytes;  /* released, but never seen allocated */
@@ -51,12 +52,14 @@ struct process_memory {
     int64_t whole_steps_ended, last_judged_step;
 };
 
+/* Each process is followed with a copy of its own. */
 struct memory_pass {
     struct run *run;
+    const struct steps *steps;
     bool is_generation;
     int64_t slice_ns;
-    size_t live_count;
-    struct process_memory *by_process;
+    size_t live_count, live_limit;
+    GPtrArray **usages; /* by process */
 };
 
 static void close_slice(struct allocator *allocator)
@@ -77,10 +80,11 @@ static void plot(const struct memory_pass *pass, struct allocator *allocator)
 {
     struct series_slice *slice = &allocator->slice;
     struct memory_point now = allocator->now;
-    int64_t start = pass->run->start;
+    int64_t number = (now.time - pass->run->start) / pass->slice_ns;
 
-    if ((now.time - start) / pass->slice_ns != (slice->last.time - start) / pass->slice_ns)
+    if (number != slice->number)
         close_slice(allocator);
+    slice->number = number;
     if (!slice->is_open || now.allocated < slice->lowest.allocated)
         slice->lowest = now;
     if (!slice->is_open || now.allocated > slice->highest.allocated)
@@ -154,16 +158,27 @@ static void hold(struct memory_pass *pass, struct allocator *allocator,
     }
 }
 
+static void free_holder(void *pointer)
+{
+    g_free(*(struct holder **)pointer);
+}
+
+static const struct tally_type tally_of_holders = {sizeof(struct holder *), .clear = free_holder};
+
 static struct holder *holder_at(struct allocator *allocator, site_id site)
 {
-    struct holder *holder = g_hash_table_lookup(allocator->holders, &site);
+    struct holder **holder = tally_at(allocator->holders, 0, TALLY_KEY(site));
 
-    if (!holder) {
-        holder = g_new0(struct holder, 1);
-        holder->public.site = site;
-        g_hash_table_add(allocator->holders, holder);
+    if (!*holder) {
+        *holder = g_new0(struct holder, 1);
+        (*holder)->public.site = site;
     }
-    return holder;
+    return *holder;
+}
+
+static struct holder *nth_holder(const struct allocator *allocator, size_t row)
+{
+    return *(struct holder **)tally_value(allocator->holders, row);
 }
 
 /* Returns how many bytes it held, or 0 if the allocation that the row names is not known. */
@@ -171,10 +186,12 @@ static int64_t forget(struct memory_pass *pass, struct allocator *allocator,
                       const struct memory_row *row)
 {
     const struct held_allocation *allocation = live_allocations_find(allocator->live, row);
-    int64_t bytes = allocation ? allocation->bytes : 0;
 
-    if (allocation)
-        hold(pass, allocator, allocation, -1);
+    if (!allocation)
+        return 0;
+
+    int64_t bytes = allocation->bytes;
+    hold(pass, allocator, allocation, -1);
     live_allocations_remove(allocator->live, row);
     return bytes;
 }
@@ -186,10 +203,10 @@ static void allocate(struct memory_pass *pass, struct allocator *allocator,
     if (row->address)
         add_saturating(&allocator->now.allocated, -forget(pass, allocator, row));
     add_saturating(&allocator->now.allocated, row->bytes);
-    if (pass->live_count >= MAX_LIVE) {
+    if (pass->live_count >= pass->live_limit) {
         run_warn(pass->run,
-                 "over %d allocations were live at once; the rest count as allocated unseen",
-                 MAX_LIVE);
+                 "over %zu allocations were live at once; the rest count as allocated unseen",
+                 pass->live_limit);
         return;
     }
 
@@ -209,10 +226,9 @@ static void release(struct memory_pass *pass, struct allocator *allocator,
         add_saturating(&allocator->unseen_bytes, -row->bytes);
 }
 
-static struct allocator *allocator_for(struct memory_pass *pass, const struct item *item)
+static struct allocator *allocator_for(GPtrArray *allocators, const struct item *item)
 {
     const struct memory_row *row = item->memory;
-    GPtrArray *allocators = pass->by_process[item->process->index].allocators;
     bool of_framework = row->flags & MEMORY_FRAMEWORK;
     struct allocator *allocator;
 
@@ -227,7 +243,7 @@ static struct allocator *allocator_for(struct memory_pass *pass, const struct it
                   .series = g_array_new(FALSE, FALSE, sizeof(struct memory_point)),
                   .holders = g_array_new(FALSE, FALSE, sizeof(struct memory_holder))},
         .live = live_allocations_new(sizeof(struct held_allocation)),
-        .holders = g_hash_table_new_full(wide_hash_at, g_int64_equal, g_free, NULL),
+        .holders = tally_new(&tally_of_holders, SIZE_MAX, 1),
         .now.reserved = -1,
         .has_totals = row->flags & MEMORY_HAS_TOTALS,
     };
@@ -255,10 +271,9 @@ static void refuse(struct allocator *allocator, const struct memory_row *row)
     allocator->turns[AT_REFUSAL]++;
 }
 
-static void enter(struct memory_pass *pass, const struct item *item)
+static void enter(struct memory_pass *pass, struct allocator *allocator, const struct item *item)
 {
     const struct memory_row *row = item->memory;
-    struct allocator *allocator = allocator_for(pass, item);
     bool is_restated = row->flags & MEMORY_RESTATED;
 
     if (is_restated && is_known(allocator, row))
@@ -278,7 +293,8 @@ static void enter(struct memory_pass *pass, const struct item *item)
         /* PyTorch's host allocator caches nothing, and says that it reserves 0. */
         allocator->now.reserved = row->total_reserved > 0 ? row->total_reserved : -1;
     }
-    if (is_inherited || !run_selects(pass->run, item->process, TABLE_MEMORY, row))
+    if (is_inherited ||
+        (pass->run->filtered && !run_selects(pass->run, item->process, TABLE_MEMORY, row)))
         return;
     allocator->usage.allocation_count += row->bytes > 0 && !is_restated;
     allocator->usage.release_count += row->bytes < 0;
@@ -361,11 +377,11 @@ static int compare_holders(const void *left, const void *right)
 static void find_leaks(const struct memory_pass *pass, struct allocator *allocator,
                        int64_t last_step)
 {
-    g_autoptr(GList) holders = g_hash_table_get_keys(allocator->holders);
+    size_t count = tally_finish(allocator->holders);
     int64_t added = -allocator->unseen_count, leaked = 0;
 
-    for (const GList *link = holders; link; link = link->next) {
-        struct holder *holder = link->data;
+    for (size_t i = 0; i < count; i++) {
+        struct holder *holder = nth_holder(allocator, i);
         int64_t more = holder->growth.last.count - holder->growth.first.count;
 
         /* Generation's cache of keys and values gets longer with each token, by design. */
@@ -375,15 +391,13 @@ static void find_leaks(const struct memory_pass *pass, struct allocator *allocat
         added += more;
         leaked += holder->public.leaked_per_step ? more : 0;
     }
-    for (const GList *link = holders; link && leaked > 0 && 2 * added < leaked; link = link->next)
-        ((struct holder *)link->data)->public.leaked_per_step = 0;
+    for (size_t i = 0; i < count && leaked > 0 && 2 * added < leaked; i++)
+        nth_holder(allocator, i)->public.leaked_per_step = 0;
 }
 
 static void close_allocator(const struct memory_pass *pass, struct allocator *allocator)
 {
     struct memory_usage *usage = &allocator->usage;
-    GHashTableIter each;
-    void *holder;
 
     begin_period(pass, allocator);
     allocator->now.time = MAX(allocator->now.time, MIN(pass->run->end, usage->process->end));
@@ -395,14 +409,13 @@ static void close_allocator(const struct memory_pass *pass, struct allocator *al
         !allocator->has_totals && (allocator->unseen_bytes || usage->of_framework);
     lift(usage, allocator->unseen_bytes);
 
-    g_hash_table_iter_init(&each, allocator->holders);
-    while (g_hash_table_iter_next(&each, &holder, NULL)) {
-        settle(allocator, holder);
-        g_array_append_vals(usage->holders, holder, 1);
+    for (size_t i = 0, count = tally_finish(allocator->holders); i < count; i++) {
+        settle(allocator, nth_holder(allocator, i));
+        g_array_append_val(usage->holders, nth_holder(allocator, i)->public);
     }
     g_array_sort(usage->holders, compare_holders);
     live_allocations_free(allocator->live);
-    g_hash_table_unref(allocator->holders);
+    tally_free(allocator->holders);
 }
 
 static void free_usage(void *data)
@@ -455,26 +468,39 @@ static bool is_meaningful(const struct memory_row *row)
     return row->bytes ? row->bytes != INT64_MIN : row->refused_bytes > 0 && row->device >= 0;
 }
 
+static void follow_process(const struct process *process, void *data)
+{
+    struct memory_pass pass = *(const struct memory_pass *)data;
+    struct process_memory own =
+        open_process(pass.steps ? &pass.steps->by_process[process->index] : NULL);
+    struct query query = {
+        .context = MEMORY_EVENTS, .context_from_origin = true, .process = process};
+    g_autoptr(Cursor) cursor = cursor_open(pass.run, &query);
+
+    for (const struct item *item; (item = cursor_next(cursor));) {
+        end_steps_before(&own, item->time);
+        if (is_meaningful(item->memory))
+            enter(&pass, allocator_for(own.allocators, item), item);
+    }
+    close_process(&pass, &own, pass.usages[process->index] = g_ptr_array_new());
+}
+
 GPtrArray *memory_usage_by_allocator(struct run *run, const struct steps *steps, size_t slices)
 {
-    guint process_count = run->processes->len;
-    g_autofree struct process_memory *by_process = g_new0(struct process_memory, process_count);
-    struct memory_pass pass = {run, steps && steps->loop && steps->loop->kind == LOOP_GENERATION,
-                               MAX(run->end - run->start, 0) / (int64_t)MAX(slices, 1) + 1,
-                               .by_process = by_process};
-    struct query query = {.context = MEMORY_EVENTS, .context_from_origin = true};
+    g_autofree GPtrArray **by_process = g_new(GPtrArray *, run->processes->len);
+    struct memory_pass pass = {
+        run,
+        steps,
+        .is_generation = steps && steps->loop && steps->loop->kind == LOOP_GENERATION,
+        .slice_ns = MAX(run->end - run->start, 0) / (int64_t)MAX(slices, 1) + 1,
+        .live_limit = MAX_LIVE / CLAMP(run_main_process_count(run), 1, MAX_WORKERS),
+        .usages = by_process,
+    };
     GPtrArray *usages = g_ptr_array_new_with_free_func(free_usage);
-    g_autoptr(Cursor) cursor = cursor_open(run, &query);
 
-    for (guint i = 0; i < process_count; i++)
-        by_process[i] = open_process(steps ? &steps->by_process[i] : NULL);
-    for (const struct item *item; (item = cursor_next(cursor));) {
-        end_steps_before(&by_process[item->process->index], item->time);
-        if (is_meaningful(item->memory))
-            enter(&pass, item);
-    }
-    for (guint i = 0; i < process_count; i++)
-        close_process(&pass, &by_process[i], usages);
+    run_each_process(run, follow_process, &pass);
+    for (guint i = 0; i < run->processes->len; i++)
+        g_ptr_array_extend_and_steal(usages, by_process[i]);
     return usages;
 }
 

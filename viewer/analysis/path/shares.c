@@ -13,8 +13,12 @@ struct share {
 };
 
 struct path_shares {
+    struct run *run;
+    const struct steps *steps;
+    gsize is_read;
     struct tally *by_work;
     int64_t total_ns, unexplained_ns;
+    bool is_trusted;
 };
 
 static struct share *share_at(struct path_shares *shares, const struct node *node)
@@ -46,20 +50,24 @@ static bool add_graph(const struct graph *graph, void *shares)
     return false;
 }
 
-struct path_shares *path_shares_find(struct run *run, const struct steps *steps)
+static void read_sample(struct path_shares *shares)
+{
+    graphs_read(shares->run, shares->steps, add_graph, shares);
+    tally_finish(shares->by_work);
+    shares->is_trusted =
+        percent_of(shares->unexplained_ns, shares->total_ns) <= MOST_UNEXPLAINED_PERCENT;
+}
+
+struct path_shares *path_shares_new(struct run *run, const struct steps *steps)
 {
     static const struct tally_type type = {.size = sizeof(struct share)};
 
     if (!steps_slowest(steps) || run->processes->len > MOST_PROCESSES)
         return NULL;
 
-    g_autoptr(PathShares) shares = g_new0(struct path_shares, 1);
-    shares->by_work = tally_new(&type, TALLY_CAP, 1);
-    graphs_read(run, steps, add_graph, shares);
-    tally_finish(shares->by_work);
-    if (percent_of(shares->unexplained_ns, shares->total_ns) > MOST_UNEXPLAINED_PERCENT)
-        return NULL;
-    return g_steal_pointer(&shares);
+    struct path_shares *shares = g_new(struct path_shares, 1);
+    *shares = (struct path_shares){run, steps, .by_work = tally_new(&type, TALLY_CAP, 1)};
+    return shares;
 }
 
 void path_shares_free(struct path_shares *shares)
@@ -68,10 +76,15 @@ void path_shares_free(struct path_shares *shares)
     g_free(shares);
 }
 
-double path_share_of(const struct path_shares *shares, site_id site, const char *name)
+double path_share_of(struct path_shares *shares, site_id site, const char *name)
 {
-    const struct share *share = tally_find(shares->by_work, TALLY_KEY(site, name));
+    if (g_once_init_enter(&shares->is_read)) {
+        read_sample(shares);
+        g_once_init_leave(&shares->is_read, true);
+    }
 
+    const struct share *share =
+        shares->is_trusted ? tally_find(shares->by_work, TALLY_KEY(site, name)) : NULL;
     return share && share->on_path_ns < share->total_ns
                ? (double)share->on_path_ns / (double)share->total_ns
                : 1;

@@ -60,24 +60,29 @@ static struct product_sums sums_of(const struct product_pass *pass, const struct
     return sums;
 }
 
+/* `latest` is the step of the row before, which most often is this one's too. */
 static bool is_counted(const struct product_pass *pass, const struct process *process,
-                       const struct gpu_row *work)
+                       const struct gpu_row *work, const struct step **latest)
 {
+    const struct step *step = *latest;
+
     if (work->kind != GPU_KERNEL || !pass->steps)
         return work->kind == GPU_KERNEL;
-
-    const struct step *step = steps_holding(pass->steps, process, TABLE_GPU, work);
+    if (!step || !work->launch_call || work->launch_start < step->start ||
+        work->launch_start >= step->start + step->host_ns)
+        *latest = step = steps_holding(pass->steps, process, TABLE_GPU, work);
     return step && step_is_steady(step);
 }
 
-static void add_batch(const struct batch *batch, void *data)
+void product_pass_add(const struct batch *batch, void *data)
 {
     const struct product_pass *pass = data;
     struct worker_sums own = pass->by_worker[batch->worker];
+    const struct step *step = NULL;
     int64_t last_device = -1;
 
     for (const struct gpu_row *work = batch->gpu; work < batch->gpu + batch->count; work++) {
-        if (!is_counted(pass, batch->process, work))
+        if (!is_counted(pass, batch->process, work, &step))
             continue;
         add_saturating(&own.kernel_ns, work->duration);
         if (!work->product)
@@ -116,23 +121,43 @@ static void count_processes(const struct product_pass *pass, struct product_tota
     }
 }
 
-struct product_totals sum_products(struct run *run, const struct steps *steps,
-                                   struct tally *by_place)
+struct product_pass *product_pass_new(const struct run *run, const struct steps *steps,
+                                      struct tally *by_place)
 {
     static const struct tally_type presence = {.size = sizeof(int64_t)};
-    g_autofree const struct peaks **peaks = g_new(const struct peaks *, run->devices->len);
-    g_autofree struct worker_sums *by_worker = g_new0(struct worker_sums, run->workers);
-    g_autoptr(Tally) gpus = tally_new(&presence, TALLY_CAP, run->workers);
-    struct product_pass pass = {run, steps, peaks, by_worker, by_place, gpus};
+    struct product_pass *pass = g_new(struct product_pass, 1);
+
+    *pass = (struct product_pass){run,
+                                  steps,
+                                  g_new(const struct peaks *, run->devices->len),
+                                  g_new0(struct worker_sums, run->workers),
+                                  by_place,
+                                  tally_new(&presence, TALLY_CAP, run->workers)};
+    for (guint i = 0; i < run->devices->len; i++)
+        pass->peaks[i] = peaks_of(run, i);
+    return pass;
+}
+
+struct product_totals product_pass_finish(struct product_pass *pass)
+{
     struct product_totals totals = {0};
 
-    for (guint i = 0; i < run->devices->len; i++)
-        peaks[i] = peaks_of(run, i);
-    run_scan(run, &(struct query){.events = GPU_EVENTS}, add_batch, &pass);
-    for (unsigned i = 0; i < run->workers; i++) {
-        product_sums_add(&totals.products, &by_worker[i].products);
-        add_saturating(&totals.kernel_ns, by_worker[i].kernel_ns);
+    for (unsigned i = 0; i < pass->run->workers; i++) {
+        product_sums_add(&totals.products, &pass->by_worker[i].products);
+        add_saturating(&totals.kernel_ns, pass->by_worker[i].kernel_ns);
     }
-    count_processes(&pass, &totals);
+    count_processes(pass, &totals);
+    tally_free(pass->gpus);
+    g_free(pass->by_worker);
+    g_free(pass->peaks);
+    g_free(pass);
     return totals;
+}
+
+struct product_totals sum_products(struct run *run, struct tally *by_place)
+{
+    struct product_pass *pass = product_pass_new(run, NULL, by_place);
+
+    run_scan(run, &(struct query){.events = GPU_EVENTS}, product_pass_add, pass);
+    return product_pass_finish(pass);
 }

@@ -38,10 +38,15 @@ enum {
     PRODUCT_KEY_DEVICE
 };
 
-/* One scan. With `steps`, only what steady steps launched counts. `by_place`, unless NULL, is a
- * tally_of_product_sums for the run's workers. */
-struct product_totals sum_products(struct run *run, const struct steps *steps,
-                                   struct tally *by_place);
+/* One scan. `by_place`, unless NULL, is a tally_of_product_sums for the run's workers. */
+struct product_totals sum_products(struct run *run, struct tally *by_place);
+
+/* The same as a part of another's scan, whose batches of GPU rows it takes on any worker. With
+ * `steps`, only what steady steps launched counts. */
+struct product_pass *product_pass_new(const struct run *run, const struct steps *steps,
+                                      struct tally *by_place);
+void product_pass_add(const struct batch *batch, void *pass);
+struct product_totals product_pass_finish(struct product_pass *pass); /* and frees it */
 
 static inline bool run_has_products(const struct run *run)
 {

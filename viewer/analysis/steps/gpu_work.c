@@ -15,42 +15,44 @@ struct charging {
 /* Neighbouring rows of a batch that have one step, or lie before one step. */
 struct share {
     guint step;
-    struct interval launches; /* the times at which others of the same share may be launched */
     int64_t count;
     struct gpu_extent extent;
     struct interlude interlude;
-    size_t first_busy, busy_count; /* in the batch's intervals */
+    const struct interval *busy;
+    size_t busy_count;
 };
 
-static struct share share_at(const struct process_steps *own, int64_t time, size_t first_busy)
+/* Takes the rows from `work` on that belong with it, and returns the one after them. */
+static const struct gpu_row *fill_share(struct share *out, const struct process_steps *own,
+                                        const struct gpu_row *work, const struct gpu_row *end,
+                                        struct interval *busy)
 {
-    guint index = steps_first_ending_after(own, time);
-    const struct step *step = step_at(own, MIN(index, own->steps->len - 1));
-    int64_t end = index < own->steps->len ? step->start + step->host_ns : INT64_MAX;
+    int64_t from = gpu_launch_time(work);
+    struct share share = {steps_first_ending_after(own, from), .busy = busy};
+    const struct step *step = share.step < own->steps->len ? step_at(own, share.step) : NULL;
+    int64_t start = step ? step->start : INT64_MAX,
+            until = step ? start + step->host_ns : INT64_MAX;
 
-    return (struct share){index, {time, end}, .first_busy = first_busy};
-}
+    for (; work < end && gpu_launch_time(work) >= from && gpu_launch_time(work) < until; work++) {
+        struct interval time = {work->start, work->start + work->duration};
 
-static void add_work(struct share *share, const struct step *step, const struct gpu_row *work,
-                     struct interval *busy)
-{
-    int64_t end = work->start + work->duration;
-
-    if (!work->launch_call || work->launch_start < step->start) {
-        share->extent.backlog_end = MAX(share->extent.backlog_end, end);
-        share->interlude.launches += work->launch_call != 0;
-        add_saturating(&share->interlude.bytes, work->launch_call ? MAX(work->bytes, 0) : 0);
-        return;
+        if (!work->launch_call || work->launch_start < start) {
+            share.extent.backlog_end = MAX(share.extent.backlog_end, time.last);
+            share.interlude.launches += work->launch_call != 0;
+            add_saturating(&share.interlude.bytes, work->launch_call ? MAX(work->bytes, 0) : 0);
+            continue;
+        }
+        share.count++;
+        if (!gpu_is_timed(work))
+            continue;
+        busy[share.busy_count++] = time;
+        share.extent.last = MAX(share.extent.last, time.last);
     }
-    share->count++;
-    if (!gpu_is_timed(work))
-        return;
-    busy[share->first_busy + share->busy_count++] = (struct interval){work->start, end};
-    share->extent.last = MAX(share->extent.last, end);
+    *out = share;
+    return work;
 }
 
-static void add_share(struct charging *charging, const struct share *share,
-                      const struct interval *busy, int64_t settled)
+static void add_share(struct charging *charging, const struct share *share, int64_t settled)
 {
     struct gpu_extent *extent = &charging->extents[share->step];
     struct interlude *interlude = &charging->interludes[share->step];
@@ -65,20 +67,41 @@ static void add_share(struct charging *charging, const struct share *share,
         return;
     if (!coverage->pending)
         g_array_append_val(charging->unsettled, share->step);
-    coverage_add(coverage, busy + share->first_busy, share->busy_count, settled);
+    coverage_add(coverage, share->busy, share->busy_count, settled);
 }
 
-/* Forgets the intervals of the steps whose work so far can overlap none that is yet to come. */
-static void settle(struct charging *charging, int64_t settled)
-{
-    for (guint i = charging->unsettled->len; i-- > 0;) {
-        guint step = g_array_index(charging->unsettled, guint, i);
+struct settled_step {
+    struct step *step;
+    struct coverage busy;
+};
 
-        if (charging->extents[step].last > settled)
+/* Takes the intervals of the steps whose work so far can overlap none that is yet to come. */
+static GArray *take_settled(struct charging *charging, int64_t settled)
+{
+    GArray *taken = g_array_new(FALSE, FALSE, sizeof(struct settled_step));
+
+    for (guint i = charging->unsettled->len; i-- > 0;) {
+        guint index = g_array_index(charging->unsettled, guint, i);
+        struct settled_step step = {step_at(charging->own, index), charging->busy[index]};
+
+        if (charging->extents[index].last > settled)
             continue;
-        step_at(charging->own, step)->gpu_busy_ns = coverage_finish(&charging->busy[step]);
+        g_array_append_val(taken, step);
+        charging->busy[index] = (struct coverage){0};
         g_array_remove_index_fast(charging->unsettled, i);
     }
+    return taken;
+}
+
+/* This is half of the work, so it is done outside the lock. Frees the array. */
+static void add_busy_times(GArray *taken)
+{
+    for (guint i = 0; i < taken->len; i++) {
+        struct settled_step *settled = &g_array_index(taken, struct settled_step, i);
+        __atomic_fetch_add(&settled->step->gpu_busy_ns, coverage_finish(&settled->busy),
+                           __ATOMIC_RELAXED);
+    }
+    g_array_unref(taken);
 }
 
 static void charge_batch(const struct batch *batch, void *data)
@@ -86,27 +109,23 @@ static void charge_batch(const struct batch *batch, void *data)
     struct charging *charging = data;
     const struct process_steps *own = charging->own;
     g_autofree struct interval *busy = g_new(struct interval, batch->count);
-    g_autofree struct share *shares = g_new(struct share, batch->count + 1);
-    struct share *share = shares;
+    g_autofree struct share *shares = g_new(struct share, batch->count);
+    struct interval *room = busy;
+    size_t count = 0;
 
-    *share = share_at(own, INT64_MAX, 0);
-    for (const struct gpu_row *work = batch->gpu; work < batch->gpu + batch->count; work++) {
-        int64_t launched = work->launch_call ? work->launch_start : work->start;
-
-        if (launched < share->launches.first || launched >= share->launches.last) {
-            share[1] = share_at(own, launched, share->first_busy + share->busy_count);
-            share++;
-        }
-        if (share->step < own->steps->len)
-            add_work(share, step_at(own, share->step), work, busy);
+    for (const struct gpu_row *work = batch->gpu, *end = work + batch->count; work < end; count++) {
+        work = fill_share(&shares[count], own, work, end, room);
+        room += shares[count].busy_count;
     }
 
     g_mutex_lock(&charging->lock);
-    for (const struct share *each = shares; each <= share; each++)
-        if (each->step < own->steps->len)
-            add_share(charging, each, busy, batch->settled);
-    settle(charging, batch->settled);
+    for (size_t i = 0; i < count; i++)
+        if (shares[i].step < own->steps->len)
+            add_share(charging, &shares[i], batch->settled);
+
+    GArray *taken = take_settled(charging, batch->settled);
     g_mutex_unlock(&charging->lock);
+    add_busy_times(taken);
 }
 
 void steps_charge_gpu_work(struct process_steps *own, struct run *run,
@@ -116,10 +135,10 @@ void steps_charge_gpu_work(struct process_steps *own, struct run *run,
     g_autofree struct coverage *busy = g_new0(struct coverage, own->steps->len);
     g_autoptr(GArray) unsettled = g_array_new(FALSE, FALSE, sizeof(guint));
     struct charging charging = {own, .extents = extents, interludes, busy, unsettled};
+    struct query query = {GPU_EVENTS, .process = process, .gpu_columns = COLUMN_BIT(gpu, bytes)};
 
     g_mutex_init(&charging.lock);
-    run_scan(run, &(struct query){.events = GPU_EVENTS, .process = process}, charge_batch,
-             &charging);
+    run_scan(run, &query, charge_batch, &charging);
     g_mutex_clear(&charging.lock);
-    settle(&charging, INT64_MAX);
+    add_busy_times(take_settled(&charging, INT64_MAX));
 }

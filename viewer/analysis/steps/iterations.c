@@ -273,14 +273,14 @@ void loop_add_steps(const struct loop *loop, const struct repeats *repeats, stru
 struct loop_summary loop_summarise(const struct loop *loop, const struct repeats *repeats)
 {
     const struct role *role = repeat_role(repeats, loop->anchor);
-    g_autoptr(Tally) weights = weigh_stacks(loop, repeats);
+    struct loop_summary summary = {LOOP_TRAINING, MAX(role->update, 0), loop->anchor->count,
+                                   loop->gpu_ns};
 
-    return (struct loop_summary){
-        .kind = role->update                               ? LOOP_TRAINING
-                : role->in_generation && loop->calls_model ? LOOP_GENERATION
-                                                           : LOOP_OTHER,
-        .stack = role->update ? MAX(role->update, 0) : first_statement(loop, repeats, weights),
-        .count = loop->anchor->count,
-        .gpu_ns = loop->gpu_ns,
-    };
+    if (role->update)
+        return summary;
+
+    g_autoptr(Tally) weights = weigh_stacks(loop, repeats);
+    summary.kind = role->in_generation && loop->calls_model ? LOOP_GENERATION : LOOP_OTHER;
+    summary.stack = first_statement(loop, repeats, weights);
+    return summary;
 }

@@ -71,21 +71,13 @@ static inline struct tally_key key_of(const struct repeats *repeats, const struc
     return update ? *TALLY_KEY(update) : *TALLY_KEY(call->site, call->name, call->kernel);
 }
 
-static int64_t thread_of(const struct repeats *repeats, const struct call_row *call)
+static inline int64_t thread_of(const struct repeats *repeats, const struct call_row *call)
 {
     return catalog_site(repeats->run->catalog, call->site)->waiter_thread ?: call->thread;
 }
 
-static inline void merge_repeats(void *into, const void *from)
+static void add_occurrences(struct repeat *sum, const struct repeat *part)
 {
-    struct repeat *sum = into;
-    const struct repeat *part = from;
-
-    add_saturating(&sum->gpu_ns, part->gpu_ns);
-    sum->calls += part->calls;
-    sum->computes |= part->computes;
-    if (!part->count)
-        return;
     if (!sum->count)
         sum->first = sum->second = INT64_MAX;
     if (part->first < sum->first) {
@@ -98,60 +90,105 @@ static inline void merge_repeats(void *into, const void *from)
     sum->count += part->count;
 }
 
-/* Where calls are the occurrences, GPU rows add only their time. */
-static void add_gpu_times(const struct repeats *repeats, const struct batch *batch)
+static void merge_repeats(void *into, const void *from)
 {
-    for (const struct gpu_row *work = batch->gpu; work < batch->gpu + batch->count; work++) {
+    struct repeat *sum = into;
+    const struct repeat *part = from;
+
+    add_saturating(&sum->gpu_ns, part->gpu_ns);
+    sum->calls += part->calls;
+    sum->computes |= part->computes;
+    if (part->count)
+        add_occurrences(sum, part);
+}
+
+static inline struct repeat *repeat_of(const struct repeats *repeats, unsigned worker,
+                                       const struct call_row *call)
+{
+    struct tally_key key = key_of(repeats, call);
+
+    return tally_at(repeats->tally, worker, &key);
+}
+
+/* A block's rows lie by thread or stream, in order of time, so an update's calls are together. */
+struct update_follower {
+    int32_t update; /* of the occurrence before */
+    bool has_begun;
+};
+
+static inline void count_occurrence(const struct repeats *repeats, struct repeat *repeat,
+                                    const struct call_row *call, struct update_follower *follower)
+{
+    int32_t update = repeats->roles->by_site[call->site].update;
+    bool is_new = !update || (follower->has_begun && update != follower->update);
+
+    follower->update = update;
+    repeat->calls++;
+    repeat->computes |= repeats->call_kinds[call->name] >= CALL_LAUNCHES;
+    if (is_new && G_LIKELY(repeat->count && call->start >= repeat->second)) {
+        repeat->last = MAX(repeat->last, call->start);
+        repeat->count++;
+    } else if (is_new) {
+        add_occurrences(repeat, &(struct repeat){1, call->start, INT64_MAX, call->start,
+                                                 thread_of(repeats, call), .site = call->site});
+    }
+}
+
+static void count_calls(const struct repeats *repeats, const struct batch *batch)
+{
+    struct update_follower follower = {0};
+
+    for (const struct call_row *call = batch->call, *end = call + batch->count; call < end;
+         call++) {
+        if (!is_occurrence(repeats, TABLE_CALL, call))
+            continue;
+        count_occurrence(repeats, repeat_of(repeats, batch->worker, call), call, &follower);
+        follower.has_begun = !repeats->from_gpu_rows;
+    }
+}
+
+static void count_work(const struct repeats *repeats, const struct batch *batch)
+{
+    struct update_follower follower = {0};
+
+    for (const struct gpu_row *work = batch->gpu, *end = work + batch->count; work < end; work++) {
         if (repeats->call_kinds[work->launch_call] == CALL_IGNORED)
             continue;
 
         struct call_row launch = launch_of(repeats, work);
-        struct tally_key key = key_of(repeats, &launch);
-        struct repeat *repeat = tally_at(repeats->tally, batch->worker, &key);
+        struct repeat *repeat = repeat_of(repeats, batch->worker, &launch);
+
         add_saturating(&repeat->gpu_ns, work->duration);
+        if (!repeats->from_gpu_rows || !is_occurrence(repeats, TABLE_GPU, &launch))
+            continue;
+        count_occurrence(repeats, repeat, &launch, &follower);
+        follower.has_begun = true;
     }
 }
 
-/* A block's rows lie by thread or stream, in order of time, so an update's calls are together. */
 static void count_batch(const struct batch *batch, void *data)
 {
-    const struct repeats *repeats = data;
-    int32_t previous_update = 0;
-    bool has_previous = false;
+    const struct repeats repeats = *(const struct repeats *)data; /* a copy stays in registers */
 
-    if (batch->table == TABLE_GPU && !repeats->from_gpu_rows) {
-        add_gpu_times(repeats, batch);
-        return;
-    }
-    for (size_t i = 0; i < batch->count; i++) {
-        struct call_row launch;
-        const struct call_row *call = &batch->call[i];
-        struct repeat part = {0};
+    if (batch->table == TABLE_CALL)
+        count_calls(&repeats, batch);
+    else
+        count_work(&repeats, batch);
+}
 
-        if (batch->table == TABLE_GPU) {
-            launch = launch_of(repeats, &batch->gpu[i]);
-            call = &launch;
-            part.gpu_ns = batch->gpu[i].duration;
-        }
-        if (repeats->call_kinds[call->name] == CALL_IGNORED)
-            continue;
-        if (is_occurrence(repeats, batch->table, call)) {
-            int32_t update = repeats->roles->by_site[call->site].update;
-
-            part.count = !update || (has_previous && update != previous_update);
-            part.first = part.last = call->start;
-            part.second = INT64_MAX;
-            part.thread = thread_of(repeats, call);
-            part.calls = 1;
-            part.site = call->site;
-            part.computes = repeats->call_kinds[call->name] >= CALL_LAUNCHES;
-            previous_update = update;
-            has_previous = !repeats->from_gpu_rows || batch->table == TABLE_GPU;
-        }
-
-        struct tally_key key = key_of(repeats, call);
-        merge_repeats(tally_at(repeats->tally, batch->worker, &key), &part);
-    }
+static struct query query_of(const struct repeats *repeats, unsigned events)
+{
+    return (struct query){
+        .context = events,
+        .process = repeats->process,
+        .gpu_by_launch = true,
+        .call_columns = COLUMN_BIT(call, thread) | COLUMN_BIT(call, name) | COLUMN_BIT(call, site) |
+                        COLUMN_BIT(call, result) | COLUMN_BIT(call, kernel) |
+                        COLUMN_BIT(call, bytes),
+        .gpu_columns =
+            COLUMN_BIT(gpu, name) | COLUMN_BIT(gpu, site) |
+            (repeats->from_gpu_rows ? COLUMN_BIT(gpu, launch_thread) | COLUMN_BIT(gpu, bytes) : 0),
+    };
 }
 
 static int by_first_time(const void *left, const void *right)
@@ -172,9 +209,9 @@ struct repeats repeats_count(struct run *run, const struct process *process,
                               tally_new(&type, TALLY_CAP, run->workers),
                               call_kinds,
                               process->row.source != SOURCE_RECORDED && run->has_gpu_rows};
+    struct query query = query_of(&repeats, CALL_EVENTS | GPU_EVENTS);
 
-    run_scan(run, &(struct query){.context = CALL_EVENTS | GPU_EVENTS, .process = process},
-             count_batch, &repeats);
+    run_scan(run, &query, count_batch, &repeats);
     for (size_t row = tally_finish(repeats.tally); row-- > 0;) {
         struct repeat *repeat = tally_value(repeats.tally, row);
         if (repeat->count && tally_key(repeats.tally, row))
@@ -195,9 +232,7 @@ void repeats_clear(struct repeats *repeats)
 void repeats_replay(const struct repeats *repeats,
                     bool (*visit)(const struct occurrence *occurrence, void *data), void *data)
 {
-    struct query query = {.context = CALL_EVENTS | (repeats->from_gpu_rows ? GPU_EVENTS : 0),
-                          .process = repeats->process,
-                          .gpu_by_launch = true};
+    struct query query = query_of(repeats, CALL_EVENTS | (repeats->from_gpu_rows ? GPU_EVENTS : 0));
     g_autoptr(Cursor) cursor = cursor_open(repeats->run, &query);
     const struct repeat *update = NULL; /* that `update_thread` is in */
     int64_t update_thread = 0;

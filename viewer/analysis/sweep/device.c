@@ -25,9 +25,13 @@ enum {
     PROMPT_START_NS = 30000,
 };
 
+/* Kept out of the loop over all work, into which everything else here is inlined. */
+#define RARE __attribute__((noinline))
+
 struct running {
     struct work work;
     int64_t alone_ns;
+    enum device_activity activity;
 };
 
 struct device_sweep {
@@ -37,14 +41,13 @@ struct device_sweep {
     int64_t now;        /* everything before it has been counted */
     int64_t busy_until; /* the latest end so far */
     int64_t unselected_until;
-    struct work last_ended;
     int64_t last_launch_thread;
     struct work outsider; /* of those launched outside the periods, the last to end */
 
     struct work last_replayed;              /* the latest operation of a graph */
     int64_t idle_since_replay[IDLE_CAUSES]; /* which is the replay's, should that go on */
 
-    struct running *running; /* the last is the first to end */
+    struct running *running; /* the last is the first to end; if none runs, [0] ended last */
     size_t running_count, running_capacity;
     unsigned activities;
     size_t count_by_activity[ACTIVITY_SETS];
@@ -77,7 +80,7 @@ struct device_sweep *device_sweep_new(struct run *run, const struct sweep_observ
 }
 
 /* The first `count` exposures held up work that was launched at `launch_start`. */
-static void settle_exposures(struct device_sweep *device, guint count, int64_t launch_start)
+RARE static void settle_exposures(struct device_sweep *device, guint count, int64_t launch_start)
 {
     for (guint i = 0; i < count; i++) {
         struct exposure *exposure = &g_array_index(device->exposures, struct exposure, i);
@@ -93,7 +96,7 @@ static void settle_exposures(struct device_sweep *device, guint count, int64_t l
     g_array_remove_range(device->exposures, 0, count);
 }
 
-static void add_exposure(struct device_sweep *device, int64_t until)
+RARE static void add_exposure(struct device_sweep *device, int64_t until)
 {
     const struct running *owner = device->running;
 
@@ -111,7 +114,7 @@ static void add_exposure(struct device_sweep *device, int64_t until)
 static struct running *find_running(const struct device_sweep *device, unsigned activities)
 {
     for (size_t i = device->running_count; i-- > 0 && device->activities & activities;)
-        if (activity_of(&device->running[i].work) & activities)
+        if (device->running[i].activity & activities)
             return &device->running[i];
     return NULL;
 }
@@ -151,11 +154,9 @@ static void end_work_until(struct device_sweep *device, int64_t time)
         if (first->work.end > time)
             return;
 
-        enum device_activity activity = activity_of(&first->work);
-        if (!--device->count_by_activity[activity])
-            device->activities &= ~activity;
-        if (!--device->running_count)
-            device->last_ended = first->work;
+        if (!--device->count_by_activity[first->activity])
+            device->activities &= ~first->activity;
+        device->running_count--;
         if (device->observer->ran)
             device->observer->ran(&first->work, first->alone_ns, device->observer->data);
     }
@@ -172,7 +173,7 @@ static void start_work(struct device_sweep *device, const struct work *work)
     }
     for (; place && device->running[place - 1].work.end < work->end; place--)
         device->running[place] = device->running[place - 1];
-    device->running[place] = (struct running){*work, 0};
+    device->running[place] = (struct running){*work, 0, activity};
     device->count_by_activity[activity]++;
     device->activities |= activity;
     device->busy_until = MAX(device->busy_until, work->end);
@@ -218,7 +219,7 @@ static bool continues_replay(const struct device_sweep *device, const struct wor
            work->launch_thread == last->launch_thread;
 }
 
-static void note_replayed(struct device_sweep *device, const struct work *work)
+RARE static void note_replayed(struct device_sweep *device, const struct work *work)
 {
     for (enum idle_cause cause = 0; cause < IDLE_CAUSES; cause++) {
         int64_t moved = continues_replay(device, work) ? device->idle_since_replay[cause] : 0;
@@ -248,7 +249,7 @@ static void explain_launch_wait(struct device_sweep *device, struct launch_wait 
 
 static void add_gap(struct device_sweep *device, const struct work *after)
 {
-    const struct work *before = &device->last_ended;
+    const struct work *before = &device->running->work;
     struct interval gap = {before->end, after->start};
 
     /* The GPU may well have been busy with work that we were not shown. */
@@ -275,7 +276,7 @@ static void add_gap(struct device_sweep *device, const struct work *after)
 }
 
 /* No call launches a migration. A kernel touched the page or, if none is running, the host did. */
-static void add_migration(struct device_sweep *device, struct work migration)
+RARE static void add_migration(struct device_sweep *device, struct work migration)
 {
     const struct running *kernel = find_running(device, IN_KERNEL);
 
@@ -307,17 +308,8 @@ static void add_work(struct device_sweep *device, const struct work *work)
 
 /* Work from outside the periods counts only while it shares the GPU with work from inside, since
  * that decides what is exposed and what runs alone. */
-void device_sweep_add_work(struct device_sweep *device, const struct work *work)
+RARE static void add_unjudged_work(struct device_sweep *device, const struct work *work)
 {
-    if (work->selected && work->in_period) {
-        add_work(device, work);
-        if (device->outsider.end > work->start) {
-            device->outsider.start = work->start;
-            add_work(device, &device->outsider);
-        }
-        device->outsider.end = 0;
-        return;
-    }
     if (work->selected && work->start < device->busy_until) {
         struct work beside = *work;
         beside.end = MIN(work->end, device->busy_until);
@@ -326,6 +318,27 @@ void device_sweep_add_work(struct device_sweep *device, const struct work *work)
         device->outsider = *work;
     }
     device->unselected_until = MAX(device->unselected_until, work->end);
+}
+
+RARE static void add_rest_of_outsider(struct device_sweep *device, int64_t start)
+{
+    device->outsider.start = start;
+    add_work(device, &device->outsider);
+}
+
+__attribute__((flatten)) void device_sweep_add_work(struct device_sweep *device,
+                                                    const struct work *work, size_t count)
+{
+    for (const struct work *end = work + count; work < end; work++) {
+        if (!work->selected || !work->in_period) {
+            add_unjudged_work(device, work);
+            continue;
+        }
+        add_work(device, work);
+        if (device->outsider.end > work->start)
+            add_rest_of_outsider(device, work->start);
+        device->outsider.end = 0;
+    }
 }
 
 void device_sweep_add_span(struct device_sweep *device, const struct host_span *span)

@@ -4,6 +4,10 @@
 #include "base/order.h"
 #include "tracefile/heap.h"
 
+enum {
+    LONGEST_STRETCH = 128
+};
+
 G_STATIC_ASSERT(offsetof(struct work, start) == 0 && offsetof(struct host_span, start) == 0);
 
 static size_t item_size(const struct chunk *chunk)
@@ -14,6 +18,11 @@ static size_t item_size(const struct chunk *chunk)
 static size_t bytes_of(const struct chunk *chunk)
 {
     return (size_t)(chunk->end - (const char *)chunk->items);
+}
+
+size_t chunk_length(const struct chunk *chunk)
+{
+    return bytes_of(chunk) / item_size(chunk);
 }
 
 static int64_t start_of(const char *item)
@@ -84,6 +93,28 @@ void merge_add(struct merge *merge, struct chunk *chunk)
     heap_push(merge->heap, chunk, precedes);
 }
 
+/* Hands on the first chunk's next item, and those after it that start before any other chunk's. */
+static void take_stretch(struct merge *merge, int64_t time)
+{
+    struct chunk *const *chunks = (struct chunk *const *)merge->heap->pdata, *first = chunks[0];
+
+    if (!first->is_work) {
+        merge->take_span((const struct host_span *)first->next, merge->data);
+        first->next += sizeof(struct host_span);
+        return;
+    }
+    for (guint child = 1; child < MIN(merge->heap->len, 3); child++)
+        time = MIN(time, start_of(chunks[child]->next));
+
+    /* The rest must wait, or it would leave the cache between this loop and the taker's. */
+    const struct work *work = (const struct work *)first->next, *end = work + 1;
+    const struct work *limit = work + MIN((const struct work *)first->end - work, LONGEST_STRETCH);
+    while (end < limit && end->start < time)
+        end++;
+    merge->take_work(work, (size_t)(end - work), merge->data);
+    first->next = (char *)end;
+}
+
 void merge_until(struct merge *merge, int64_t time)
 {
     GPtrArray *heap = merge->heap;
@@ -93,12 +124,7 @@ void merge_until(struct merge *merge, int64_t time)
         struct chunk *first = heap->pdata[0];
         if (start_of(first->next) >= time)
             break;
-
-        if (first->is_work)
-            merge->take_work((const struct work *)first->next, merge->data);
-        else
-            merge->take_span((const struct host_span *)first->next, merge->data);
-        first->next += item_size(first);
+        take_stretch(merge, time);
         if (first->next == first->end) {
             merge->bytes -= bytes_of(first);
             g_free(heap_pop(heap, precedes));

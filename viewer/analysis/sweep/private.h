@@ -9,7 +9,7 @@
 /* Sorted stretches of work and of host spans, merged by start. */
 struct merge {
     GPtrArray *heap;
-    void (*take_work)(const struct work *work, void *data);
+    void (*take_work)(const struct work *work, size_t count, void *data);
     void (*take_span)(const struct host_span *span, void *data);
     void *data;
     size_t bytes;
@@ -28,6 +28,8 @@ struct chunk *chunk_new(bool is_work, size_t capacity);
 /* Orders the items that start together, so that the result does not depend on how they were stored.
  */
 void chunk_order_ties(struct chunk *chunk);
+
+size_t chunk_length(const struct chunk *chunk);
 
 /* Takes ownership. */
 void merge_add(struct merge *merge, struct chunk *chunk);
@@ -78,7 +80,7 @@ struct device_sweep;
 struct device_sweep *device_sweep_new(struct run *run, const struct sweep_observer *observer);
 
 /* Both in one order of start. */
-void device_sweep_add_work(struct device_sweep *device, const struct work *work);
+void device_sweep_add_work(struct device_sweep *device, const struct work *work, size_t count);
 void device_sweep_add_span(struct device_sweep *device, const struct host_span *span);
 
 /* Sets `time`, and frees it. */

@@ -1,13 +1,6 @@
 #include "analysis/sweep/private.h"
 #include "base/intervals.h"
 
-const char *work_name(const struct run *run, const struct work *work)
-{
-    return names_gpu_work(
-        run->names,
-        &(struct gpu_row){.kind = work->kind, .name = work->name, .shape = work->shape});
-}
-
 static inline enum call_class class_of_call(const struct row_reader *reader, string_id name)
 {
     unsigned char known = atomic_load_explicit(&reader->call_classes[name], memory_order_relaxed);
@@ -19,23 +12,45 @@ static inline enum call_class class_of_call(const struct row_reader *reader, str
     return known - 1;
 }
 
-static enum transfer transfer_of(const struct run *run, const struct gpu_row *row)
+static enum transfer transfer_of(const struct run *run, const struct gpu_row *copy)
 {
-    if (row->kind != GPU_MEMCPY)
-        return TRANSFER_NONE;
-
-    const struct shape_row *shape = catalog_shape(run->catalog, row->shape);
+    const struct shape_row *shape = catalog_shape(run->catalog, copy->shape);
     int64_t kind = shape->copy_kind;
+
     if (copy_is_migration(kind))
         return shape->migration_cause == MIGRATION_REQUESTED ? TRANSFER_COPY : TRANSFER_MIGRATION;
     return (kind >= COPY_HTOD && kind <= COPY_ATOH) || kind == COPY_PTOP ? TRANSFER_COPY
                                                                          : TRANSFER_NONE;
 }
 
-static struct work work_of(const struct row_reader *reader, const struct process *process,
-                           const struct gpu_row *row)
+/* `latest` is the period that held the row before, which most often holds this one too. */
+static inline bool is_in_period(const struct row_reader *reader, const struct process *process,
+                                const struct gpu_row *row, struct interval *latest)
 {
-    return (struct work){
+    int64_t time = gpu_launch_time(row);
+
+    if ((time >= latest->first && time < latest->last) || !reader->periods)
+        return true;
+
+    const struct interval *period = intervals_find(reader->periods->pdata[process->index], time);
+    *latest = period ? *period : *latest;
+    return period;
+}
+
+static inline void set_work(struct work *work, const struct row_reader *reader,
+                            const struct process *process, const struct gpu_row *row,
+                            struct interval *period)
+{
+    /* First, as the calls among these would otherwise make the compiler stage all the rest. */
+    enum kernel_class class = kernel_class_of(reader->kernel_classes, row);
+    enum call_class launch_class =
+        row->graph ? CALL_CLASS_GRAPH_LAUNCH : class_of_call(reader, row->launch_call);
+    enum transfer transfer =
+        row->kind == GPU_MEMCPY ? transfer_of(reader->run, row) : TRANSFER_NONE;
+    bool selected = !reader->run->filtered || run_selects(reader->run, process, TABLE_GPU, row);
+    bool in_period = is_in_period(reader, process, row, period);
+
+    *work = (struct work){
         .start = row->start,
         .end = row->start + row->duration,
         .launch_start = row->launch_call ? row->launch_start : LAUNCH_UNKNOWN,
@@ -51,12 +66,11 @@ static struct work work_of(const struct row_reader *reader, const struct process
         .process = process->index,
         .device = row->device,
         .kind = row->kind,
-        .class = kernel_class_of(reader->kernel_classes, row),
-        .launch_class =
-            row->graph ? CALL_CLASS_GRAPH_LAUNCH : class_of_call(reader, row->launch_call),
-        .transfer = transfer_of(reader->run, row),
-        .selected = !reader->run->filtered || run_selects(reader->run, process, TABLE_GPU, row),
-        .in_period = !reader->periods || periods_hold(reader->periods, process, TABLE_GPU, row),
+        .class = class,
+        .launch_class = launch_class,
+        .transfer = transfer,
+        .selected = selected,
+        .in_period = in_period,
     };
 }
 
@@ -112,10 +126,11 @@ static inline bool is_wanted(const struct row_reader *reader, enum table table, 
 }
 
 static inline void append(struct chunk *chunk, const struct row_reader *reader,
-                          const struct process *process, enum table table, const void *row)
+                          const struct process *process, enum table table, const void *row,
+                          struct interval *period)
 {
     if (table == TABLE_GPU) {
-        *(struct work *)chunk->end = work_of(reader, process, row);
+        set_work((struct work *)chunk->end, reader, process, row, period);
         chunk->end += sizeof(struct work);
         return;
     }
@@ -127,26 +142,45 @@ static inline void append(struct chunk *chunk, const struct row_reader *reader,
 void chunk_add_item(struct chunk *chunk, const struct row_reader *reader, const struct item *item)
 {
     if (is_wanted(reader, item->table, item->row))
-        append(chunk, reader, item->process, item->table, item->row);
+        append(chunk, reader, item->process, item->table, item->row, &(struct interval){0});
 }
 
-struct chunk *chunk_of_batch(const struct row_reader *reader, const struct batch *batch)
+static inline struct chunk *chunk_of_rows(const struct row_reader *reader,
+                                          const struct batch *batch, enum table table, size_t size)
 {
     g_autofree struct interval *order = g_new(struct interval, batch->count); /* start and offset */
+    const struct process *process = batch->process;
     const char *rows = batch->row;
-    size_t count = 0, size = row_size(batch->table);
+    size_t count = 0;
 
-    for (size_t at = 0; at < batch->count * size; at += size)
-        if (is_wanted(reader, batch->table, rows + at))
+    for (size_t at = 0, end = batch->count * size; at < end; at += size)
+        if (is_wanted(reader, table, rows + at))
             order[count++] =
                 (struct interval){((const struct event *)(rows + at))->start, (int64_t)at};
     if (!count)
         return NULL;
 
-    struct chunk *chunk = chunk_new(batch->table == TABLE_GPU, count);
+    struct chunk *chunk = chunk_new(table == TABLE_GPU, count);
+    struct interval period = {0};
+    bool has_ties = false;
+
     intervals_sort(order, count);
-    for (size_t i = 0; i < count; i++)
-        append(chunk, reader, batch->process, batch->table, rows + order[i].last);
-    chunk_order_ties(chunk);
+    for (size_t i = 0; i < count; i++) {
+        append(chunk, reader, process, table, rows + order[i].last, &period);
+        has_ties |= i && order[i].first == order[i - 1].first;
+    }
+    if (has_ties)
+        chunk_order_ties(chunk);
     return chunk;
+}
+
+/* Each table gets loops of its own. */
+__attribute__((flatten)) struct chunk *chunk_of_batch(const struct row_reader *reader,
+                                                      const struct batch *batch)
+{
+    if (batch->table == TABLE_GPU)
+        return chunk_of_rows(reader, batch, TABLE_GPU, sizeof *batch->gpu);
+    if (batch->table == TABLE_CALL)
+        return chunk_of_rows(reader, batch, TABLE_CALL, sizeof *batch->call);
+    return chunk_of_rows(reader, batch, TABLE_RANGE, sizeof *batch->range);
 }

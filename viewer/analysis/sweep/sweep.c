@@ -7,16 +7,25 @@ enum {
     /* Each process in a scan has a block or two waiting in the merge. */
     MAX_PROCESSES_AT_ONCE = 32,
 
-    /* A block is read when its first launch is due, and its work may run much later. If the merge
-     * comes to hold more than this, a cursor takes over, which is slower but forgets and rereads.
+    /* A block is read when its first launch is due, and its work may run much later. If the merges
+     * come to hold more than this, a cursor takes over, which is slower but forgets and rereads.
      */
     MAX_MERGE_BYTES = 64 << 20,
     CURSOR_CHUNK_ITEMS = 4096,
+};
 
-    MAX_ARRIVALS = 16, /* chunks that may wait for the merge before their workers do too */
+/* Processes whose work is merged into one order. No GPU has work in two shards. */
+struct shard {
+    struct sweep *sweep;
+    struct sweep_observer observer;
+    GAsyncQueue *arrivals; /* struct chunk: not yet in the merge */
+
+    GMutex lock; /* for the merge, the observer, and its processes' and devices' sweeps */
+    struct merge merge;
 };
 
 struct process_sweep {
+    struct shard *shard;   /* NULL if it has no GPU work */
     GArray *devices;       /* uint32_t: those that it has used so far */
     struct span_list open; /* for a device that it has yet to use */
 };
@@ -28,11 +37,10 @@ struct sweep {
     struct row_reader reader;
     _Atomic int64_t *untimed_counts; /* by device */
 
+    atomic_size_t merge_bytes;
     atomic_bool overflowed;
-    GAsyncQueue *arrivals; /* struct chunk: not yet in the merge */
-
-    GMutex lock; /* for the rest, and the observer */
-    struct merge merge;
+    unsigned shard_count;
+    struct shard shards[MAX_WORKERS];
     struct device_sweep **devices;
     struct process_sweep *processes;
 };
@@ -54,13 +62,16 @@ static unsigned swept_events(const struct sweep *sweep)
     return GPU_EVENTS | (wants_host ? CALL_EVENTS | RANGE_EVENTS : 0);
 }
 
-static void merge_arrivals(struct sweep *sweep, int64_t settled)
+static void merge_arrivals(struct shard *shard, int64_t settled)
 {
-    for (struct chunk *chunk; (chunk = g_async_queue_try_pop(sweep->arrivals));)
-        merge_add(&sweep->merge, chunk);
+    struct sweep *sweep = shard->sweep;
+    size_t bytes_before = shard->merge.bytes;
+
+    for (struct chunk *chunk; (chunk = g_async_queue_try_pop(shard->arrivals));)
+        merge_add(&shard->merge, chunk);
     if (!sweep->overflowed)
-        merge_until(&sweep->merge, settled);
-    if (sweep->merge.bytes > MAX_MERGE_BYTES)
+        merge_until(&shard->merge, settled);
+    if ((sweep->merge_bytes += shard->merge.bytes - bytes_before) > MAX_MERGE_BYTES)
         sweep->overflowed = true;
 }
 
@@ -74,26 +85,24 @@ static void count_untimed(struct sweep *sweep, const struct batch *batch)
 static void sweep_batch(const struct batch *batch, void *data)
 {
     struct sweep *sweep = data;
+    struct shard *shard = sweep->processes[batch->process->index].shard;
+    bool is_swept = shard && swept_events(sweep) & batch_event_set(batch) && !sweep->overflowed;
 
     if (sweep->shares_scan && sweep->observer->batch_events & batch_event_set(batch))
         sweep->observer->batch(batch, sweep->observer->data);
-    if (batch->table == TABLE_GPU)
-        count_untimed(sweep, batch);
-    if (!(swept_events(sweep) & batch_event_set(batch)) || sweep->overflowed)
-        return;
 
-    struct chunk *chunk = chunk_of_batch(&sweep->reader, batch);
+    struct chunk *chunk = is_swept ? chunk_of_batch(&sweep->reader, batch) : NULL;
+    if (batch->table == TABLE_GPU && (!chunk || chunk_length(chunk) < batch->count))
+        count_untimed(sweep, batch);
     if (!chunk)
         return;
-    g_async_queue_push(sweep->arrivals, chunk);
 
     /* One worker merges while the others go on decoding. */
-    if (g_async_queue_length(sweep->arrivals) > MAX_ARRIVALS)
-        g_mutex_lock(&sweep->lock);
-    else if (!g_mutex_trylock(&sweep->lock))
-        return;
-    merge_arrivals(sweep, batch->settled);
-    g_mutex_unlock(&sweep->lock);
+    g_async_queue_push(shard->arrivals, chunk);
+    if (g_mutex_trylock(&shard->lock)) {
+        merge_arrivals(shard, batch->settled);
+        g_mutex_unlock(&shard->lock);
+    }
 }
 
 /* From now on the device hears what the process's threads do. */
@@ -104,17 +113,22 @@ static void link_device(struct sweep *sweep, struct process_sweep *process, uint
             return;
     g_array_append_val(process->devices, device);
     if (!sweep->devices[device])
-        sweep->devices[device] = device_sweep_new(sweep->run, sweep->observer);
+        sweep->devices[device] = device_sweep_new(sweep->run, &process->shard->observer);
     for (size_t i = 0; i < process->open.count; i++)
         device_sweep_add_span(sweep->devices[device], &process->open.spans[i]);
 }
 
-static void take_work(const struct work *work, void *data)
+static void take_work(const struct work *work, size_t count, void *data)
 {
     struct sweep *sweep = data;
 
-    link_device(sweep, &sweep->processes[work->process], work->device);
-    device_sweep_add_work(sweep->devices[work->device], work);
+    for (const struct work *end = work + count, *next; work < end; work = next) {
+        next = work + 1;
+        while (next < end && next->device == work->device && next->process == work->process)
+            next++;
+        link_device(sweep, &sweep->processes[work->process], work->device);
+        device_sweep_add_work(sweep->devices[work->device], work, (size_t)(next - work));
+    }
 }
 
 static void take_span(const struct host_span *span, void *data)
@@ -127,13 +141,19 @@ static void take_span(const struct host_span *span, void *data)
         device_sweep_add_span(sweep->devices[g_array_index(process->devices, uint32_t, i)], span);
 }
 
-/* Goes on from where the merge stopped. */
-static void sweep_by_cursor(struct sweep *sweep, const struct query *query)
+/* Goes on from where the shard's merge stopped, with its share of the query's processes. */
+static void sweep_by_cursor(struct shard *shard, struct query query)
 {
-    int64_t resume = sweep->merge.done_until;
+    struct sweep *sweep = shard->sweep;
+    g_autofree bool *processes = g_new(bool, sweep->run->processes->len);
+    int64_t resume = shard->merge.done_until;
 
-    merge_clear(&sweep->merge);
-    g_autoptr(Cursor) cursor = cursor_open(sweep->run, query);
+    for (guint i = 0; i < sweep->run->processes->len; i++)
+        processes[i] =
+            sweep->processes[i].shard == shard && (!query.processes || query.processes[i]);
+    query.processes = processes;
+
+    g_autoptr(Cursor) cursor = cursor_open(sweep->run, &query);
     for (const struct item *item = cursor_next(cursor); item;) {
         struct chunk *chunks[] = {chunk_new(false, CURSOR_CHUNK_ITEMS),
                                   chunk_new(true, CURSOR_CHUNK_ITEMS)};
@@ -143,66 +163,127 @@ static void sweep_by_cursor(struct sweep *sweep, const struct query *query)
                 chunk_add_item(chunks[item->table == TABLE_GPU], &sweep->reader, item);
         for (size_t i = 0; i < G_N_ELEMENTS(chunks); i++) {
             chunk_order_ties(chunks[i]);
-            merge_add(&sweep->merge, chunks[i]);
+            merge_add(&shard->merge, chunks[i]);
         }
-        merge_until(&sweep->merge, item ? item->time : INT64_MAX);
+        merge_until(&shard->merge, item ? item->time : INT64_MAX);
     }
 }
 
-static void sweep_process(struct sweep *sweep, const struct process *process)
+static struct query query_of(unsigned events, const bool *processes)
 {
+    return (struct query){
+        events,
+        .processes = processes,
+        .call_columns = ~(COLUMN_BIT(call, correlation) | COLUMN_BIT(call, stream) |
+                          COLUMN_BIT(call, shape) | COLUMN_BIT(call, event)),
+        .gpu_columns = ~(COLUMN_BIT(gpu, correlation) | COLUMN_BIT(gpu, stream) |
+                         COLUMN_BIT(gpu, context) | COLUMN_BIT(gpu, graph_node)),
+    };
+}
+
+/* `processes` is as in a query. */
+static void sweep_together(struct sweep *sweep, const bool *processes)
+{
+    struct shard *shards = sweep->shards, *end = shards + sweep->shard_count;
+
     /* Work that the filters leave out is read too, or its time would pass for idle. */
-    struct query own = {.process = process, .events = swept_events(sweep)};
+    struct query own = query_of(swept_events(sweep), processes);
     own.context = sweep->run->filtered ? own.events : 0;
     struct query shared = own;
     shared.events |= sweep->shares_scan ? sweep->observer->batch_events : 0;
 
     sweep->overflowed = false;
-    sweep->merge.done_until = 0;
+    sweep->merge_bytes = 0;
+    for (struct shard *shard = shards; shard < end; shard++)
+        shard->merge.done_until = 0;
     run_scan(sweep->run, &shared, sweep_batch, sweep);
-    merge_arrivals(sweep, INT64_MAX);
-    if (sweep->overflowed)
-        sweep_by_cursor(sweep, &own);
+    for (struct shard *shard = shards; shard < end; shard++)
+        merge_arrivals(shard, INT64_MAX);
+    for (struct shard *shard = shards; shard < end; shard++)
+        merge_clear(&shard->merge);
+    for (struct shard *shard = shards; shard < end && sweep->overflowed; shard++)
+        if (shard->merge.done_until < INT64_MAX)
+            sweep_by_cursor(shard, own);
 }
 
-static void note_users(const struct batch *batch, void *data)
+/* One process for each shard at a time. */
+static void sweep_by_turns(struct sweep *sweep)
 {
-    _Atomic(const struct process *) *users = data; /* by device, after a mark for "shared" */
+    guint count = sweep->run->processes->len;
 
-    for (size_t i = 0; i < batch->count; i++) {
-        if (i && batch->gpu[i].device == batch->gpu[i - 1].device)
-            continue;
+    for (guint next = 0; next < count;) {
+        g_autofree bool *processes = g_new0(bool, count);
 
-        const struct process *other =
-            atomic_exchange(&users[1 + batch->gpu[i].device], batch->process);
-        if (other && other != batch->process)
-            users[0] = other;
+        for (unsigned taken = 0; taken < sweep->shard_count && next < count; next++)
+            taken += processes[next] = sweep->processes[next].shard;
+        sweep_together(sweep, processes);
     }
 }
 
-static bool processes_share_a_device(struct run *run)
+static unsigned count_gpu_users(const struct run *run)
 {
-    g_autofree void *memory = g_new0(const struct process *, 1 + run->devices->len);
-    _Atomic(const struct process *) *users = memory;
+    unsigned count = 0;
 
-    run_scan(run, &(struct query){.context = GPU_EVENTS}, note_users, memory);
-    return users[0] != NULL;
+    for (guint i = 0; i < run->processes->len; i++)
+        count += run_process(run, i)->has_gpu_rows;
+    return count;
+}
+
+unsigned sweep_shard_count(struct run *run)
+{
+    unsigned users = count_gpu_users(run);
+
+    return users > 1 && !run_shares_a_device(run) ? MIN(users, MAX_WORKERS) : 1;
 }
 
 static void sweep_processes(struct sweep *sweep)
 {
     struct run *run = sweep->run;
     const struct sweep_observer *observer = sweep->observer;
-    bool one_by_one = run->processes->len > MAX_PROCESSES_AT_ONCE && !processes_share_a_device(run);
+    struct query batches = query_of(observer->batch_events, NULL);
+    bool by_turns = count_gpu_users(run) > MAX_PROCESSES_AT_ONCE && !run_shares_a_device(run);
 
-    sweep->shares_scan = observer->batch && !one_by_one && !run->filtered;
+    sweep->shares_scan = observer->batch && !by_turns && !run->filtered;
     if (observer->batch && !sweep->shares_scan)
-        run_scan(run, &(struct query){.events = observer->batch_events}, observer->batch,
-                 observer->data);
-    if (!one_by_one)
-        sweep_process(sweep, NULL);
-    for (guint i = 0; one_by_one && i < run->processes->len; i++)
-        sweep_process(sweep, run_process(run, i));
+        run_scan(run, &batches, observer->batch, observer->data);
+    if (by_turns)
+        sweep_by_turns(sweep);
+    else
+        sweep_together(sweep, NULL);
+}
+
+static void open_shards(struct sweep *sweep)
+{
+    void *const *shard_data = sweep->observer->shard_data;
+
+    sweep->shard_count = shard_data ? sweep_shard_count(sweep->run) : 1;
+    for (unsigned i = 0; i < sweep->shard_count; i++) {
+        struct shard *shard = &sweep->shards[i];
+
+        *shard = (struct shard){sweep, *sweep->observer, g_async_queue_new(),
+                                .merge = {g_ptr_array_new(), take_work, take_span, .data = sweep}};
+        if (shard_data)
+            shard->observer.data = shard_data[i];
+        g_mutex_init(&shard->lock);
+    }
+    for (guint i = 0, users = 0; i < sweep->run->processes->len; i++) {
+        sweep->processes[i].devices = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+        if (run_process(sweep->run, i)->has_gpu_rows)
+            sweep->processes[i].shard = &sweep->shards[users++ % sweep->shard_count];
+    }
+}
+
+static void close_shards(struct sweep *sweep)
+{
+    for (unsigned i = 0; i < sweep->shard_count; i++) {
+        g_async_queue_unref(sweep->shards[i].arrivals);
+        g_ptr_array_unref(sweep->shards[i].merge.heap);
+        g_mutex_clear(&sweep->shards[i].lock);
+    }
+    for (guint i = 0; i < sweep->run->processes->len; i++) {
+        g_array_unref(sweep->processes[i].devices);
+        span_list_clear(&sweep->processes[i].open);
+    }
 }
 
 static struct breakdown *finish_devices(struct sweep *sweep)
@@ -229,15 +310,11 @@ struct breakdown *sweep_run(struct run *run, const struct sweep_observer *observ
     g_autofree void *untimed_counts = g_new0(int64_t, run->devices->len);
     g_autofree struct device_sweep **devices = g_new0(struct device_sweep *, run->devices->len);
     g_autofree struct process_sweep *processes = g_new0(struct process_sweep, run->processes->len);
-    g_autoptr(GPtrArray) heap = g_ptr_array_new();
-    g_autoptr(GAsyncQueue) arrivals = g_async_queue_new();
     struct sweep sweep = {
         run,
         observer,
         .reader = {run, observer->host_detail, kernel_classes, call_classes, observer->periods},
         .untimed_counts = untimed_counts,
-        .arrivals = arrivals,
-        .merge = {heap, take_work, take_span, .data = &sweep},
         .devices = devices,
         .processes = processes};
 
@@ -245,14 +322,8 @@ struct breakdown *sweep_run(struct run *run, const struct sweep_observer *observ
     mallopt(M_MMAP_THRESHOLD, 2 << 20);
     mallopt(M_TRIM_THRESHOLD, 16 << 20);
 
-    for (guint i = 0; i < run->processes->len; i++)
-        processes[i].devices = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    g_mutex_init(&sweep.lock);
+    open_shards(&sweep);
     sweep_processes(&sweep);
-    g_mutex_clear(&sweep.lock);
-    for (guint i = 0; i < run->processes->len; i++) {
-        g_array_unref(processes[i].devices);
-        span_list_clear(&processes[i].open);
-    }
+    close_shards(&sweep);
     return finish_devices(&sweep);
 }

@@ -106,14 +106,23 @@ struct sweep_observer {
     void (*launching)(const struct launch_wait *wait, void *data);
     void (*exposed)(const struct exposure *exposure, void *data);
 
-    /* Is given the selected `batch_events`, exactly as by a run_scan() of its own. */
+    /* Is given the selected `batch_events`, as by a run_scan() of its own, but that the fields
+     * which only identify a stream, an event, a context, a correlation or a graph's node, and a
+     * call's shape, may read as zero. */
     void (*batch)(const struct batch *batch, void *data);
     unsigned batch_events;
 
     /* If set, only work launched in these is swept, and what runs beside it. `batch` gets all.
      */
     const GPtrArray *periods;
+
+    /* If set, sweep_shard_count() pointers. Each stands for `data` on the GPUs of some processes,
+     * except in `batch`, and calls that have different ones may run at once. */
+    void *const *shard_data;
 };
+
+/* It depends on the run alone, and not on the cores, so that results do not either. */
+unsigned sweep_shard_count(struct run *run);
 
 /* For g_free(). */
 struct breakdown *sweep_run(struct run *run, const struct sweep_observer *observer);
@@ -134,7 +143,12 @@ static inline int64_t interval_length(struct interval interval)
 }
 
 /* As names_gpu_work(). */
-const char *work_name(const struct run *run, const struct work *work);
+static inline const char *work_name(const struct run *run, const struct work *work)
+{
+    return names_gpu_work(
+        run->names,
+        &(struct gpu_row){.kind = work->kind, .name = work->name, .shape = work->shape});
+}
 
 /* Which of enum event_set its rows are. */
 unsigned batch_event_set(const struct batch *batch);

@@ -1,4 +1,3 @@
-#include "analysis/path/shares.h"
 #include "base/nsys_numbers.h"
 #include "base/stats.h"
 #include "commands/advise/advise_private.h"
@@ -14,6 +13,7 @@ struct subscribers {
     uint8_t rules[MAX_RULES];
 };
 
+/* One is for the whole run, and one for each shard of the sweep, until the former absorbs it. */
 struct adviser {
     struct run *run;
     const struct advice_request *request;
@@ -22,7 +22,7 @@ struct adviser {
     const struct host_samples *samples;
     struct starvation_divider *divider;
     size_t rule_of_cause[HOST_CAUSES]; /* plus one */
-    const struct path_shares *path;    /* may be NULL */
+    struct path_shares *path;          /* may be NULL */
     struct verdict_facts facts;
     struct rule_costs costs_by_rule[MAX_RULES];
     struct subscribers of_class[KERNEL_CLASSES], of_gaps_in_calls, of_plain_gaps;
@@ -33,18 +33,14 @@ static void work_ran(const struct work *work, int64_t alone_ns, void *data)
 {
     struct adviser *adviser = data;
     const struct subscribers *subscribers = &adviser->of_class[work->class];
-    double off_path =
-        adviser->path && subscribers->count && !kernel_communicates(work->class)
-            ? 1 - path_share_of(adviser->path, work->site, work_name(adviser->run, work))
-            : 0;
 
     for (size_t i = 0; i < subscribers->count; i++) {
         size_t rule = subscribers->rules[i];
         struct rule_costs *costs = &adviser->costs_by_rule[rule];
 
-        costs->off_path = off_path;
+        costs->ran = work;
         alone_ns -= advice_rules[rule]->ran(costs, work, alone_ns);
-        costs->off_path = 0;
+        costs->ran = NULL;
     }
 
     struct device_state *device = &adviser->devices[work->device];
@@ -183,11 +179,13 @@ static void visit_batch(const struct batch *batch, void *data)
     struct adviser *adviser = data;
     const struct advice_request *request = adviser->request;
 
-    for (size_t i = 0; batch->table == TABLE_CALL && i < batch->count; i++)
-        if (call_failed(&batch->call[i]))
-            report_failure(adviser, &batch->call[i]);
-    if (batch->table == TABLE_CALL)
+    if (batch->table == TABLE_CALL) {
         call_times_add(adviser->call_times, batch);
+        for (const struct call_row *call = batch->call, *end = call + batch->count; call < end;
+             call++)
+            if (call_failed(call))
+                report_failure(adviser, call);
+    }
     if (request->events & batch_event_set(batch))
         request->visit(batch, request->data);
 }
@@ -197,21 +195,11 @@ static void subscribe(struct subscribers *subscribers, size_t rule)
     subscribers->rules[subscribers->count++] = rule;
 }
 
-static void open_costs(struct adviser *adviser)
+static void subscribe_rules(struct adviser *adviser)
 {
-    static const struct tally_type entries = {.size = sizeof(struct entry)};
-
     for (size_t i = 0; advice_rules[i]; i++) {
         const struct rule *rule = advice_rules[i];
 
-        adviser->costs_by_rule[i] = (struct rule_costs){adviser->run,
-                                                        adviser->devices,
-                                                        adviser->call_times,
-                                                        adviser->samples,
-                                                        tally_new(&entries, TALLY_CAP, 1),
-                                                        .memory = adviser->request->memory};
-        if (rule->examine)
-            rule->examine(&adviser->costs_by_rule[i]);
         if (rule->cause) {
             adviser->rule_of_cause[rule->cause] = i + 1;
             continue;
@@ -226,37 +214,93 @@ static void open_costs(struct adviser *adviser)
     }
 }
 
-struct advice *advise(struct run *run, const struct advice_request *request)
+static void open_costs(struct adviser *adviser, size_t cap)
 {
-    g_autofree struct device_state *devices = g_new0(struct device_state, run->devices->len);
-    g_autoptr(HostSamples) samples = host_samples_read(run);
-    g_autoptr(PathShares) path = request->steps ? path_shares_find(run, request->steps) : NULL;
-    struct adviser adviser = {run,
-                              request,
-                              .devices = devices,
-                              .call_times = call_times_new(run),
-                              .samples = samples,
-                              .divider = starvation_divider_new(samples),
-                              .path = path,
-                              .facts.is_steady = request->periods};
+    for (size_t i = 0; advice_rules[i]; i++)
+        adviser->costs_by_rule[i] = (struct rule_costs){adviser->run,
+                                                        adviser->devices,
+                                                        adviser->call_times,
+                                                        adviser->samples,
+                                                        tally_new(&tally_of_entries, cap, 1),
+                                                        adviser->request->memory,
+                                                        .path = adviser->path};
+}
+
+static struct adviser *shard_new(const struct adviser *whole, unsigned shard_count)
+{
+    struct adviser *shard = g_memdup2(whole, sizeof *whole);
+
+    shard->divider = starvation_divider_new(whole->samples);
+    open_costs(shard, TALLY_CAP / shard_count);
+    return shard;
+}
+
+/* Frees the shard. */
+static void absorb_shard(struct adviser *whole, struct adviser *shard)
+{
+    struct verdict_facts *facts = &whole->facts;
+
+    add_saturating(&facts->overhead_ns, shard->facts.overhead_ns);
+    add_saturating(&facts->whole_graph_ns, shard->facts.whole_graph_ns);
+    if (interval_length(shard->facts.longest_starvation) >
+        interval_length(facts->longest_starvation))
+        facts->longest_starvation = shard->facts.longest_starvation;
+    for (size_t i = 0; advice_rules[i]; i++) {
+        tally_absorb(whole->costs_by_rule[i].entries, shard->costs_by_rule[i].entries);
+        tally_free(shard->costs_by_rule[i].entries);
+    }
+    starvation_divider_free(shard->divider);
+    g_free(shard);
+}
+
+static struct breakdown *sweep_for_rules(struct adviser *adviser)
+{
+    unsigned shard_count = sweep_shard_count(adviser->run);
+    void *shards[MAX_WORKERS];
     struct sweep_observer observer = {
-        .data = &adviser,
+        .data = adviser,
         .host_detail = HOST_DETAIL_COARSE,
         .ran = work_ran,
         .starved = gpu_starved,
         .launching = gpu_awaited_launch,
         .exposed = collective_exposed,
         .batch = visit_batch,
-        .batch_events = request->events | CALL_EVENTS,
-        .periods = request->periods,
+        .batch_events = adviser->request->events | CALL_EVENTS,
+        .periods = adviser->request->periods,
+        .shard_data = shards,
     };
+
+    for (unsigned i = 0; i < shard_count; i++)
+        shards[i] = shard_new(adviser, shard_count);
+    g_mutex_init(&adviser->batch_lock);
+
+    struct breakdown *breakdown = sweep_run(adviser->run, &observer);
+    g_mutex_clear(&adviser->batch_lock);
+    for (unsigned i = 0; i < shard_count; i++)
+        absorb_shard(adviser, shards[i]);
+    return breakdown;
+}
+
+struct advice *advise(struct run *run, const struct advice_request *request)
+{
+    g_autofree struct device_state *devices = g_new0(struct device_state, run->devices->len);
+    g_autoptr(HostSamples) samples = host_samples_read(run);
+    g_autoptr(PathShares) path = request->steps ? path_shares_new(run, request->steps) : NULL;
+    struct adviser adviser = {run,
+                              request,
+                              .devices = devices,
+                              .call_times = call_times_new(run),
+                              .samples = samples,
+                              .path = path,
+                              .facts.is_steady = request->periods};
     struct advice *advice = g_new0(struct advice, 1);
 
-    open_costs(&adviser);
-    g_mutex_init(&adviser.batch_lock);
-    advice->breakdown = sweep_run(run, &observer);
-    g_mutex_clear(&adviser.batch_lock);
-    starvation_divider_free(adviser.divider);
+    subscribe_rules(&adviser);
+    open_costs(&adviser, TALLY_CAP);
+    for (size_t i = 0; advice_rules[i]; i++)
+        if (advice_rules[i]->examine)
+            advice_rules[i]->examine(&adviser.costs_by_rule[i]);
+    advice->breakdown = sweep_for_rules(&adviser);
     if (request->periods)
         advise_on_pauses(run, request->periods,
                          &adviser.costs_by_rule[adviser.rule_of_cause[CAUSE_IO] - 1]);

@@ -23,6 +23,17 @@ static void add_entry(struct entry *sum, const struct entry *entry)
     sum->is_exact |= entry->is_exact;
 }
 
+static void merge_entries(void *into, const void *from)
+{
+    struct entry *entry = into, sum = *(const struct entry *)from;
+
+    add_entry(&sum, entry);
+    add_saturating(&sum.fallback_ns, entry->fallback_ns);
+    *entry = sum;
+}
+
+const struct tally_type tally_of_entries = {sizeof(struct entry), .merge = merge_entries};
+
 /* The costlier first. */
 static int compare_costs(const struct cost *a, const struct cost *b)
 {

@@ -4,6 +4,8 @@
 
 #include "commands/advise/rules/rule.h"
 
+extern const struct tally_type tally_of_entries;
+
 /* `costs_by_rule` go with advice_rules, and are finished here. */
 void advice_add_findings(struct advice *advice, struct rule_costs *costs_by_rule,
                          struct attribution *attribution);

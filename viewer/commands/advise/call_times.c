@@ -1,63 +1,44 @@
 #include "commands/advise/call_times.h"
 
 #include "base/stats.h"
+#include "base/tally.h"
 
 struct call_times {
     const struct run *run;
-    GHashTable *by_worker[]; /* struct stats, by the address of the name's text */
+    struct tally *by_name; /* by the address of its text */
 };
-
-static void free_stats(void *stats)
-{
-    stats_clear(stats);
-    g_free(stats);
-}
 
 struct call_times *call_times_new(const struct run *run)
 {
-    struct call_times *times = g_malloc(sizeof *times + run->workers * sizeof(GHashTable *));
+    struct call_times *times = g_new(struct call_times, 1);
 
-    times->run = run;
-    for (unsigned i = 0; i < run->workers; i++)
-        times->by_worker[i] = g_hash_table_new_full(NULL, NULL, NULL, free_stats);
+    *times = (struct call_times){run, tally_new(&tally_of_stats, SIZE_MAX, run->workers)};
     return times;
 }
 
 void call_times_free(struct call_times *times)
 {
-    for (unsigned i = 0; i < times->run->workers; i++)
-        g_hash_table_unref(times->by_worker[i]);
+    tally_free(times->by_name);
     g_free(times);
 }
 
 void call_times_add(struct call_times *times, const struct batch *batch)
 {
-    GHashTable *by_name = times->by_worker[batch->worker];
     struct stats *stats = NULL;
 
-    for (size_t i = 0; i < batch->count; i++) {
-        const struct call_row *call = &batch->call[i];
-
-        if (!i || call->name != call[-1].name) {
-            const char *name = run_text(times->run, call->name);
-            if (!(stats = g_hash_table_lookup(by_name, name)))
-                g_hash_table_insert(by_name, (char *)name, stats = g_new0(struct stats, 1));
-        }
+    for (const struct call_row *call = batch->call, *end = call + batch->count; call < end;
+         call++) {
+        if (!stats || call->name != call[-1].name)
+            stats = tally_at(times->by_name, batch->worker,
+                             TALLY_KEY(run_text(times->run, call->name)));
         stats_add(stats, call->duration);
     }
 }
 
 double call_times_median(const struct call_times *times, const char *name)
 {
-    struct stats all = {0};
+    tally_finish(times->by_name);
 
-    for (unsigned i = 0; i < times->run->workers; i++) {
-        const struct stats *part = g_hash_table_lookup(times->by_worker[i], name);
-        if (part)
-            stats_merge(&all, part);
-    }
-
-    double median = stats_quantile(&all, 0.5);
-    stats_clear(&all);
-    return median;
+    const struct stats *stats = tally_find(times->by_name, TALLY_KEY(name));
+    return stats ? stats_quantile(stats, 0.5) : 0;
 }

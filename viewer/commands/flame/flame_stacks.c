@@ -39,8 +39,9 @@ struct weighing {
     struct started_ranges *started;
 };
 
-static void add_row(struct weighing *weighing, unsigned worker, const struct process *process,
-                    enum table table, const void *row, const struct numbering *numbering)
+static inline void add_row(struct weighing *weighing, unsigned worker,
+                           const struct process *process, enum table table, const void *row,
+                           const struct numbering *numbering)
 {
     struct names *names = weighing->run->names;
     const struct gpu_row *work = row;
@@ -66,20 +67,38 @@ static void add_row(struct weighing *weighing, unsigned worker, const struct pro
         time = 0;
     }
     key.numbering = numbering;
-    key.started = started_ranges_around(weighing->started, process, table, row);
+    if (weighing->started)
+        key.started = started_ranges_around(weighing->started, process, table, row);
 
     struct stack_sums *sums = tally_at(weighing->tally, worker, &key.key);
     sums->count += count;
     add_saturating(&sums->time, time);
 }
 
-static void add_batch(const struct batch *batch, void *data)
+/* Each table gets a loop of its own. */
+__attribute__((flatten)) static void add_batch(const struct batch *shared, void *data)
 {
-    size_t size = row_size(batch->table);
+    struct weighing weighing = *(struct weighing *)data; /* copies stay in registers */
+    const struct batch batch = *shared;
 
-    for (size_t i = 0; i < batch->count; i++)
-        add_row(data, batch->worker, batch->process, batch->table,
-                (const char *)batch->row + i * size, NULL);
+    for (size_t i = 0; batch.table == TABLE_GPU && i < batch.count; i++)
+        add_row(&weighing, batch.worker, batch.process, TABLE_GPU, &batch.gpu[i], NULL);
+    for (size_t i = 0; batch.table == TABLE_CALL && i < batch.count; i++)
+        add_row(&weighing, batch.worker, batch.process, TABLE_CALL, &batch.call[i], NULL);
+    for (size_t i = 0; batch.table == TABLE_POLL && i < batch.count; i++)
+        add_row(&weighing, batch.worker, batch.process, TABLE_POLL, &batch.poll[i], NULL);
+}
+
+static void add_without_counters(struct weighing *weighing, unsigned events)
+{
+    struct query query = {
+        events,
+        .call_columns = COLUMN_BIT(call, site) | COLUMN_BIT(call, name) | COLUMN_BIT(call, kernel),
+        .gpu_columns = COLUMN_BIT(gpu, site) | COLUMN_BIT(gpu, capture_site) |
+                       COLUMN_BIT(gpu, name) | COLUMN_BIT(gpu, shape),
+    };
+
+    run_scan(weighing->run, &query, add_batch, weighing);
 }
 
 static guint hash_numbering(const void *key)
@@ -231,7 +250,7 @@ void flame_stacks(struct run *run, struct attribution *attribution, enum flame_w
     if (run->keep_counters)
         add_with_counters(&weighing, events[weight]);
     else
-        run_scan(run, &(struct query){.events = events[weight]}, add_batch, &weighing);
+        add_without_counters(&weighing, events[weight]);
 
     g_autoptr(GArray) stacks = sorted_stacks(tally, weight);
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct shown_frame));

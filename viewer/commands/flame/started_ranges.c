@@ -98,11 +98,15 @@ struct started_ranges *started_ranges_new(struct run *run)
     g_ptr_array_set_size(names, (int)MIN(names->len, STARTED_NAMES));
     for (guint i = 0; i < names->len; i++)
         g_hash_table_foreach(((struct started_name *)names->pdata[i])->by_process, unite, NULL);
+    if (!names->len)
+        g_clear_pointer(&started, started_ranges_free);
     return started;
 }
 
 void started_ranges_free(struct started_ranges *started)
 {
+    if (!started)
+        return;
     g_ptr_array_unref(started->names);
     g_free(started);
 }
@@ -113,7 +117,7 @@ uint32_t started_ranges_around(const struct started_ranges *started, const struc
     struct host_place place;
     uint32_t open = 0;
 
-    if (!started->names->len || !event_host_place(table, row, &place))
+    if (!event_host_place(table, row, &place))
         return 0;
     for (guint i = 0; i < started->names->len; i++) {
         const struct started_name *name = started->names->pdata[i];

@@ -10,7 +10,7 @@ enum {
 
 struct started_ranges;
 
-/* Reads the ranges. */
+/* Reads the ranges. NULL if none is of that kind. */
 struct started_ranges *started_ranges_new(struct run *run);
 void started_ranges_free(struct started_ranges *started);
 

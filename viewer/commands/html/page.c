@@ -30,9 +30,7 @@ static void write_advice(struct page *page, const struct advice *advice)
 static bool write_data(struct page *page, const struct page_options *options, GError **error)
 {
     struct json *json = page->document.json;
-    struct summary *summary =
-        summarise_and_advise(page->run, page->attribution, input_judged_periods(page->input),
-                             input_memory(page->input), input_path_steps(page->input));
+    struct summary *summary = summarise_and_advise(page->input);
 
     json_begin_object(json, NULL);
     write_facts(page, options);

@@ -11,13 +11,18 @@ enum {
     DEEP_ROWS_SHARE = 32,
 };
 
+enum {
+    RECENT_TRACKS = 256
+};
+
 struct timeline_builder {
     struct timeline timeline; /* first, so that one pointer serves for both */
     int64_t max_slices;
     int64_t until_middle, spared_left;
     int64_t tracks_left[TRACK_KINDS], deep_rows_left;
     GHashTable *tracks;
-    struct track *recent[TRACK_KINDS];
+    struct track *recent[TRACK_KINDS][RECENT_TRACKS]; /* by the low bits of their keys */
+    size_t row_sizes[TABLES_END];
 };
 
 /* Unsigned, so that the negative numbers which stand in for unknown threads come last. */
@@ -80,6 +85,8 @@ struct timeline *timeline_new(int64_t max_slices, int64_t expected)
     builder->deep_rows_left = max_slices / DEEP_ROWS_SHARE;
     for (enum track_kind kind = 0; kind < TRACK_KINDS; kind++)
         builder->tracks_left[kind] = max_slices / TRACKS_OF_A_KIND_SHARE;
+    for (enum table table = TABLE_CALL; table < TABLES_END; table++)
+        builder->row_sizes[table] = row_size(table);
     return &builder->timeline;
 }
 
@@ -112,7 +119,7 @@ static enum track_kind kind_of_range(const struct range_row *range)
     }
 }
 
-static struct track key_of(const struct item *item)
+static inline struct track key_of(const struct item *item)
 {
     if (item->table == TABLE_GPU)
         return (struct track){TRACK_STREAM, item->process, item->gpu->device, item->gpu->stream,
@@ -135,13 +142,10 @@ static GArray *add_row(struct track *track)
     return row;
 }
 
-static struct track *find_track(struct timeline_builder *builder, struct track key)
+static struct track *look_up_track(struct timeline_builder *builder, struct track key)
 {
-    struct track *track = builder->recent[key.kind];
+    struct track *track = g_hash_table_lookup(builder->tracks, &key);
 
-    if (track && tracks_equal(track, &key))
-        return track;
-    track = g_hash_table_lookup(builder->tracks, &key);
     if (!track && builder->tracks_left[key.kind]-- <= 0) {
         key = (struct track){.kind = key.kind};
         track = g_hash_table_lookup(builder->tracks, &key);
@@ -153,7 +157,18 @@ static struct track *find_track(struct timeline_builder *builder, struct track k
         g_hash_table_add(builder->tracks, track);
         g_ptr_array_add(builder->timeline.tracks, track);
     }
-    return builder->recent[key.kind] = track;
+    return track;
+}
+
+static struct track *find_track(struct timeline_builder *builder, const struct item *item)
+{
+    struct track key = key_of(item);
+    size_t place = ((size_t)key.number + 31 * item->process->index) % RECENT_TRACKS;
+    struct track **recent = &builder->recent[key.kind][place];
+
+    if (!*recent || !tracks_equal(*recent, &key))
+        *recent = look_up_track(builder, key_of(item));
+    return *recent;
 }
 
 static struct slice *last_slice(const GArray *row)
@@ -177,30 +192,42 @@ static GArray *find_row(struct timeline_builder *builder, struct track *track, i
     return add_row(track);
 }
 
+/* A slice whose longest event lies elsewhere, since most are merged and never stored. */
+struct addition {
+    int64_t start, end;
+    int64_t count, total_ns;
+    bool spared;
+    const struct event *longest;
+    size_t longest_size;
+};
+
 /* The grain is a power of two, so what shared a slice at one grain does at every later one. */
-static bool belong_together(const struct slice *earlier, const struct slice *later, int64_t grain)
+static bool belong_together(const struct slice *earlier, const struct addition *later,
+                            int64_t grain)
 {
     if (later->start < earlier->end)
         return true;
     return !earlier->spared && !later->spared && (earlier->start ^ later->start) < grain &&
-           earlier->longest.event.duration < grain && later->longest.event.duration < grain;
+           earlier->longest.event.duration < grain && later->longest->duration < grain;
 }
 
-/* Returns whether the row grew. `longest` stands in for the slice's own, to save a copy. */
-static bool append(GArray *row, const struct slice *slice, const struct event *longest, size_t size,
-                   int64_t grain)
+/* Returns whether the row grew. */
+static inline bool append(GArray *row, struct addition more, int64_t grain)
 {
     struct slice *last = last_slice(row);
 
-    if (!last || !belong_together(last, slice, grain)) {
-        memcpy(&last_slice(g_array_append_vals(row, slice, 1))->longest, longest, size);
+    if (!last || !belong_together(last, &more, grain)) {
+        last = last_slice(g_array_set_size(row, row->len + 1));
+        *last =
+            (struct slice){more.start, more.end, more.count, more.total_ns, .spared = more.spared};
+        memcpy(&last->longest, more.longest, more.longest_size);
         return true;
     }
-    last->end = MAX(last->end, slice->end);
-    last->count += slice->count;
-    add_saturating(&last->total_ns, slice->total_ns);
-    if (longest->duration > last->longest.event.duration)
-        memcpy(&last->longest, longest, size);
+    last->end = MAX(last->end, more.end);
+    last->count += more.count;
+    add_saturating(&last->total_ns, more.total_ns);
+    if (more.longest->duration > last->longest.event.duration)
+        memcpy(&last->longest, more.longest, more.longest_size);
     return false;
 }
 
@@ -222,8 +249,10 @@ static void coarsen(struct timeline *timeline)
 
             for (guint i = 0; i < fine->len; i++) {
                 const struct slice *slice = &g_array_index(fine, struct slice, i);
-                timeline->slice_count += append(coarse, slice, &slice->longest.event,
-                                                sizeof slice->longest, timeline->grain_ns);
+                struct addition more = {slice->start,         slice->end,    slice->count,
+                                        slice->total_ns,      slice->spared, &slice->longest.event,
+                                        sizeof slice->longest};
+                timeline->slice_count += append(coarse, more, timeline->grain_ns);
             }
         }
     }
@@ -250,12 +279,13 @@ void timeline_add(struct timeline *timeline, const struct item *item)
 {
     struct timeline_builder *builder = (struct timeline_builder *)timeline;
     const struct event *event = item->event;
-    GArray *row = find_row(builder, find_track(builder, key_of(item)), event->start);
-    struct slice slice = {event->start,    event->start + event->duration, 1,
-                          event->duration, spare(builder, item),           {*event}};
+    GArray *row = find_row(builder, find_track(builder, item), event->start);
+    struct addition more = {
+        event->start, event->start + event->duration, 1, event->duration, spare(builder, item),
+        event,        builder->row_sizes[item->table]};
 
     timeline->event_count++;
-    timeline->slice_count += append(row, &slice, event, row_size(item->table), timeline->grain_ns);
+    timeline->slice_count += append(row, more, timeline->grain_ns);
     while (timeline->slice_count > builder->max_slices && timeline->grain_ns <= TRACE_MAX_TIME)
         coarsen(timeline);
 }

@@ -21,10 +21,13 @@ struct summary_pass {
     struct summary *summary;
     struct tally *tallies[SUMMARY_LISTS];
     struct tally *launchers;
+    struct product_pass *products; /* NULL if the run has none */
     GArray *windows; /* of all processes, united; empty if any was recorded throughout */
 
     GMutex lock; /* for the totals and these: */
-    struct activity pooled, *by_device;
+    struct activity *by_device;
+    struct activity *pooled; /* a device's own, until a second has work too */
+    struct activity of_several;
 };
 
 static struct summary_sums *count_one(struct summary_sums *sums, int64_t duration)
@@ -35,9 +38,9 @@ static struct summary_sums *count_one(struct summary_sums *sums, int64_t duratio
     return sums;
 }
 
-static struct summary_sums *count_in(struct summary_pass *pass, enum summary_list list,
-                                     const struct batch *batch, const struct tally_key *key,
-                                     int64_t duration)
+static inline struct summary_sums *count_in(struct summary_pass *pass, enum summary_list list,
+                                            const struct batch *batch, const struct tally_key *key,
+                                            int64_t duration)
 {
     return count_one(tally_at(pass->tallies[list], batch->worker, key), duration);
 }
@@ -45,27 +48,34 @@ static struct summary_sums *count_in(struct summary_pass *pass, enum summary_lis
 static void sum_calls(struct summary_pass *pass, const struct batch *batch,
                       struct summary_totals *totals)
 {
-    struct summary_sums *sums = NULL;
-    const char *name = NULL;
+    const struct call_row *call = batch->call, *end = call + batch->count;
+    struct tally *launches = pass->tallies[SUMMARY_LAUNCHES];
+    struct names *names = pass->run->names;
+    unsigned worker = batch->worker;
 
-    for (const struct call_row *call = batch->call; call < batch->call + batch->count; call++) {
-        bool failed = call_failed(call);
+    /* Calls of one name come in stretches. */
+    while (call < end) {
+        const char *name = run_text(pass->run, call->name);
+        struct summary_sums sums = {0};
 
-        if (!sums || call->name != call[-1].name) {
-            name = run_text(pass->run, call->name);
-            sums = tally_at(pass->tallies[SUMMARY_CALLS], batch->worker, TALLY_KEY(name));
+        for (string_id id = call->name; call < end && call->name == id; call++) {
+            bool failed = call_failed(call);
+
+            count_one(&sums, call->duration)->failed_count += failed;
+            if (call->kernel)
+                count_one(
+                    tally_at(launches, worker, TALLY_KEY(names_demangled(names, call->kernel))),
+                    call->duration)
+                    ->failed_count += failed;
+            if (G_UNLIKELY(failed))
+                count_in(pass, SUMMARY_FAILURES, batch,
+                         TALLY_KEY(name, 0, call->result, call->flags & CALL_DRIVER),
+                         call->duration);
         }
-        count_one(sums, call->duration)->failed_count += failed;
-        if (call->kernel) {
-            const char *kernel = names_demangled(pass->run->names, call->kernel);
-            count_in(pass, SUMMARY_LAUNCHES, batch, TALLY_KEY(kernel), call->duration)
-                ->failed_count += failed;
-        }
-        if (failed)
-            count_in(pass, SUMMARY_FAILURES, batch,
-                     TALLY_KEY(name, 0, call->result, call->flags & CALL_DRIVER), call->duration);
-        add_saturating(&totals->cuda_api_total_ns, call->duration);
-        totals->failed_count += failed;
+        add_fields_saturating(tally_at(pass->tallies[SUMMARY_CALLS], worker, TALLY_KEY(name)),
+                              &sums, sizeof sums);
+        add_saturating(&totals->cuda_api_total_ns, sums.total_ns);
+        totals->failed_count += sums.failed_count;
     }
     totals->cuda_api_count = (int64_t)batch->count;
 }
@@ -100,8 +110,8 @@ static void sum_ranges(struct summary_pass *pass, const struct batch *batch,
     }
 }
 
-static void sum_work(struct summary_pass *pass, const struct batch *batch,
-                     const struct gpu_row *work, struct summary_totals *totals)
+static inline void sum_work(struct summary_pass *pass, const struct batch *batch,
+                            const struct gpu_row *work, struct summary_totals *totals)
 {
     struct summary_sums *sums =
         count_in(pass, work->kind == GPU_KERNEL ? SUMMARY_KERNELS : SUMMARY_COPIES, batch,
@@ -175,9 +185,30 @@ static void add_activity(struct activity *activity, const GArray *windows, const
     activity->count += count;
     if (!busy->len)
         return;
-    for (guint i = 0; i < busy->len; i++)
+    if (windows->len <= 1)
+        extend(activity, 0, (struct interval){intervals->first, intervals[busy->len - 1].last});
+    for (guint i = 0; windows->len > 1 && i < busy->len; i++)
         extend(activity, window_at(windows, intervals[i].first), intervals[i]);
     coverage_add(&activity->coverage, intervals, busy->len, settled);
+}
+
+static void add_to_device(struct summary_pass *pass, struct activity *own, const GArray *busy,
+                          int64_t count, int64_t settled)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pass->lock);
+    const struct activity *sole = pass->pooled;
+
+    if (!sole->count && sole != own)
+        pass->pooled = own;
+    if (pass->pooled != own && pass->pooled != &pass->of_several) {
+        pass->of_several =
+            (struct activity){sole->count, sole->extents ? g_array_copy(sole->extents) : NULL,
+                              coverage_copy(&sole->coverage)};
+        pass->pooled = &pass->of_several;
+    }
+    add_activity(own, pass->windows, busy, count, settled);
+    if (pass->pooled != own)
+        add_activity(pass->pooled, pass->windows, busy, count, settled);
 }
 
 /* Sums the batch's work on one device, and returns the next device that has any, or -1. */
@@ -189,22 +220,19 @@ static int64_t sum_device(struct summary_pass *pass, const struct batch *batch, 
     int64_t next = -1, count = 0;
     size_t timed = 0;
 
-    for (const struct gpu_row *work = batch->gpu; work < batch->gpu + batch->count; work++) {
-        if (work->device > device && (next < 0 || work->device < next))
-            next = work->device;
-        if (work->device != device)
+    for (const struct gpu_row *work = batch->gpu, *end = work + batch->count; work < end; work++) {
+        if (work->device != device) {
+            next = work->device > device && (next < 0 || work->device < next) ? work->device : next;
             continue;
+        }
         sum_work(pass, batch, work, totals);
         count++;
         if (gpu_is_timed(work))
             intervals[timed++] = (struct interval){work->start, work->start + work->duration};
     }
     intervals_unite(g_array_set_size(busy, timed));
-
-    g_mutex_lock(&pass->lock);
-    add_activity(&pass->by_device[device], pass->windows, busy, count, batch->settled);
-    add_activity(&pass->pooled, pass->windows, busy, count, batch->settled);
-    g_mutex_unlock(&pass->lock);
+    if (count)
+        add_to_device(pass, &pass->by_device[device], busy, count, batch->settled);
     return next;
 }
 
@@ -229,6 +257,8 @@ static void sum_batch(const struct batch *batch, void *data)
             device = sum_device(pass, batch, device, &totals);
 
     launchers_add(pass->launchers, pass->run, batch);
+    if (pass->products && batch->table == TABLE_GPU)
+        product_pass_add(batch, pass->products);
 
     g_mutex_lock(&pass->lock);
     add_totals(&pass->summary->by_process[batch->process->index], &totals);
@@ -322,10 +352,37 @@ static void explain_missing_gpu_times(struct run *run, const struct summary *sum
                       "recorded no GPU work; profile again with CUDA activity on");
 }
 
-struct summary *summarise_and_advise(struct run *run, struct attribution *attribution,
-                                     const GPtrArray *judged, const GPtrArray *memory,
-                                     const struct steps *steps)
+static struct product_pass *begin_products(struct input *input)
 {
+    if (!run_has_products(input->run))
+        return NULL;
+
+    const struct steps *steps = input_measured_steps(input);
+    return product_pass_new(input->run, steps_slowest(steps) ? steps : NULL, NULL);
+}
+
+static struct advice *sum_and_advise(struct input *input, struct summary_pass *pass)
+{
+    struct advice_request request = {input_attribution(input),
+                                     CALL_EVENTS | GPU_EVENTS | RANGE_EVENTS | POLL_EVENTS,
+                                     sum_batch, .data = pass};
+
+    /* Timing the steps can show the last to be partial, which the memory's growth goes by. */
+    request.steps = input_path_steps(input);
+    request.memory = input_memory(input);
+    request.periods = input_judged_periods(input);
+    pass->products = begin_products(input);
+    pass->pooled = &pass->of_several;
+    g_mutex_init(&pass->lock);
+
+    struct advice *advice = advise(input->run, &request);
+    g_mutex_clear(&pass->lock);
+    return advice;
+}
+
+struct summary *summarise_and_advise(struct input *input)
+{
+    struct run *run = input->run;
     static const struct tally_type sums = {.size = sizeof(struct summary_sums)};
     struct summary *summary = g_new0(struct summary, 1);
     g_autofree struct activity *by_device = g_new0(struct activity, run->devices->len);
@@ -333,16 +390,14 @@ struct summary *summarise_and_advise(struct run *run, struct attribution *attrib
     g_autoptr(GArray) windows = shared_windows(run);
     struct summary_pass pass = {run, summary, .launchers = launchers, .windows = windows,
                                 .by_device = by_device};
-    unsigned events = CALL_EVENTS | GPU_EVENTS | RANGE_EVENTS | POLL_EVENTS;
 
     summary->by_process = g_new0(struct summary_totals, run->processes->len);
     summary->by_device = g_new0(struct gpu_use, run->devices->len);
     for (enum summary_list list = 0; list < SUMMARY_LISTS; list++)
         pass.tallies[list] = tally_new(&sums, TALLY_CAP, run->workers);
-    g_mutex_init(&pass.lock);
-    summary->advice = advise(run, &(struct advice_request){attribution, events, sum_batch, &pass,
-                                                           judged, memory, steps});
-    g_mutex_clear(&pass.lock);
+    summary->advice = sum_and_advise(input, &pass);
+    if (pass.products)
+        summary->products = product_pass_finish(pass.products);
 
     for (enum summary_list list = 0; list < SUMMARY_LISTS; list++) {
         summary->lists[list] = list_rows(&pass, list);
@@ -354,8 +409,9 @@ struct summary *summarise_and_advise(struct run *run, struct attribution *attrib
     }
     for (guint i = 0; i < run->devices->len; i++)
         summary->by_device[i] = finish_activity(&by_device[i]);
-    summary->gpu = finish_activity(&pass.pooled);
-    launchers_name_lines(launchers, run, attribution, summary);
+    summary->gpu = pass.pooled == &pass.of_several ? finish_activity(pass.pooled)
+                                                   : summary->by_device[pass.pooled - by_device];
+    launchers_name_lines(launchers, run, input_attribution(input), summary);
     explain_missing_gpu_times(run, summary);
     return summary;
 }

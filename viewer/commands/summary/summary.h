@@ -1,8 +1,8 @@
 /* The totals of a run, and its kernels, copies, calls and ranges by name. One parallel scan. */
 #pragma once
 
-#include "analysis/attribution/attribution.h"
-#include "analysis/steps/steps.h"
+#include "analysis/products/product_sums.h"
+#include "cli/input.h"
 
 struct summary_sums {
     int64_t count;
@@ -58,13 +58,12 @@ struct summary {
     struct summary_totals *by_process;
     struct gpu_use gpu; /* all devices pooled */
     struct gpu_use *by_device;
-    GArray *lists[SUMMARY_LISTS]; /* struct summary_row, by time, then count, then name */
+    struct product_totals products; /* of the steady steps, if there are any */
+    GArray *lists[SUMMARY_LISTS];   /* struct summary_row, by time, then count, then name */
 };
 
 /* Finds the sums, the advice and the line behind each kernel in one reading. The lines belong to
- * the attribution. Only the advice keeps to the `judged` periods. The rest is as for advise(). */
-struct summary *summarise_and_advise(struct run *run, struct attribution *attribution,
-                                     const GPtrArray *judged, const GPtrArray *memory,
-                                     const struct steps *steps);
+ * the input. Only the advice keeps to its judged periods. */
+struct summary *summarise_and_advise(struct input *input);
 
 void summary_free(struct summary *summary);

@@ -8,14 +8,12 @@
 
 static bool write_summary(struct job *job, GError **error G_GNUC_UNUSED)
 {
-    struct summary *summary = summarise_and_advise(
-        job->run, input_attribution(job->input), input_judged_periods(job->input),
-        input_memory(job->input), input_path_steps(job->input));
+    struct summary *summary = summarise_and_advise(job->input);
 
     memory_text_write_refusals(&job->document, job->input);
     advice_write_verdict(&job->document, summary->advice);
     steps_text_write_overview(&job->document, job->input);
-    summary_write_products(&job->document, job->input);
+    summary_write_products(&job->document, &summary->products);
     summary_write_overview(&job->document, job->run, summary);
     summary_write_lists(&job->document, summary);
     advice_write_top_findings(&job->document, summary->advice);

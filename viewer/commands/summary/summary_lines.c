@@ -27,27 +27,37 @@ static void add_share(struct share *share, int64_t total_ns, int64_t count)
     share->count += count;
 }
 
+static void add_kernels(struct tally *launchers, struct names *names, const struct batch *batch)
+{
+    unsigned worker = batch->worker;
+
+    for (const struct gpu_row *work = batch->gpu, *end = work + batch->count; work < end; work++)
+        if (work->kind == GPU_KERNEL && (work->site || work->capture_site))
+            add_share(tally_at(launchers, worker,
+                               TALLY_KEY(SUMMARY_KERNELS, names_gpu_work(names, work), work->site,
+                                         work->capture_site)),
+                      work->duration, 1);
+}
+
+static void add_launches(struct tally *launchers, struct names *names, const struct batch *batch)
+{
+    unsigned worker = batch->worker;
+
+    for (const struct call_row *call = batch->call, *end = call + batch->count; call < end; call++)
+        if (call->kernel && call->site)
+            add_share(tally_at(launchers, worker,
+                               TALLY_KEY(SUMMARY_LAUNCHES, names_demangled(names, call->kernel),
+                                         call->site)),
+                      call->duration, 1);
+}
+
 void launchers_add(struct tally *launchers, const struct run *run, const struct batch *batch)
 {
-    for (size_t i = 0; batch->table == TABLE_GPU && i < batch->count; i++) {
-        const struct gpu_row *work = &batch->gpu[i];
-
-        if (work->kind == GPU_KERNEL && (work->site || work->capture_site))
-            add_share(tally_at(launchers, batch->worker,
-                               TALLY_KEY(SUMMARY_KERNELS, names_gpu_work(run->names, work),
-                                         work->site, work->capture_site)),
-                      work->duration, 1);
-    }
+    if (batch->table == TABLE_GPU)
+        add_kernels(launchers, run->names, batch);
     /* Launches only stand in for kernels that have no times. */
-    for (size_t i = 0; batch->table == TABLE_CALL && !run->has_gpu_rows && i < batch->count; i++) {
-        const struct call_row *call = &batch->call[i];
-
-        if (call->kernel && call->site)
-            add_share(tally_at(launchers, batch->worker,
-                               TALLY_KEY(SUMMARY_LAUNCHES,
-                                         names_demangled(run->names, call->kernel), call->site)),
-                      call->duration, 1);
-    }
+    else if (batch->table == TABLE_CALL && !run->has_gpu_rows)
+        add_launches(launchers, run->names, batch);
 }
 
 static struct tally *sum_by_line(struct tally *launchers, struct run *run,

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "analysis/products/product_sums.h"
 #include "base/terminal.h"
 #include "base/units.h"
 
@@ -65,19 +64,13 @@ static void write_json(struct json *json, const struct rates *rates, const char 
     json_end_object(json);
 }
 
-void summary_write_products(struct document *document, struct input *input)
+void summary_write_products(struct document *document, const struct product_totals *totals)
 {
-    if (!run_has_products(input->run) || document->format == FORMAT_CSV)
+    if (!totals->products.total_ns || document->format == FORMAT_CSV)
         return;
 
-    const struct steps *steps = input_measured_steps(input);
-    struct product_totals totals =
-        sum_products(input->run, steps_slowest(steps) ? steps : NULL, NULL);
-    if (!totals.products.total_ns)
-        return;
-
-    struct rates rates = rates_of(&totals);
-    g_autofree char *description = describe(&rates, totals.gpu_count > 1);
+    struct rates rates = rates_of(totals);
+    g_autofree char *description = describe(&rates, totals->gpu_count > 1);
     if (document->format == FORMAT_JSON)
         write_json(document->json, &rates, description);
     else

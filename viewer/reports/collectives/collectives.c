@@ -142,7 +142,12 @@ static void add_collective(struct collectives_pass *pass, const struct item *ite
 static void sweep(struct collectives_pass *pass)
 {
     g_autoptr(KernelClasses) classes = kernel_classes_new(pass->run);
-    g_autoptr(Cursor) cursor = cursor_open(pass->run, &(struct query){.events = GPU_EVENTS});
+    struct query query = {GPU_EVENTS, .gpu_columns = COLUMN_BIT(gpu, name) | COLUMN_BIT(gpu, site) |
+                                                     COLUMN_BIT(gpu, capture_site) |
+                                                     COLUMN_BIT(gpu, graph) |
+                                                     COLUMN_BIT(gpu, collective) |
+                                                     COLUMN_BIT(gpu, collective_number)};
+    g_autoptr(Cursor) cursor = cursor_open(pass->run, &query);
     g_autoptr(NumberMatcher) matcher =
         number_matcher_new(pass->run, pass->communicators, discount_waits, pass);
 

@@ -1,6 +1,14 @@
 #include "base/stats.h"
 #include "commands/advise/rules/rule.h"
 
+/* The share of such work that no step waits for. */
+static double share_off_path(const struct rule_costs *costs, const struct work *work)
+{
+    return costs->path && !kernel_communicates(work->class)
+               ? 1 - path_share_of(costs->path, work->site, work_name(costs->run, work))
+               : 0;
+}
+
 struct entry *costs_entry(struct rule_costs *costs, site_id site, const char *name,
                           const char *range, uint32_t device)
 {
@@ -10,7 +18,7 @@ struct entry *costs_entry(struct rule_costs *costs, site_id site, const char *na
     entry->name = name;
     entry->range = range;
     entry->device = device;
-    entry->off_path = costs->off_path;
+    entry->off_path = costs->ran ? share_off_path(costs, costs->ran) : 0;
     return entry;
 }
 

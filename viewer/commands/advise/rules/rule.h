@@ -6,6 +6,7 @@
 #pragma once
 
 #include "analysis/host/starved.h"
+#include "analysis/path/shares.h"
 #include "analysis/sweep/sweep.h"
 #include "base/tally.h"
 #include "base/units.h"
@@ -61,8 +62,9 @@ struct rule_costs {
     const struct call_times *call_times;
     const struct host_samples *samples;
     struct tally *entries;
-    const GPtrArray *memory; /* as in the request */
-    double off_path;         /* during ran(): the share of such work that no step waits for */
+    const GPtrArray *memory;  /* as in the request */
+    struct path_shares *path; /* may be NULL */
+    const struct work *ran;   /* during ran() */
 };
 
 /* Idle time for which the host is to blame: a starved piece, or a gap between paced launches. */
