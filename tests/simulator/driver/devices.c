@@ -7,9 +7,14 @@ static struct CUctx_st contexts[MAX_DEVICES];
 static _Atomic uint32_t contexts_made;
 static __thread CUcontext bound;
 
+/* Read once, as a driver does: otherwise each launch would pay for the environment's length. */
 static int device_count(void)
 {
-    return (int)MIN(sim_setting("CUDA_SIM_DEVICES", 2), MAX_DEVICES);
+    static _Atomic int count = -1;
+
+    if (count < 0)
+        count = (int)MIN(sim_setting("CUDA_SIM_DEVICES", 2), MAX_DEVICES);
+    return count;
 }
 
 bool is_device(CUdevice device)
