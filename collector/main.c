@@ -14,7 +14,6 @@
 #include "options/record_socket.h"
 
 #define SHORTEST_SLEEP (MILLISECONDS / 2)
-#define LONGEST_SLEEP (16 * MILLISECONDS)
 #define WAIT_AT_EXIT (3 * SECONDS) /* while the program waits for us */
 #define WAIT_AFTER_EXIT (20 * SECONDS)
 
@@ -121,6 +120,14 @@ static bool finish(struct collector *collector, struct channel *channel, bool pr
     return true;
 }
 
+/* Waking costs more than the records of a real program do, so it is done no more than need be. */
+static const int64_t longest_sleep_after[] = {
+    [PASS_IDLE] = 16 * MILLISECONDS,
+    [PASS_LIGHT] = 4 * MILLISECONDS,
+    [PASS_HEAVY] = SHORTEST_SLEEP,
+    [PASS_BEHIND] = SHORTEST_SLEEP,
+};
+
 static void collect(const struct program_watch *watch)
 {
     struct collector *collector = watch->collector;
@@ -133,7 +140,7 @@ static void collect(const struct program_watch *watch)
 
         enum pass_result result = collector_pass(collector);
         channel->heartbeat++;
-        sleep_ns = result == PASS_IDLE ? MIN(2 * sleep_ns, LONGEST_SLEEP) : SHORTEST_SLEEP;
+        sleep_ns = MIN(2 * sleep_ns, longest_sleep_after[result]);
         if (result != PASS_BEHIND && !watch->program_ended)
             await_doorbell(channel, sleep_ns);
     }

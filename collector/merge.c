@@ -5,6 +5,7 @@
 enum {
     PASS_BYTES = 4 << 20,     /* then checkpoints and the like get their turn */
     RELEASE_BYTES = 64 << 10, /* how often a writer that waits is given room */
+    HEAVY_BYTES = RING_BYTES / 4,
 };
 
 /* A record that was there on an earlier pass is due whatever time it claims. */
@@ -75,5 +76,7 @@ enum pass_result merge_lanes(struct parts *parts, uint64_t ticks, size_t catalog
             heap_pop(heap, is_due_sooner);
     }
     release_rings(lanes, parts->facts);
-    return heap->len ? PASS_BEHIND : drained ? PASS_CAUGHT_UP : PASS_IDLE;
+    if (heap->len)
+        return PASS_BEHIND;
+    return drained >= HEAVY_BYTES ? PASS_HEAVY : drained ? PASS_LIGHT : PASS_IDLE;
 }

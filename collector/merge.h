@@ -5,7 +5,8 @@
 
 enum pass_result {
     PASS_IDLE,
-    PASS_CAUGHT_UP,
+    PASS_LIGHT,
+    PASS_HEAVY,  /* at this rate a ring would fill in a few passes */
     PASS_BEHIND, /* there is more to drain */
 };
 
