@@ -22,6 +22,7 @@ endif()
 include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
 include(cmake/Contract.cmake)
+include(cmake/HotPaths.cmake)
 
 add_subdirectory(collector)
 add_subdirectory(preload)

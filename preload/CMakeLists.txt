@@ -8,6 +8,7 @@ set_target_properties(trace PROPERTIES
     C_VISIBILITY_PRESET hidden
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+tune_for_recording(trace)
 target_include_directories(trace PRIVATE .)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
     target_compile_options(trace PRIVATE -fno-omit-frame-pointer) # see walk_start()

@@ -78,7 +78,7 @@ static COLD bool send_call_name(struct thread *thread, enum call_id id)
     return thread->call_named[id] = send_text_definition(thread, CACHED_TEXT_SLOTS + id, &name);
 }
 
-static void name_kernel(struct thread *thread, const struct text *kernel)
+static inline void name_kernel(struct thread *thread, const struct text *kernel)
 {
     int slot = send_text(thread, kernel, 0);
 
@@ -93,21 +93,20 @@ static uint16_t saturate(uint32_t value)
 
 void call_describe_launch(struct call_record *record, const struct call_details *details)
 {
-    for (int axis = 0; axis < 3; axis++) {
-        record->launch.grid[axis] = details->grid[axis];
-        record->launch.block[axis] = saturate(details->block[axis]);
-    }
+    memcpy(record->launch.grid, details->grid, sizeof details->grid);
+    record->launch.block[0] = saturate(details->block[0]);
+    record->launch.block[1] = saturate(details->block[1]);
+    record->launch.block[2] = saturate(details->block[2]);
     record->launch.shared_bytes = details->shared_bytes;
     record->stream = (uintptr_t)details->stream;
 }
 
-static void describe(struct call_record *record, enum call_id id,
-                     const struct call_details *details)
+static ALWAYS_INLINE void describe(struct call_record *record, enum call_id id,
+                                   const struct call_details *details)
 {
     const struct call_spec *spec = &call_specs[id];
 
     *record = (struct call_record){
-        .header = {.kind = RECORD_CALL, .size = sizeof *record},
         .name = CACHED_TEXT_SLOTS + id,
         .stream = (uintptr_t)details->stream,
         .effect = effects[spec->role],
@@ -226,13 +225,14 @@ static void note_gpu_work(struct thread *thread, enum call_role role, int result
         record->marks |= MARK_AWAITED;
 }
 
-static inline bool send_call(struct thread *thread, const struct call_record *call, uint64_t end)
+static ALWAYS_INLINE bool send_call(struct thread *thread, const struct call_record *call,
+                                    uint64_t end)
 {
     struct call_record *record = send_reserve(thread, RECORD_CALL, sizeof *record);
 
     if (unlikely(!record))
         return false;
-    *record = *call;
+    send_fill(&record->header, call, sizeof *call);
     send_commit(thread, &record->header, end);
     return true;
 }
@@ -307,19 +307,6 @@ void call_end(struct thread *thread, int result)
         end_poll(thread, result);
     call_abandon(thread);
     thread_leave(thread);
-}
-
-struct thread *call_in_progress(void)
-{
-    struct thread *innermost = NULL;
-
-    for (struct thread *thread = current_thread; thread && thread->epoch == session->epoch;
-         thread = thread->nested)
-        if (thread->busy)
-            innermost = NULL; /* we are in a signal handler that interrupted it */
-        else if (thread->call.open)
-            innermost = thread;
-    return innermost;
 }
 
 static void add_correlation(struct thread *thread, uint32_t correlation, bool gives_the_work)

@@ -57,9 +57,6 @@ struct thread *call_begin(enum call_id id, const struct call_details *details,
                           const struct text *kernel, const void *frame);
 void call_end(struct thread *thread, int result);
 
-/* The calling thread's innermost open call, or NULL. */
-struct thread *call_in_progress(void);
-
 /* Another source has seen the open call, or one that it makes, as `id`. `kernel` may be NULL. */
 void call_add_inner_call(struct thread *thread, enum call_id id, uint32_t correlation,
                          const char *kernel);

@@ -39,6 +39,12 @@ static inline void *send_reserve_closing(struct thread *thread, enum record_kind
     return send_reserve_sparing(thread, kind, size, 0);
 }
 
+/* Copies into a reserved record all of `from` but its header. */
+static inline void send_fill(struct record *header, const void *from, size_t size)
+{
+    memcpy(header + 1, (const struct record *)from + 1, size - sizeof *header);
+}
+
 static inline void send_commit(struct thread *thread, struct record *header, uint64_t time)
 {
     header->time = time;

@@ -52,7 +52,7 @@ static inline struct channel *session_channel(void)
 }
 
 /* Whether call_begin() might want this call. This is all that a call outside a window pays. */
-static inline bool session_wants(enum call_id id)
+static ALWAYS_INLINE bool session_wants(enum call_id id)
 {
     struct channel *channel = atomic_load_explicit(&session->channel, memory_order_acquire);
 

@@ -86,6 +86,20 @@ static inline void thread_leave(struct thread *thread)
     thread->busy = false;
 }
 
+/* The calling thread's state that has its innermost open call, or NULL. */
+static inline struct thread *thread_in_call(void)
+{
+    struct thread *innermost = NULL;
+
+    for (struct thread *thread = current_thread; thread && thread->epoch == session->epoch;
+         thread = thread->nested)
+        if (thread->busy)
+            innermost = NULL; /* we are in a signal handler that interrupted it */
+        else if (thread->call.open)
+            innermost = thread;
+    return innermost;
+}
+
 static inline uint64_t thread_ticks(const struct thread *thread)
 {
     return read_ticks(thread->ticks_are_raw);

@@ -119,9 +119,7 @@ static struct thread *begin_product(struct thread *thread, const struct product_
         product ? send_reserve(thread, RECORD_PRODUCT, sizeof *record) : NULL;
 
     if (record) {
-        struct record header = record->header;
-        *record = *product;
-        record->header = header;
+        send_fill(&record->header, product, sizeof *product);
         send_commit(thread, &record->header, 0);
         thread->product_frame = frame;
     }

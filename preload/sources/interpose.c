@@ -26,8 +26,8 @@
 #define DECLARE(params, field) __typeof__(((params *)0)->field) field
 #define DECLARE_ALL(params, ...) EACH(DECLARE, params, __VA_ARGS__)
 
-static inline struct thread *begin(enum call_id id, const struct call_details *details,
-                                   const void *frame)
+static ALWAYS_INLINE struct thread *begin(enum call_id id, const struct call_details *details,
+                                          const void *frame)
 {
     return call_begin(id, details, details->function ? kernel_name(details->function) : NULL,
                       frame);

@@ -90,7 +90,7 @@ void kernel_names_add(const void *binary, struct runtime *runtime, const void *f
     name_entry(function, entry, name);
 }
 
-static bool is_live(const struct kernel_entry *kernel)
+static inline bool is_live(const struct kernel_entry *kernel)
 {
     return kernel && kernel->binary && kernel->generation == kernel->binary->generation;
 }

@@ -49,8 +49,8 @@ struct runtime *runtime_search(enum major major, const void *caller);
 void *runtime_resolve(struct runtime *runtime, unsigned function, const char *name);
 
 /* These two return NULL if there is no such function, or no runtime. */
-static inline void *runtime_function_in(struct runtime *runtime, unsigned function,
-                                        const char *name)
+static ALWAYS_INLINE void *runtime_function_in(struct runtime *runtime, unsigned function,
+                                               const char *name)
 {
     if (unlikely(!runtime))
         return NULL;
@@ -59,8 +59,8 @@ static inline void *runtime_function_in(struct runtime *runtime, unsigned functi
     return likely(address) ? address : runtime_resolve(runtime, function, name);
 }
 
-static inline void *runtime_function(enum major major, const void *caller, unsigned function,
-                                     const char *name)
+static ALWAYS_INLINE void *runtime_function(enum major major, const void *caller, unsigned function,
+                                            const char *name)
 {
     struct runtime *sole = atomic_load_explicit(&sole_runtimes[major], memory_order_acquire);
     return runtime_function_in(likely(sole) ? sole : runtime_search(major, caller), function, name);

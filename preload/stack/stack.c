@@ -126,21 +126,35 @@ static COLD uint16_t define_stack(struct thread *thread, uint64_t hash,
                       COUNT_OF(merger.slots) - merger.first, keep);
 }
 
-static uint16_t own_stack(struct thread *thread, const void *frame, uint64_t native_hash,
-                          uint64_t python_hash)
+/* Of the calling thread's stacks; 0 for one that is empty or not looked at. */
+struct stack_hashes {
+    uint64_t native, python;
+};
+
+static COLD uint16_t define_own_stack(struct thread *thread, const void *frame, uint64_t hash,
+                                      struct stack_hashes hashes)
 {
-    uint64_t hash = hash_mix(native_hash, python_hash);
-    uint16_t slot = slot_find(thread->stacks, STACK_SLOTS, hash);
+    bool has_native = hashes.native && settings.options.stacks & STACKS_NATIVE;
+    const struct native_stack *native = has_native ? native_walk(thread, frame) : &no_native_frames;
 
-    if (likely(slot) || !(native_hash | python_hash))
-        return slot;
-
-    const struct native_stack *native =
-        native_hash ? native_walk(thread, frame) : &no_native_frames;
-    if (native->hash != native_hash)
+    if (has_native && native->hash != hashes.native)
         return 0;
-    return define_stack(thread, hash, native,
-                        python_hash ? &thread->python.stack : &no_python_frames, 0);
+    return define_stack(
+        thread, hash, native,
+        hashes.python ? python_walk_under(thread, hashes.native) : &no_python_frames, 0);
+}
+
+static inline uint16_t own_stack(struct thread *thread, const void *frame,
+                                 struct stack_hashes hashes)
+{
+    uint64_t native = settings.options.stacks & STACKS_NATIVE ? hashes.native : 0;
+
+    if (!(native | hashes.python))
+        return 0;
+
+    uint64_t hash = hash_mix(native, hashes.python);
+    return slot_find(thread->stacks, STACK_SLOTS, hash)
+               ?: define_own_stack(thread, frame, hash, hashes);
 }
 
 uint16_t stack_of_other_thread(struct thread *thread, const struct python_stack *stack,
@@ -174,9 +188,9 @@ void stack_capture(struct thread *thread, const void *frame, struct origin *orig
     /* Even where it is not recorded, the native stack shows whether Python's is safe to read. */
     uint64_t native =
         kinds & STACKS_NATIVE || unwinder_is_loaded() ? native_hash(thread, frame) : 0;
-    uint64_t python_hash = kinds & STACKS_PYTHON ? python_walk_under(thread, native) : 0;
+    uint64_t python_hash = kinds & STACKS_PYTHON ? python_hash_under(thread, native) : 0;
 
-    origin->stack = own_stack(thread, frame, kinds & STACKS_NATIVE ? native : 0, python_hash);
+    origin->stack = own_stack(thread, frame, (struct stack_hashes){native, python_hash});
     origin->waiter_thread = backward_describe(thread);
     if (!origin->waiter_thread && kinds & STACKS_PYTHON && python_is_readable())
         borrow_from_waiter(thread, frame, origin);
@@ -185,10 +199,12 @@ void stack_capture(struct thread *thread, const void *frame, struct origin *orig
 uint16_t stack_capture_own_lines(struct thread *thread, const void *frame)
 {
     unsigned kinds = settings.options.stacks;
-    uint64_t python_hash = kinds & STACKS_PYTHON ? python_walk_under(thread, 0) : 0;
+    uint64_t python_hash = kinds & STACKS_PYTHON ? python_hash_under(thread, 0) : 0;
     bool needs_native = !python_hash && !thread->backward.running.maker && kinds & STACKS_NATIVE;
 
-    return own_stack(thread, frame, needs_native ? native_hash(thread, frame) : 0, python_hash);
+    return own_stack(
+        thread, frame,
+        (struct stack_hashes){needs_native ? native_hash(thread, frame) : 0, python_hash});
 }
 
 void stack_capture_lines(struct thread *thread, const void *frame, struct origin *origin)

@@ -46,10 +46,24 @@ static inline struct record *ring_reserve(struct ring_writer *writer, uint32_t s
     return (struct record *)&writer->ring->bytes[offset];
 }
 
+/* The reader's core has a copy of every line that it read a lap ago, and a store to one waits until
+ * that is given up. The program's next atomic operation would wait with it. So lines are asked for
+ * ahead of need. On x86-64 this takes -mprfchw; without that it would be a prefetch for reading. */
+static inline void ring_claim_ahead(const struct ring_writer *writer)
+{
+    enum {
+        AHEAD = 8 * CACHE_LINE
+    };
+
+    __builtin_prefetch(&writer->ring->bytes[(writer->head + AHEAD) % RING_BYTES], 1);
+    __builtin_prefetch(&writer->ring->bytes[(writer->head + AHEAD + CACHE_LINE) % RING_BYTES], 1);
+}
+
 /* Publishes the reservation. The release store pairs with the acquire load in ring_look(). */
 static inline void ring_commit(struct ring_writer *writer, uint32_t size)
 {
     writer->head += size;
+    ring_claim_ahead(writer);
     atomic_store_explicit(&writer->ring->head, writer->head, memory_order_release);
 }
 

@@ -48,80 +48,109 @@ static const struct {
 
 /* For the runtime's and the driver's callback ids. */
 static struct form {
-    bool is_traced;
+    _Alignas(4) bool is_traced; /* so that one load has it all */
     bool is_declared; /* by a row of TRACED_CALLS, so that we know what its callback holds */
     uint8_t call;
 } forms[2][CALLBACK_IDS];
 _Static_assert(CALLS < UINT8_MAX, "a call's id fits a byte");
 
+/* No header promises __cudaLaunchKernel's, so its shape comes from the driver's call in it. */
+static inline bool has_params(struct form form, const CUpti_CallbackData *data)
+{
+    return form.is_declared && data->functionParams && form.call != CALL___cudaLaunchKernel_v13000;
+}
+
+static struct thread *open_call(struct form form, uint32_t opener, const CUpti_CallbackData *data,
+                                const void *frame)
+{
+    struct call_details details;
+
+    if (has_params(form, data))
+        callbacks[form.call].details(data->functionParams, &details);
+    else
+        details = (struct call_details){0};
+    details.correlation = data->correlationId;
+
+    struct thread *thread = call_begin(form.call, &details, NULL, frame);
+    if (thread)
+        thread->call.opener = opener;
+    return thread;
+}
+
 static void enter_call(struct form form, uint32_t opener, const CUpti_CallbackData *data,
                        const void *frame)
 {
-    enum call_id id = form.call;
-    /* Elsewhere this field has been seen to hold garbage. */
-    const char *kernel = form.is_declared && call_specs[id].role == ROLE_KERNEL && data->context
-                             ? data->symbolName
-                             : NULL;
-    /* No header promises __cudaLaunchKernel's, so its shape comes from the driver's call in it. */
-    bool has_params =
-        form.is_declared && data->functionParams && id != CALL___cudaLaunchKernel_v13000;
-    struct thread *thread = call_in_progress();
+    bool is_launch = form.is_declared && call_specs[form.call].role == ROLE_KERNEL;
+    struct thread *thread = thread_in_call();
 
-    if (!thread && session_wants(id)) {
-        struct call_details details = {0};
-        if (has_params)
-            callbacks[id].details(data->functionParams, &details);
-        details.correlation = data->correlationId;
-        thread = call_begin(id, &details, NULL, frame);
-        if (thread)
-            thread->call.opener = opener;
-    } else if (thread && has_params && call_specs[id].role == ROLE_KERNEL && thread->call.opener &&
-               thread->call.id == CALL___cudaLaunchKernel_v13000) {
+    if (!thread) {
+        thread = session_wants(form.call) ? open_call(form, opener, data, frame) : NULL;
+    } else if (thread->call.opener && thread->call.id == CALL___cudaLaunchKernel_v13000 &&
+               is_launch && has_params(form, data)) {
         struct call_details details;
-        callbacks[id].details(data->functionParams, &details);
+        callbacks[form.call].details(data->functionParams, &details);
         call_describe_launch(&thread->lane->call, &details);
     }
+    /* Elsewhere symbolName has been seen to hold garbage. */
     if (thread)
-        call_add_inner_call(thread, id, data->correlationId, kernel);
+        call_add_inner_call(thread, form.call, data->correlationId,
+                            is_launch && data->context ? data->symbolName : NULL);
 }
 
-static void note_device(struct thread *thread, CUcontext context)
+static inline void leave_call(uint32_t opener, const CUpti_CallbackData *data)
 {
+    struct thread *thread = thread_in_call();
+
+    if (thread && thread->call.opener == opener)
+        call_end(thread, data->functionReturnValue ? *(const int *)data->functionReturnValue : 0);
+}
+
+static void note_device(CUcontext context)
+{
+    struct thread *thread = thread_in_call();
     uint32_t device;
 
     /* It fails for a context that a reset has destroyed, and then there is no device to tell. */
-    if (context && cupti.cuptiGetDeviceId && session->has_cupti &&
+    if (thread && context && cupti.cuptiGetDeviceId && session->has_cupti &&
         cupti.cuptiGetDeviceId(context, &device) == CUPTI_SUCCESS)
         call_set_device(thread, (int)device);
 }
 
-static void on_api(bool is_driver, CUpti_CallbackId callback, const CUpti_CallbackData *data,
-                   const void *frame)
+/* For the calls that make or destroy something. */
+static COLD void on_resource_call(struct form form, uint32_t opener, const CUpti_CallbackData *data,
+                                  const void *frame)
+{
+    enum call_role role = call_specs[form.call].role;
+    bool entering = data->callbackSite == CUPTI_API_ENTER;
+
+    if ((role == ROLE_BEGIN_CAPTURE || role == ROLE_INSTANTIATE) && entering)
+        activity_expect_graph();
+    /* On leaving too: if it is the program's first call, CUPTI starts inside it. */
+    if (form.call == CALL_cudaMallocManaged_v6000 || form.call == CALL_cuMemAllocManaged)
+        activity_expect_migrations();
+    if (entering)
+        enter_call(form, opener, data, frame);
+    /* The first allocation makes the context, and a reset destroys it. */
+    if (role == (entering ? ROLE_RESET : ROLE_ALLOCATE))
+        note_device(data->context);
+    if (!entering)
+        leave_call(opener, data);
+}
+
+static inline void on_api(bool is_driver, CUpti_CallbackId callback, const CUpti_CallbackData *data,
+                          const void *frame)
 {
     struct form form = callback < CALLBACK_IDS ? forms[is_driver][callback] : (struct form){0};
     uint32_t opener = 2 * callback + is_driver;
 
-    if (!form.is_traced)
+    if (unlikely(!form.is_traced))
         return;
-
-    enum call_role role = call_specs[form.call].role;
-    bool entering = data->callbackSite == CUPTI_API_ENTER;
-    if (unlikely(role == ROLE_BEGIN_CAPTURE || role == ROLE_INSTANTIATE) && entering)
-        activity_expect_graph();
-    /* On leaving too: if it is the program's first call, CUPTI starts inside it. */
-    if (unlikely(form.call == CALL_cudaMallocManaged_v6000 || form.call == CALL_cuMemAllocManaged))
-        activity_expect_migrations();
-    if (entering)
+    if (unlikely(call_specs[form.call].role >= ROLE_INSTANTIATE))
+        on_resource_call(form, opener, data, frame);
+    else if (data->callbackSite == CUPTI_API_ENTER)
         enter_call(form, opener, data, frame);
-
-    /* The first allocation makes the context, and a reset destroys it. */
-    struct thread *thread = entering && role != ROLE_RESET ? NULL : call_in_progress();
-    if (thread && role == (entering ? ROLE_RESET : ROLE_ALLOCATE))
-        note_device(thread, data->context);
-    if (thread && !entering && thread->call.opener == opener) {
-        thread->call.frame = frame; /* the one that opened it has returned */
-        call_end(thread, data->functionReturnValue ? *(const int *)data->functionReturnValue : 0);
-    }
+    else
+        leave_call(opener, data);
 }
 
 static bool get_node_id(CUgraphNode node, uint64_t *id)
@@ -131,7 +160,7 @@ static bool get_node_id(CUgraphNode node, uint64_t *id)
 }
 
 /* A node is created inside the call that was captured, so this thread's stack is that call's. */
-static void on_graph_node(const CUpti_GraphData *graph, bool is_clone, const void *frame)
+static COLD void on_graph_node(const CUpti_GraphData *graph, bool is_clone, const void *frame)
 {
     uint64_t node = 0, original = 0;
     struct origin origin = {0};
@@ -140,7 +169,7 @@ static void on_graph_node(const CUpti_GraphData *graph, bool is_clone, const voi
         (is_clone && !get_node_id(graph->originalNode, &original)))
         return;
 
-    struct thread *caller = call_in_progress(), *thread = thread_enter(NEED_RING);
+    struct thread *caller = thread_in_call(), *thread = thread_enter(NEED_RING);
     if (!thread)
         return;
     if (caller && call_gives_gpu_work(caller->call.id) && !is_clone)
@@ -162,11 +191,11 @@ static void on_graph_node(const CUpti_GraphData *graph, bool is_clone, const voi
     thread_leave(thread);
 }
 
-static void on_state(const CUpti_StateData *state, bool is_fatal)
+static COLD void on_state(const CUpti_StateData *state, bool is_fatal)
 {
     const char *message =
         state && state->notification.message ? state->notification.message : "it gave no reason";
-    struct thread *caller = call_in_progress();
+    struct thread *caller = thread_in_call();
     char failure[256];
 
     cupti_describe_failure(failure, sizeof failure, "it",

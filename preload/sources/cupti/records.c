@@ -89,9 +89,8 @@ static void send_work(struct delivery *delivery, struct gpu_record work, const c
         delivery->dropped++;
         return;
     }
-    work.header = record->header;
-    work.name = slot;
-    *record = work;
+    send_fill(&record->header, &work, sizeof work);
+    record->name = slot;
     send_commit(thread, &record->header, delivery->time);
 }
 
@@ -118,7 +117,7 @@ static void send_device(struct thread *thread, const device_activity *device)
     send_commit(thread, &record->header, 0);
 }
 
-static void send_held_copy(struct delivery *delivery)
+static inline void send_held_copy(struct delivery *delivery)
 {
     if (delivery->held_copy.kind)
         send_work(delivery, delivery->held_copy, NULL);

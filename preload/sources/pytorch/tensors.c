@@ -28,7 +28,7 @@ static bool is_wanted(struct torch_device device)
 
 /* Tensors are followed between windows too, so that a window knows who holds what it begins with.
  */
-static inline void send_tensor(struct tensor_record tensor, const void *frame)
+static ALWAYS_INLINE void send_tensor(struct tensor_record tensor, const void *frame)
 {
     struct thread *thread = thread_enter(NEED_RING);
 
@@ -43,8 +43,7 @@ static inline void send_tensor(struct tensor_record tensor, const void *frame)
 
     struct tensor_record *record = send_reserve(thread, RECORD_TENSOR, sizeof *record);
     if (likely(record)) {
-        tensor.header = record->header;
-        *record = tensor;
+        send_fill(&record->header, &tensor, sizeof tensor);
         send_commit(thread, &record->header, thread_ticks(thread));
     } else {
         send_count_drop_anywhere();

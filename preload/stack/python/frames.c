@@ -9,8 +9,8 @@ enum {
     MAX_STEPS = 4 * STACK_MAX_PYTHON /* shims and skipped frames included */
 };
 
-/* The functions that take one are compiled for each layout, and once more for careful walks, so the
- * first two members are constants. */
+/* The functions that take one are inlined, so that `carefully` is a constant, and in hash_frames()
+ * the layout is too. */
 struct python_walker {
     const struct python_layout *layout;
     bool carefully;
@@ -44,7 +44,9 @@ static ALWAYS_INLINE uint64_t fingerprint_of(struct python_walker *walk, const c
     uint64_t name = content_hash(layout, CONTENT_TEXT, carefully, word_at(code, layout->code_name));
     uint64_t lines =
         content_hash(layout, CONTENT_BYTES, carefully, word_at(code, layout->code_lines));
-    return hash_mix(name + int_at(code, layout->code_first_line), walk->file_hash) + lines;
+
+    /* They are hashes already, and need only be kept from cancelling each other. */
+    return name + 3 * walk->file_hash + 5 * lines + int_at(code, layout->code_first_line);
 }
 
 /* A freed code object's address is soon another's, often with its members where they were too. */
@@ -66,27 +68,42 @@ static ALWAYS_INLINE uint64_t identify_code(struct python_walker *walk, uintptr_
     return known->fingerprint;
 }
 
+static ALWAYS_INLINE uintptr_t code_of(const struct python_layout *layout, const char *head)
+{
+    return word_at(head, layout->frame_code) & ~(uintptr_t)layout->reference_tags;
+}
+
+/* In instructions. */
+static ALWAYS_INLINE int32_t position_of(const struct python_layout *layout, const char *head,
+                                         uintptr_t code)
+{
+    if (!layout->frame_owner)
+        return int_at(head, layout->frame_position);
+    return (intptr_t)(word_at(head, layout->frame_position) - code - layout->code_instructions) >>
+           1;
+}
+
+/* From 3.12, each run of the interpreter's loop begins with a shim on the C stack. */
+static ALWAYS_INLINE bool is_shim(const struct python_layout *layout, const char *head)
+{
+    return layout->frame_owner && (uint8_t)head[layout->frame_owner] >= layout->owner_first_shim;
+}
+
 /* False if a traceback would leave the frame out: it has no code, or has not begun to run. */
 static ALWAYS_INLINE bool read_frame(struct python_walker *walk, uintptr_t address,
                                      const char *head, struct python_frame *frame)
 {
     const struct python_layout *layout = walk->layout;
-    uintptr_t code_address = word_at(head, layout->frame_code) & ~(uintptr_t)layout->reference_tags;
+    uintptr_t code_address = code_of(layout, head);
     struct object_copy copy;
     const char *code = view(walk->carefully, code_address, layout->code_size, &copy);
-    int32_t position;
+    int32_t position = position_of(layout, head, code_address);
 
     if (!code || word_at(code, OBJECT_TYPE) != python.code_type)
         return false;
-    if (layout->frame_owner) {
-        uintptr_t start = code_address + layout->code_instructions;
-        position = (intptr_t)(word_at(head, layout->frame_position) - start) >> 1;
-        if (position < int_at(code, layout->code_first_traceable) &&
-            head[layout->frame_owner] != layout->owner_generator)
-            return false;
-    } else {
-        position = int_at(head, layout->frame_position);
-    }
+    if (layout->frame_owner && position < int_at(code, layout->code_first_traceable) &&
+        head[layout->frame_owner] != layout->owner_generator)
+        return false;
     *frame =
         (struct python_frame){.id = hash_mix(identify_code(walk, code_address, code), position),
                               .address = address,
@@ -170,12 +187,9 @@ static ALWAYS_INLINE uint64_t walk_frames(struct python_walker walk, uintptr_t s
             watch_frame(walk.watch, address, head);
         }
 
-        /* From 3.12, each run of the interpreter's loop begins with a shim on the C stack. */
-        bool is_shim =
-            layout->frame_owner && (uint8_t)head[layout->frame_owner] >= layout->owner_first_shim;
-        uintptr_t anchor = is_shim ? address : leave_cframe(&walk, head);
+        uintptr_t anchor = is_shim(layout, head) ? address : leave_cframe(&walk, head);
 
-        if (!is_shim && !cut && read_frame(&walk, address, head, frame) &&
+        if (!is_shim(layout, head) && !cut && read_frame(&walk, address, head, frame) &&
             !(cut = depth == limit)) {
             hash = hash_mix(hash, frame->id);
             depth++;
@@ -203,39 +217,81 @@ COLD uint64_t python_walk_other(struct python_stack *stack, uintptr_t thread_sta
         thread_state, limit);
 }
 
-#define DEFINE_OWN_WALK(index)                                                          \
-    static uint64_t own_walk_##index(struct python_stack *stack, uintptr_t state)       \
-    {                                                                                   \
-        struct python_walker walk = {.layout = &python_layouts[index], .stack = stack}; \
-        return walk_frames(walk, state, STACK_MAX_PYTHON);                              \
+/* Covers all that walk_frames() goes by, in a third of its instructions. Stacks that are alike may
+ * differ here, as by a frame that has not begun; they are then only defined twice. */
+static ALWAYS_INLINE uint64_t hash_frames(const struct python_layout *layout, uintptr_t state)
+{
+    struct python_walker walk = {.layout = layout};
+    const char *head = (const char *)innermost_frame(&walk, state);
+    uint64_t hash = 0;
+
+    for (size_t steps = 0; head && steps < MAX_STEPS; steps++) {
+        uintptr_t code = code_of(layout, head);
+
+        if (is_shim(layout, head) || !code ||
+            word_at((const char *)code, OBJECT_TYPE) != python.code_type) {
+            hash += hash != 0;
+        } else {
+            uint64_t place = 2 * (uint64_t)position_of(layout, head, code) +
+                             (layout->frame_is_entry ? head[layout->frame_is_entry] : 0);
+            hash = hash_mix(hash + place, identify_code(&walk, code, (const char *)code));
+        }
+        head = (const char *)word_at(head, layout->frame_previous);
     }
-#define NAME_OWN_WALK(index) own_walk_##index,
+    return hash;
+}
+
+#define DEFINE_OWN_HASH(index)                             \
+    static uint64_t own_hash_##index(uintptr_t state)      \
+    {                                                      \
+        return hash_frames(&python_layouts[index], state); \
+    }
+#define NAME_OWN_HASH(index) own_hash_##index,
 #define EACH_LAYOUT(X) X(0) X(1) X(2) X(3) X(4) X(5)
 
-EACH_LAYOUT(DEFINE_OWN_WALK)
-static uint64_t (*const own_walks[])(struct python_stack *,
-                                     uintptr_t) = {EACH_LAYOUT(NAME_OWN_WALK)};
-_Static_assert(COUNT_OF(own_walks) == COUNT_OF(python_layouts), "extend EACH_LAYOUT");
+EACH_LAYOUT(DEFINE_OWN_HASH)
+static uint64_t (*const own_hashes[])(uintptr_t) = {EACH_LAYOUT(NAME_OWN_HASH)};
+_Static_assert(COUNT_OF(own_hashes) == COUNT_OF(python_layouts), "extend EACH_LAYOUT");
 
-uint64_t python_walk_under(struct thread *thread, uint64_t native_hash)
+static inline uintptr_t own_state(struct thread *thread)
 {
-    struct python_stack *stack = &thread->python.stack;
     uintptr_t state = 0;
 
     python_report(thread);
     if (python_is_readable() && !python.is_finalizing())
         state = python.own_thread_state();
-    atomic_store_explicit(&thread->sampled.python_state, state, memory_order_relaxed);
-    if (unlikely(state && native_hash & NATIVE_HASH_IN_HANDLER))
-        return python_walk_other(stack, state, STACK_MAX_PYTHON, NULL);
-    if (state)
-        return own_walks[python.layout_index](stack, state);
-    stack->cut = stack->may_change = false;
-    return stack->hash = stack->depth = 0;
+    if (unlikely(state !=
+                 atomic_load_explicit(&thread->sampled.python_state, memory_order_relaxed)))
+        atomic_store_explicit(&thread->sampled.python_state, state, memory_order_relaxed);
+    return state;
 }
 
-uint64_t python_walk(struct thread *thread)
+const struct python_stack *python_walk_under(struct thread *thread, uint64_t native_hash)
+{
+    struct python_stack *stack = &thread->python.stack;
+    uintptr_t state = own_state(thread);
+
+    if (!state)
+        stack->hash = stack->depth = stack->cut = stack->may_change = 0;
+    else if (native_hash & NATIVE_HASH_IN_HANDLER)
+        python_walk_other(stack, state, STACK_MAX_PYTHON, NULL);
+    else
+        walk_frames((struct python_walker){.layout = &python.layout, .stack = stack}, state,
+                    STACK_MAX_PYTHON);
+    return stack;
+}
+
+uint64_t python_hash_under(struct thread *thread, uint64_t native_hash)
+{
+    if (unlikely(native_hash & NATIVE_HASH_IN_HANDLER))
+        return python_walk_under(thread, native_hash)->hash;
+
+    uintptr_t state = own_state(thread);
+    return state ? own_hashes[python.layout_index](state) : 0;
+}
+
+void python_walk(struct thread *thread)
 {
     uint64_t hash = unwinder_is_loaded() ? native_hash(thread, __builtin_frame_address(0)) : 0;
-    return python_walk_under(thread, hash);
+    python_walk_under(thread, hash);
 }

@@ -33,12 +33,15 @@ struct python_stack {
     struct python_frame frames[STACK_MAX_PYTHON];
 };
 
-/* Reads the calling thread's frames into its python.stack, and returns their hash. `native_hash`
- * is that of its native stack, which tells whether it is in a signal handler. */
-uint64_t python_walk_under(struct thread *thread, uint64_t native_hash);
+/* Reads the calling thread's frames into its python.stack. `native_hash` is that of its native
+ * stack, which tells whether it is in a signal handler. */
+const struct python_stack *python_walk_under(struct thread *thread, uint64_t native_hash);
 
 /* The same, for a caller that has no native stack at hand. */
-uint64_t python_walk(struct thread *thread);
+void python_walk(struct thread *thread);
+
+/* A hash that differs whenever those frames do, for much less than reading them. 0 for none. */
+uint64_t python_hash_under(struct thread *thread, uint64_t native_hash);
 
 /* Reads at most `limit` frames of another thread. Adds the words that they rest on to `watch`,
  * unless that is NULL. */

@@ -5,10 +5,9 @@
 
 #include <string.h>
 
+#include "compiler.h"
 #include "interpreter.h"
 #include "stack/peek.h"
-
-#define ALWAYS_INLINE inline __attribute__((always_inline))
 
 /* Enough for the head of a frame, a code object or a string. */
 struct object_copy {
