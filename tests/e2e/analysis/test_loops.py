@@ -154,6 +154,21 @@ def test_a_solver_steps_by_iteration_and_not_by_its_test_of_convergence(tmp_path
     assert len(steps_of(program.write(tmp_path))["rows"]) == 100
 
 
+def test_a_request_is_one_step_though_all_its_kernels_are_in_an_inner_loop(tmp_path):
+    program = Program("serve.py")
+
+    def transfer(line):
+        program.trace.copy(64, program.now, program.now, MS, stack=program.stack(line, []))
+        program.now += MS
+
+    for _ in range(20):
+        transfer(1)
+        for _ in range(4):
+            program.launch("project", 2)
+        transfer(3)
+    assert len(steps_of(program.write(tmp_path))["rows"]) == 20
+
+
 def test_layers_are_not_steps_even_without_stacks(tmp_path):
     program = Program(stacks=False)
     for _ in range(20):

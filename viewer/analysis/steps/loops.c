@@ -62,7 +62,25 @@ static bool can_anchor(const struct repeats *repeats, const struct repeat *repea
 {
     const struct role *role = repeat_role(repeats, repeat);
 
-    return repeat->count > 1 && repeat->computes && !role->in_setup && !role->in_backward;
+    return repeat->count > 1 && !role->in_setup && !role->in_backward;
+}
+
+/* A loop whose own statements only copy and wait, around an inner one that computes. */
+static void add_copying_candidates(const struct repeats *repeats, struct tally *latest_by_count,
+                                   GArray *candidates)
+{
+    for (guint i = 0; i < repeats->all->len; i++) {
+        const struct repeat *repeat = repeat_at(repeats, i);
+        struct loop_candidate own = {.loop.anchor = repeat};
+
+        if (repeat->computes || !can_anchor(repeats, repeat) || is_update(repeats, &own.loop) ||
+            is_anonymous(repeats, &own.loop))
+            continue;
+
+        int64_t *place = tally_at(latest_by_count, 0, TALLY_KEY(repeat->count));
+        if (!*place)
+            *place = g_array_append_val(candidates, own)->len;
+    }
 }
 
 static int most_time_first(const void *left, const void *right)
@@ -91,7 +109,7 @@ static GArray *list_candidates(const struct repeats *repeats)
         struct loop_candidate own = {{.anchor = repeat},
                                      .alike_ns = repeat->gpu_ns ?: repeat->calls};
 
-        if (!can_anchor(repeats, repeat))
+        if (!repeat->computes || !can_anchor(repeats, repeat))
             continue;
         if (is_update(repeats, &own.loop)) {
             own.alike_ns = INT64_MAX;
@@ -107,6 +125,7 @@ static GArray *list_candidates(const struct repeats *repeats)
         else
             *place = g_array_append_val(candidates, own)->len;
     }
+    add_copying_candidates(repeats, latest_by_count, candidates);
     g_array_sort(candidates, most_time_first);
     g_array_set_size(candidates, MIN(candidates->len, MOST_CANDIDATES));
     return candidates;
@@ -211,8 +230,9 @@ static void find_bodies(const struct repeats *repeats, GArray *candidates)
     }
 }
 
-/* Whether kernels come before and after `inner` in each of `outer_count` rounds, as they do around
- * a model's layers. A log or a test of convergence comes only after. NULL stands for everything. */
+/* Whether work comes before and after `inner` in each of `outer_count` rounds, as kernels do around
+ * a model's layers, and an upload and a read-back around a request. A log or a test of convergence
+ * comes only after. NULL stands for everything. */
 static bool is_framed(const struct repeats *repeats, const struct loop *inner,
                       const bool *outer_body, int64_t outer_count)
 {
@@ -221,9 +241,13 @@ static bool is_framed(const struct repeats *repeats, const struct loop *inner,
 
     for (guint i = 0; i < repeats->all->len; i++) {
         const struct repeat *repeat = repeat_at(repeats, i);
-        if (inner->body[i] || !repeat->computes || (outer_body && !outer_body[i]))
+        /* Without a stack, a periodic read-back looks like the upload at start-up. */
+        bool can_frame =
+            repeat->computes || (outer_body && calling_site(repeats->run, repeat->site)->stack);
+
+        if (inner->body[i] || !can_frame || (outer_body && !outer_body[i]))
             continue;
-        kernels++;
+        kernels += repeat->computes;
         before |= repeat->first < inner->anchor->first;
         after |= repeat->last > inner->anchor->last;
     }
@@ -257,7 +281,7 @@ static bool supersedes(const struct repeats *repeats, const struct loop_candidat
     const struct loop *inner = &candidate->loop;
     int64_t count = inner->anchor->count, outer_count = outer->anchor->count;
 
-    if (inner == outer || !outer->body[inner->anchor->index])
+    if (inner == outer || !inner->anchor->computes || !outer->body[inner->anchor->index])
         return false;
     if (is_update(repeats, inner) && !is_update(repeats, outer))
         return true;
@@ -274,9 +298,24 @@ static bool supersedes(const struct repeats *repeats, const struct loop_candidat
            (generates || !is_framed(repeats, inner, outer->body, outer_count));
 }
 
+static bool frames_a_loop(const struct repeats *repeats, const GArray *candidates,
+                          const struct loop *outer)
+{
+    for (guint i = 0; i < candidates->len; i++) {
+        const struct loop *inner = &candidate_at(candidates, i)->loop;
+
+        if (inner->anchor->computes && outer->body[inner->anchor->index] &&
+            is_framed(repeats, inner, outer->body, outer->anchor->count))
+            return true;
+    }
+    return false;
+}
+
 static bool is_right_level(const struct repeats *repeats, const GArray *candidates,
                            const struct loop_candidate *candidate)
 {
+    if (!candidate->loop.anchor->computes && !frames_a_loop(repeats, candidates, &candidate->loop))
+        return false;
     /* PyTorch's profiler is put around steps, so what frames a loop there is no start-up. */
     if (!is_update(repeats, &candidate->loop) &&
         (candidate->is_layers || !is_regular(repeats, candidate) ||
