@@ -1,6 +1,7 @@
 #include "interpreter.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -79,9 +80,13 @@ static void find_runtime(const struct python_layout *layout, const char *runtime
     struct runtime_layout own = layout->runtime;
     uint32_t *published[] = {&own.finalizing, &own.interpreters, &own.gil, &own.gc,
                              &own.collecting};
+    ElfW(Sym) *symbol = NULL;
+    Dl_info library;
 
     for (size_t i = 0; layout->published[0].at && i < COUNT_OF(published); i++)
         *published[i] = word_at(runtime, *published[i]);
+    if (dladdr1(runtime, &library, (void **)&symbol, RTLD_DL_SYMENT) && symbol)
+        python.runtime_size = symbol->st_size;
     python.runtime = (uintptr_t)runtime;
     python.runtime_layout = own;
 }

@@ -14,6 +14,7 @@ extern struct interpreter {
     struct python_layout layout;
     size_t layout_index; /* in python_layouts */
     uintptr_t runtime;
+    size_t runtime_size;                  /* of that variable, which is never unmapped */
     struct runtime_layout runtime_layout; /* with the published offsets filled in */
     uintptr_t (*own_thread_state)(void);
     uintptr_t (*gil_holder)(void); /* only in layouts without thread_status */

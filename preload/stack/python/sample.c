@@ -33,6 +33,14 @@ static struct {
 
 static pid_t own_pid; /* asking for it would double the system calls */
 
+bool python_sample_prepare(void)
+{
+    char byte;
+
+    own_pid = getpid();
+    return peek((uintptr_t)&own_pid, &byte, sizeof byte);
+}
+
 static ssize_t peek_many(const struct iovec *to, const struct iovec *from, size_t from_count)
 {
     return process_vm_readv(own_pid, to, 1, from, from_count, 0);
@@ -43,50 +51,42 @@ static struct iovec span_of(uintptr_t address, size_t size)
     return (struct iovec){(void *)address, size};
 }
 
-static void read_interpreter(struct interpreter_sample *sample)
+/* From 3.11 the runtime's own variable holds the main interpreter and its first thread. */
+static bool is_in_runtime(uintptr_t address, size_t size)
 {
-    const struct runtime_layout *layout = &python.runtime_layout;
-    uintptr_t interpreter = sample->interpreter;
-    uintptr_t gil = (python.layout.minor < 12 ? python.runtime : interpreter) + layout->gil;
-    uintptr_t last_holder = sample->holder;
-    struct {
-        uintptr_t finalizing, interpreter, holder;
-        int32_t locked, collecting;
-        uintptr_t pthread; /* of the last holder, which is usually this one */
-    } read = {0};
-    const struct iovec from[] = {
-        span_of(python.runtime + layout->finalizing, sizeof read.finalizing),
-        span_of(python.runtime + layout->interpreters + sizeof(void *), sizeof read.interpreter),
-        span_of(gil + layout->gil_holder, sizeof read.holder),
-        span_of(gil + layout->gil_locked, sizeof read.locked),
-        span_of(interpreter + layout->gc + layout->collecting, sizeof read.collecting),
-        span_of(last_holder + python.layout.thread_id, sizeof read.pthread)};
-    ssize_t size =
-        peek_many(&(struct iovec){&read, sizeof read}, from, COUNT_OF(from) - !last_holder);
-
-    *sample = (struct interpreter_sample){.interpreter = read.finalizing ? 0 : read.interpreter};
-    if (size < (ssize_t)(sizeof read - sizeof read.pthread) || sample->interpreter != interpreter)
-        return;
-    sample->gil = gil;
-    sample->gil_end =
-        gil + layout->gil_cond + 2 * (sizeof(pthread_cond_t) + sizeof(pthread_mutex_t));
-    sample->is_collecting = read.collecting == 1;
-    if (read.locked == 1 &&
-        ((read.holder == last_holder && size == sizeof read) ||
-         peek(read.holder + python.layout.thread_id, &read.pthread, sizeof read.pthread))) {
-        sample->holder = read.holder;
-        sample->holder_pthread = read.pthread;
-    }
+    return size <= python.runtime_size && address - python.runtime <= python.runtime_size - size;
 }
 
-/* All is read in one call, from where the interpreter was last time. */
-void python_sample_interpreter(struct interpreter_sample *sample)
+static bool read_uncached(uintptr_t address, void *into, size_t size)
 {
-    if (!sample->interpreter)
-        own_pid = getpid();
-    read_interpreter(sample);
-    if (sample->interpreter && !sample->gil)
-        read_interpreter(sample);
+    if (is_in_runtime(address, size))
+        return memcpy(into, (const void *)address, size);
+    return peek_many(&(struct iovec){into, size}, &(struct iovec){(void *)address, size}, 1) ==
+           (ssize_t)size;
+}
+
+#define READ_INTO(variable, address) read_uncached(address, &(variable), sizeof(variable))
+
+struct interpreter_sample python_sample_interpreter(void)
+{
+    const struct runtime_layout *layout = &python.runtime_layout;
+    struct interpreter_sample sample = {0};
+    uintptr_t finalizing, interpreter, holder;
+    int32_t locked, collecting;
+
+    if (!READ_INTO(finalizing, python.runtime + layout->finalizing) || finalizing ||
+        !READ_INTO(interpreter, python.runtime + layout->interpreters + sizeof(void *)) ||
+        !READ_INTO(collecting, interpreter + layout->gc + layout->collecting))
+        return sample;
+    sample.is_collecting = collecting == 1;
+    sample.gil = (python.layout.minor < 12 ? python.runtime : interpreter) + layout->gil;
+    sample.gil_end =
+        sample.gil + layout->gil_cond + 2 * (sizeof(pthread_cond_t) + sizeof(pthread_mutex_t));
+    if (READ_INTO(locked, sample.gil + layout->gil_locked) && locked == 1 &&
+        READ_INTO(holder, sample.gil + layout->gil_holder) &&
+        READ_INTO(sample.holder_pthread, holder + python.layout.thread_id))
+        sample.holder = holder;
+    return sample;
 }
 
 static void fetch_pages(const struct sampled_stack *sampled)
@@ -115,6 +115,8 @@ static bool read_memory(uintptr_t address, void *into, size_t size)
 {
     size_t offset = address % PAGE, index = 0;
 
+    if (is_in_runtime(address, size))
+        return read_uncached(address, into, size);
     if (offset + size > PAGE)
         return read_memory(address, into, PAGE - offset) &&
                read_memory(address + PAGE - offset, (char *)into + PAGE - offset,
@@ -122,9 +124,9 @@ static bool read_memory(uintptr_t address, void *into, size_t size)
     while (index < pages.count && pages.addresses[index] != address - offset)
         index++;
     if (index == SAMPLE_PAGES)
-        return peek(address, into, size);
+        return read_uncached(address, into, size);
     if (index == pages.count) {
-        if (!peek(address - offset, pages.bytes[index], PAGE))
+        if (!read_uncached(address - offset, pages.bytes[index], PAGE))
             return false;
         pages.addresses[pages.count++] = address - offset;
     }

@@ -1,5 +1,5 @@
-/* Reads the interpreter while it runs, from a thread that it knows nothing of. Every read goes
- * through the kernel, and nothing here calls into Python. For one thread only. */
+/* Reads the interpreter while it runs, from a thread that it knows nothing of. Whatever could
+ * be freed is read through the kernel, and nothing here calls into Python. For one thread only. */
 #pragma once
 
 #include "frames.h"
@@ -10,7 +10,6 @@ enum {
 
 /* The main interpreter at one instant. All zeros if there is none, or it is finalising. */
 struct interpreter_sample {
-    uintptr_t interpreter;
     uintptr_t gil, gil_end;
     uintptr_t holder;         /* the thread state that has the GIL, or 0 */
     uintptr_t holder_pthread; /* and whose that is */
@@ -24,8 +23,10 @@ struct sampled_stack {
     struct python_stack stack;
 };
 
-/* Brings `sample`, which begins as zeros, up to date. */
-void python_sample_interpreter(struct interpreter_sample *sample);
+/* Call first. False if the kernel refuses the reads. */
+bool python_sample_prepare(void);
+
+struct interpreter_sample python_sample_interpreter(void);
 
 /* False if the frames kept changing under us. The stack is empty if `state` is not that of
  * `pthread` any more. */
