@@ -7,7 +7,6 @@
 #include "environment.h"
 #include "own_thread.h"
 #include "send.h"
-#include "stack/peek.h"
 #include "stack/python/tasks.h"
 #include "stack/stack.h"
 
@@ -55,18 +54,21 @@ static void send_sample(struct sampler *sampler, struct sampled_thread *sampled,
 static const struct interpreter_sample *interpreter_now(struct sampler *sampler)
 {
     if (!sampler->has_read_interpreter && sampler->reads_python && python_is_readable()) {
-        python_sample_interpreter(&sampler->interpreter);
+        sampler->interpreter = python_sample_interpreter();
         sampler->has_read_interpreter = true;
     }
     return &sampler->interpreter;
 }
 
-/* The kernel adds a wait for a core to its sum only when that is over. */
-static void count_delay(struct sampled_thread *sampled, int64_t elapsed, int64_t ran,
-                        bool is_waiting)
+/* The kernel adds a wait for a core to its sum only when that is over. A thread that has just run
+ * may have waited ever since it was last counted, however it looked in between. */
+static void count_delay(struct sampled_thread *sampled, int64_t now, int64_t ran, bool is_waiting)
 {
-    int64_t delay = is_waiting ? elapsed : 0;
+    int64_t elapsed = now - sampled->counted_at, delay = is_waiting ? now - sampled->seen_at : 0;
 
+    if (!ran && !is_waiting)
+        return;
+    sampled->counted_at = now;
     if (ran && elapsed - ran > NOTABLE_DELAY / 4) {
         delay = task_run_delay(&sampled->task) - sampled->delay_counted;
         delay = delay > 0 ? delay : 0;
@@ -146,17 +148,17 @@ static void sample_thread(struct sampler *sampler, struct thread *thread)
 
     if (cpu_time < 0)
         return;
-    sampled->cpu_time = cpu_time;
-    sampled->seen_at = sampler->now;
     if (thread->lane->call_version % 2) {
-        count_delay(sampled, elapsed, ran, false);
+        count_delay(sampled, sampler->now, ran, false);
         send_sample(sampler, sampled, &(struct sample_record){.state = SAMPLED_IN_CUDA}, 0);
     } else if (ran || state == SAMPLED_NOTHING || state == SAMPLED_GIL ||
                state == SAMPLED_RUNNING) {
         state = state_of(sampler, sampled, ran > elapsed / 2);
-        count_delay(sampled, elapsed, ran, state == SAMPLED_RUNNING);
+        count_delay(sampled, sampler->now, ran, state == SAMPLED_RUNNING);
         sample_outside_cuda(sampler, sampled, state);
     }
+    sampled->cpu_time = cpu_time;
+    sampled->seen_at = sampler->now;
 }
 
 /* A lane passes from thread to thread, and none is followed outside a window. */
@@ -171,7 +173,7 @@ static void follow(struct sampler *sampler, struct sampled_thread *sampled, int3
     sampled->task = task_open(id);
     sampled->cpu_time = task_cpu_time(&sampled->task);
     sampled->delay_counted = task_run_delay(&sampled->task);
-    sampled->seen_at = sampler->now;
+    sampled->seen_at = sampled->counted_at = sampler->now;
     sampled->last.state = SAMPLED_NOTHING;
 }
 
@@ -205,13 +207,11 @@ static unsigned sample_round(struct sampler *sampler)
 
 static void check_access(struct sampler *sampler)
 {
-    char byte;
-
     sampler->has_noted_states = !kernel_prepare();
     if (sampler->has_noted_states)
         send_note(sampler->self, REPORT_WARNING, STATES_MISSING);
     sampler->reads_python = settings.options.stacks & STACKS_PYTHON;
-    if (sampler->reads_python && !peek((uintptr_t)sampler, &byte, sizeof byte)) {
+    if (sampler->reads_python && !python_sample_prepare()) {
         if (python_is_readable())
             send_note(sampler->self, REPORT_WARNING,
                       "Host samples have no Python stacks, because process_vm_readv is refused "

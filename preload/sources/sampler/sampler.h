@@ -17,6 +17,7 @@ struct sampled_thread {
     /* The rest is the sampler's, and on cache lines of its own. */
     _Alignas(64) struct task task;
     int64_t cpu_time, seen_at;
+    int64_t counted_at;
     int64_t delay_counted; /* of task_run_delay(); ahead of that during a wait */
     int64_t unsent_delay;
     struct sample_record last;

@@ -106,7 +106,7 @@ static void add_load(struct load_row *sum, const struct load_row *row)
     add_saturating(&sum->worker_time, MAX(row->worker_time, 0));
     add_saturating(&sum->worker_cpu, MAX(row->worker_cpu, 0));
     add_saturating(&sum->torn_samples, MAX(row->torn_samples, 0));
-    sum->cores = MAX(sum->cores, row->cores);
+    sum->cores = MIN(sum->cores ?: row->cores, row->cores);
     sum->quota = MAX(sum->quota, row->quota);
     sum->workers = MAX(sum->workers, row->workers);
 }

@@ -23,7 +23,7 @@ struct process_samples {
     GPtrArray *threads; /* struct thread_samples */
     /* The one that runs the program's loop: it has the most rows with a stack. May be NULL. */
     const struct thread_samples *main;
-    struct load_row load; /* sums, but the greatest `cores`, `quota` and `workers` */
+    struct load_row load; /* sums, but the least `cores`, and the most `quota` and `workers` */
 };
 
 struct host_samples {

@@ -12,16 +12,18 @@ struct stretch {
     int64_t sample_count;
 };
 
-/* How much of a row's wait for a core has been laid to starvations. */
-struct spent_delay {
-    const struct sample *sample;
-    int64_t ns;
+/* The launching threads' waits for a core, as far as they concern one device. */
+struct delays {
+    const struct sample *sample; /* the latest row, and how much of its wait has been charged */
+    int64_t spent_ns;
+    int64_t fed_since;    /* the end of the last starvation, or 0 */
+    int64_t lost_lead_ns; /* waits that the GPU's queue hid, and that are not yet charged */
 };
 
 struct starvation_divider {
     const struct host_samples *samples;
-    struct tally *precedents;  /* const struct sample *, by launch and length */
-    struct spent_delay *spent; /* by device */
+    struct tally *precedents; /* const struct sample *, by launch and length */
+    struct delays *delays;    /* by device */
     GArray *parts;
 
     const char *range_name; /* the last that was looked up */
@@ -42,7 +44,7 @@ struct starvation_divider *starvation_divider_new(const struct host_samples *sam
 
     divider->samples = samples;
     divider->precedents = tally_new(&pointers, TALLY_CAP, 1);
-    divider->spent = g_new0(struct spent_delay, samples->run->devices->len);
+    divider->delays = g_new0(struct delays, samples->run->devices->len);
     divider->parts = g_array_new(FALSE, FALSE, sizeof(struct starved_part));
     divider->stretches = g_array_new(FALSE, FALSE, sizeof(struct stretch));
     return divider;
@@ -51,7 +53,7 @@ struct starvation_divider *starvation_divider_new(const struct host_samples *sam
 void starvation_divider_free(struct starvation_divider *divider)
 {
     tally_free(divider->precedents);
-    g_free(divider->spent);
+    g_free(divider->delays);
     g_array_unref(divider->parts);
     g_array_unref(divider->stretches);
     g_free(divider);
@@ -89,19 +91,46 @@ static const struct sample *choose_sample(const struct thread_samples *const *th
 
 /* Where in a row the thread lacked a core is not known. The GPU ran dry, so it is taken to be here.
  */
-static int64_t spend_delay(struct spent_delay *spent, const struct sample *sample, int64_t most)
+static int64_t spend_delay(struct delays *delays, const struct sample *sample, int64_t most)
 {
-    if (spent->sample != sample)
-        *spent = (struct spent_delay){sample, 0};
+    if (delays->sample != sample)
+        delays->spent_ns = 0;
+    delays->sample = sample;
 
-    int64_t ns = MIN(most, sample->runnable_ns - spent->ns);
-    spent->ns += ns;
+    int64_t ns = MIN(most, sample->runnable_ns - delays->spent_ns);
+    delays->spent_ns += ns;
     return ns;
 }
 
-/* A row with no sample in the wait says nothing of it, and its time goes to a neighbour. */
-static void find_stretches(struct starvation_divider *divider,
-                           const struct thread_samples *const *threads)
+/* Waits for a core while the GPU still had work used up the host's lead, and so exposed code that
+ * would have been hidden. Time spent inside CUDA shows that there was lead to spare. */
+static int64_t spend_lost_lead(struct delays *delays, const struct thread_samples *const *threads,
+                               const struct starvation *whole, int64_t most)
+{
+    struct interval fed = {delays->fed_since, whole->time.first};
+    int64_t lost_ns = delays->lost_lead_ns;
+
+    delays->fed_since = whole->time.last;
+    delays->lost_lead_ns = 0;
+    if (whole->blocked_in || !fed.first)
+        return 0;
+    for (struct interval time = fed; time.first < fed.last;
+         time = (struct interval){time.last, fed.last}) {
+        const struct sample *sample = choose_sample(threads, &time);
+
+        if (sample && sample->state == SAMPLE_IN_CUDA)
+            lost_ns = MAX(lost_ns - interval_length(time), 0);
+        else if (sample && sample->start >= fed.first && time.last == sample->end)
+            lost_ns += MIN(sample->runnable_ns, interval_length(time));
+    }
+    delays->lost_lead_ns = MAX(lost_ns - most, 0);
+    return MIN(lost_ns, most);
+}
+
+/* A row with no sample in the wait says nothing of it, and its time goes to a neighbour. Returns
+ * how much of the wait was for a core. */
+static int64_t find_stretches(struct starvation_divider *divider,
+                              const struct thread_samples *const *threads)
 {
     struct interval whole = divider->time;
     GArray *stretches = divider->stretches;
@@ -112,8 +141,8 @@ static void find_stretches(struct starvation_divider *divider,
         const struct sample *sample = choose_sample(threads, &time);
 
         if (sample)
-            runnable_ns +=
-                spend_delay(&divider->spent[divider->after->device], sample, interval_length(time));
+            runnable_ns += spend_delay(&divider->delays[divider->after->device], sample,
+                                       interval_length(time));
         if (sample && sample->state && !sample_count_within(sample, whole))
             continue;
 
@@ -124,7 +153,7 @@ static void find_stretches(struct starvation_divider *divider,
     }
     if (stretches->len)
         g_array_index(stretches, struct stretch, stretches->len - 1).time.last = whole.last;
-    divider->runnable_share = (double)runnable_ns / (double)interval_length(whole);
+    return runnable_ns;
 }
 
 static void begin_starvation(struct starvation_divider *divider, const struct starvation *whole)
@@ -141,7 +170,11 @@ static void begin_starvation(struct starvation_divider *divider, const struct st
     divider->time = whole->time;
     divider->next = 0;
     g_array_set_size(divider->stretches, 0);
-    find_stretches(divider, threads);
+
+    int64_t length = interval_length(whole->time), runnable_ns = find_stretches(divider, threads);
+    runnable_ns +=
+        spend_lost_lead(&divider->delays[after->device], threads, whole, length - runnable_ns);
+    divider->runnable_share = (double)runnable_ns / (double)length;
     if (!own->main) /* then there is one stretch, with no sample */
         return;
 
@@ -169,8 +202,8 @@ static struct host_activity activity_of_open_range(struct starvation_divider *di
 static void add_part(struct starvation_divider *divider, const struct starved_piece *piece,
                      struct stretch *stretch, int64_t ns)
 {
-    bool is_seen = stretch->sample && stretch->sample->activity->cause != CAUSE_CUDA &&
-                   !piece->open[HOST_CALL];
+    const struct host_span *call = piece->open[HOST_CALL];
+    bool is_seen = stretch->sample && stretch->sample->activity->cause != CAUSE_CUDA && !call;
     struct starved_part part = {.ns = ns};
 
     if (is_seen) {
@@ -184,7 +217,8 @@ static void add_part(struct starvation_divider *divider, const struct starved_pi
         part.activity.detail = named.detail;
         part.is_exact = named.cause != CAUSE_CODE;
     }
-    if (!piece->open[HOST_CALL]) {
+    /* A call that waited for the GPU has nothing left to do but to get a core and return. */
+    if (!call || (piece->whole->blocked_in && call->start == piece->whole->blocked_in->start)) {
         part.runnable_ns = MIN((int64_t)(divider->runnable_share * (double)ns), ns);
         part.sample_count = stretch->sample_count;
         stretch->sample_count = 0;

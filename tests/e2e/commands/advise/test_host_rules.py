@@ -137,6 +137,29 @@ def test_the_remedy_depends_on_whether_the_workers_were_busy(busy, words, tmp_pa
     assert words in finding["remedy"]
 
 
+def test_a_synchronisation_that_lacks_a_core_to_return_on_is_cpu_starved(tmp_path):
+    loop = Loop()
+    for _ in range(10):
+        loop.kernel()
+        loop.trace.call("cudaStreamSynchronize", loop.now + 5000, 40 * MS, stack=at(20))
+        loop.host(40 * MS + 5000, (), IN_CUDA, runnable=30 * MS)
+    (finding,) = findings(loop.write(tmp_path))
+    assert (finding["rule"], finding["at_stake_ns"]) == ("cpu-starved", 300 * MS)
+
+
+@pytest.mark.parametrize(("spare", "cpu_starved"), [(0, 580), (20, 400)])
+def test_code_that_only_a_lost_lead_exposed_is_cpu_starved(spare, cpu_starved, tmp_path):
+    """Two thirds of each 60 ms wait are for a core. So are 20 ms just before it."""
+    loop = Loop()
+    for _ in range(10):
+        loop.kernel((30 + spare) * MS - 5000)
+        loop.host(30 * MS, at(20), runnable=20 * MS)
+        loop.host(spare * MS, (), IN_CUDA)
+        loop.host(60 * MS, at(21), runnable=40 * MS)
+    first = findings(loop.write(tmp_path))[0]
+    assert (first["rule"], round(first["at_stake_ns"] / MS)) == ("cpu-starved", cpu_starved)
+
+
 def test_throttling_names_the_cores_and_the_quota(tmp_path):
     loop = steady(30 * MS, at(20), runnable=30 * MS)
     loop.trace.add("load", start=MS, duration=400 * MS, cores=64, quota=1500, throttled=280 * MS)
