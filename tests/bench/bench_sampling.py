@@ -4,12 +4,32 @@ import sys
 import time
 from pathlib import Path
 
-from measuring import bytes_in, show
+from measuring import bytes_in, output_of, show
 
 import planted
 import recording
 
 DAY = 24 * 3600
+WORK = {
+    "plain-code": "running 50 frames deep",
+    "starvation": "running 55 deep, in a generator",
+    "stuck": "blocked",
+}
+WAKING = """
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+int main(int count, char **arguments)
+{
+    clock_t before = clock();
+
+    for (int i = 0; i < 100 * atoi(arguments[1]); i++)
+        usleep(10000);
+    printf("%f", (double)(clock() - before) / CLOCKS_PER_SEC);
+}
+"""
 
 
 def sampler_seconds(pid):
@@ -30,9 +50,16 @@ def watch(run, cause, duration, **options):
     return cpu / duration, size / duration
 
 
+def waking_share(scratch, duration):
+    """The least that any sampler can cost on this machine."""
+    recording.compile_c(scratch / "waking", WAKING)
+    return float(output_of(scratch / "waking", duration)) / duration
+
+
 def measure(scratch, size):
     duration = 10 if size.quick else 60
-    for cause, what in ("starvation", "running 55 frames deep"), ("stuck", "blocked"):
+    show("A thread that only wakes 100 times a second", 100 * waking_share(scratch, duration), "%")
+    for cause, what in WORK.items():
         share, growth = watch(scratch / cause, cause, duration)
         _, unsampled = watch(scratch / f"{cause}-off", cause, duration, sample_rate=0)
         show(f"The sampler's share of a core, Python {what}", 100 * share, "%", at_most=0.5)

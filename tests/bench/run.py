@@ -17,6 +17,7 @@ GROUPS = {
     "hta": "Beside HTA",
     "resources": "Resources",
     "sampling": "Host samples",
+    "causes": "Planted causes",
     "scaling": "Scaling",
     "soak": "Left on",
     "whatif": "What-if",

@@ -28,8 +28,14 @@ def compute():
     return sum(i * i for i in range(400_000))  # starvation
 
 
-def descend(depth):
-    return descend(depth - 1) if depth else compute()
+def count():
+    total = 0
+    for i in range(400_000):
+        total += i * i
+
+
+def descend(depth, work):
+    return descend(depth - 1, work) if depth else work()
 
 
 def hold_the_gil():
@@ -40,9 +46,13 @@ def hold_the_gil():
 def step():
     launch()
     if cause in ("starvation", "cpu-starved"):
-        descend(50)
+        descend(50, compute)
+    elif cause == "plain-code":
+        descend(47, count)
     elif cause == "gc-pause":
         gc.collect()  # gc-pause
+        compute()
+        compute()
     elif cause == "blocking-io":
         time.sleep(0.04)  # blocking-io
     elif cause == "gil-contention":

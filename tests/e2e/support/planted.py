@@ -3,9 +3,18 @@
 import sys
 
 from harness import ROOT, SIMULATOR
-from recording import record
+from recording import record, rows
 
 PROGRAM = ROOT / "tests/programs/planted_causes.py"
+CAUSES = [
+    "data-loading",
+    "gc-pause",
+    "gil-contention",
+    "compilation",
+    "blocking-io",
+    "starvation",
+    "cpu-starved",
+]
 
 
 def command(cause, steps, interpreter=sys.executable):
@@ -24,3 +33,9 @@ def line_of(cause, program=PROGRAM):
     lines = program.read_text().splitlines()
     (number,) = (i for i, line in enumerate(lines, 1) if line.endswith(f"# {cause}"))
     return number
+
+
+def sampled_collecting_ns(run, began):
+    collecting = [row for row in rows(run, "sample") if row["is_collecting"]]
+    ends = [(max(row["start"], began), row["start"] + row["duration"]) for row in collecting]
+    return sum(max(end - start, 0) for start, end in ends)

@@ -7,12 +7,12 @@ import contextlib
 import gc
 import json
 import os
-import subprocess
 import sys
 import threading
 import time
 
 import torch
+from rivals import rivals_for_one_core
 from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
@@ -49,21 +49,13 @@ def clamp(x, limit):
 
 @contextlib.contextmanager
 def surroundings(cause):
-    done, cores, rivals = threading.Event(), os.sched_getaffinity(0), []
+    done = threading.Event()
     history = [[i] for i in range(500_000)] if cause == "gc-pause" else []
     if cause == "gil-contention":
-        sys.setswitchinterval(0.03)
         threading.Thread(target=serve, args=[done]).start()
-    if cause == "cpu-starved":
-        os.sched_setaffinity(0, {max(cores)})
-        spin = f"import os\nwhile os.getppid() == {os.getpid()}: pass"
-        rivals = [subprocess.Popen([sys.executable, "-c", spin]) for _ in range(8)]
-    yield history
+    with rivals_for_one_core(8 * (cause == "cpu-starved")):
+        yield history
     done.set()
-    sys.setswitchinterval(0.005)
-    os.sched_setaffinity(0, cores)
-    for rival in rivals:
-        rival.kill()
 
 
 def train(cause, model, optimizer, inputs):
