@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "compiler.h"
 #include "deadline.h"
 #include "discard_memory.h"
 #include "environment.h"
@@ -47,13 +48,24 @@ static long reap(pid_t pid, int options)
     return syscall(SYS_wait4, pid, NULL, options, NULL);
 }
 
+/* `ulimit -n` may be a million, or lower than a descriptor that is already open. */
+static long descriptor_table_size(void)
+{
+    char status[1024] = "";
+    long fd = syscall(SYS_openat, AT_FDCWD, "/proc/self/status", O_RDONLY);
+
+    syscall(SYS_read, fd, status, sizeof status - 1);
+    syscall(SYS_close, fd);
+
+    const char *line = strstr(status, "\nFDSize:");
+    return line ? strtol(strchr(line, ':') + 1, NULL, 10) : sysconf(_SC_OPEN_MAX);
+}
+
 static void close_from(int first)
 {
-#ifdef SYS_close_range
-    if (syscall(SYS_close_range, first, ~0U, 0) == 0)
+    if (syscall(SYSTEM_CALL_CLOSE_RANGE, first, ~0U, 0) == 0)
         return;
-#endif
-    for (long fd = first, end = sysconf(_SC_OPEN_MAX); fd < end && fd < 1 << 20; fd++)
+    for (long fd = first, end = descriptor_table_size(); fd < end && fd < 1 << 20; fd++)
         syscall(SYS_close, fd);
 }
 

@@ -14,6 +14,7 @@
 #include "loader_error.h"
 
 static __typeof__(wait4) *_Atomic real_wait4;
+static __typeof__(waitpid) *_Atomic real_waitpid;
 static __typeof__(waitid) *_Atomic real_waitid;
 
 void waits_prepare(void)
@@ -23,6 +24,7 @@ void waits_prepare(void)
 
     void *loader_error = loader_error_save();
     real_wait4 = dlsym(RTLD_NEXT, "wait4");
+    real_waitpid = dlsym(RTLD_NEXT, "waitpid");
     real_waitid = dlsym(RTLD_NEXT, "waitid");
     loader_error_restore(loader_error);
 }
@@ -122,10 +124,13 @@ EXPORT pid_t wait3(int *stat_loc, int options, struct rusage *usage)
 
 EXPORT pid_t waitpid(pid_t pid, int *stat_loc, int options)
 {
+    /* In glibc 2.28 this is a cancellation point, and wait4() is not. */
+    if (!may_meet_collectors(pid == -1))
+        return real_waitpid(pid, stat_loc, options);
     return wait4(pid, stat_loc, options, NULL);
 }
 
 EXPORT pid_t wait(int *stat_loc)
 {
-    return wait4(-1, stat_loc, 0, NULL);
+    return waitpid(-1, stat_loc, 0);
 }

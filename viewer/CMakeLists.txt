@@ -22,7 +22,8 @@ endforeach()
 add_library(viewer STATIC ${sources})
 target_include_directories(viewer PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(viewer PUBLIC tracefile cupti_search options sanitized PkgConfig::LIBELF
-    PkgConfig::GLIB PkgConfig::YAJL PkgConfig::SQLITE PkgConfig::ZLIB ${IBERTY_LIBRARY} m)
+    PkgConfig::GLIB PkgConfig::YAJL PkgConfig::SQLITE PkgConfig::ZLIB ${IBERTY_LIBRARY}
+    Threads::Threads m)
 
 # Nothing names a command but its own file, so the linker must be told to keep them all.
 add_executable(cutrace main.c)

@@ -3,6 +3,7 @@
 
 #include <cuda_profiler_api.h>
 #include <nvtx3/nvToolsExt.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdint>
@@ -193,7 +194,7 @@ int main()
 {
     char *data;
     cudaStream_t stream;
-    nvtxNameOsThreadA(gettid(), "tour guide");
+    nvtxNameOsThreadA(syscall(SYS_gettid), "tour guide");
     nvtxRangePushA("tour");
     CHECK(cudaMalloc(&data, bytes));
     CHECK(cudaStreamCreate(&stream));

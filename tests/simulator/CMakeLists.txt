@@ -51,7 +51,7 @@ foreach(major 12 13)
 endforeach()
 add_stand_in(simulated_nccl nccl 2 libraries
     libraries/nccl.c libraries/nccl_ranges.c libraries/rendezvous.c libraries/launch.c)
-target_link_libraries(simulated_nccl PkgConfig::GLIB)
+target_link_libraries(simulated_nccl PkgConfig::GLIB rt)
 
 # Like NVIDIA's, the static runtime has hidden symbols and no debug information.
 add_library(simulated_runtime_static STATIC ${runtime})

@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "channel/channel.h"
+#include "compiler.h"
 
 enum {
-    CLOSE_RANGE = 436, /* Linux 5.9, on every architecture */
     CLOSE_IN_OWN_TABLE = 2,
 };
 
@@ -36,7 +36,7 @@ static bool unshare_and_close(void)
 bool kernel_prepare(void)
 {
     has_own_descriptors =
-        syscall(CLOSE_RANGE, 0, ~0U, CLOSE_IN_OWN_TABLE) == 0 || unshare_and_close();
+        syscall(SYSTEM_CALL_CLOSE_RANGE, 0, ~0U, CLOSE_IN_OWN_TABLE) == 0 || unshare_and_close();
     return has_own_descriptors;
 }
 

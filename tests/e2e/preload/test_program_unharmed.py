@@ -259,7 +259,9 @@ int main(void) {
     cudaGetLastError();
     dlsym(RTLD_DEFAULT, "missing");
     launch(1);
-    puts(dlerror() ?: "none");
+    const char *text = dlerror();
+    cudaStreamQuery(0);
+    puts(text ?: "none");
     cudaDeviceSynchronize();
     puts(dlerror() ?: "none");
 }
@@ -269,6 +271,50 @@ int main(void) {
 def test_a_pending_dlerror_is_kept_and_none_is_made(tmp_path):
     output = record_and_compare(tmp_path / "run", compile_c(tmp_path / "app", PENDING_DLERROR))
     assert "missing" in output and output.endswith("none\n")
+
+
+HIGH_DESCRIPTOR = """#include <sys/resource.h>
+#include <unistd.h>
+#include "scenario.h"
+int main(void) {
+    int ends[2];
+    REQUIRE(pipe(ends) == 0 && dup2(ends[1], 500) == 500 && close(ends[1]) == 0);
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){100, 100}) == 0);
+    launch(1);
+    close(500);
+    alarm(100);
+    return read(ends[0], ends, 1);
+}
+"""
+
+
+def test_the_collector_keeps_no_descriptor_even_from_above_the_limit(tmp_path):
+    record_and_compare(tmp_path / "run", compile_c(tmp_path / "app", HIGH_DESCRIPTOR))
+    assert launch_count(tmp_path / "run") == 1
+
+
+CANCELLED_WAIT = """#include <pthread.h>
+#include <sys/wait.h>
+#include "scenario.h"
+static void *wait_for_child(void *by_pid) {
+    pthread_cancel(pthread_self());
+    by_pid ? waitpid(-1, NULL, 0) : wait(NULL);
+    return NULL;
+}
+int main(void) {
+    for (long by_pid = 0; by_pid < 2; by_pid++) {
+        pthread_t thread;
+        void *result;
+        pthread_create(&thread, NULL, wait_for_child, (void *)by_pid);
+        pthread_join(thread, &result);
+        REQUIRE(result == PTHREAD_CANCELED);
+    }
+}
+"""
+
+
+def test_a_wait_for_a_child_can_be_cancelled(tmp_path):
+    record_and_compare(tmp_path / "run", compile_c(tmp_path / "app", CANCELLED_WAIT))
 
 
 UNSHARES = """#define _GNU_SOURCE

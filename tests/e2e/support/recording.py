@@ -131,6 +131,7 @@ def compile_c(output, source, *flags):
     path.write_text(source)
     includes = [f"-I{ROOT}/tests/programs/host", f"-isystem{runtime.parent}/include"]
     linking = ["-Wl,--as-needed", runtime / "libcudart.so.13", f"-Wl,-rpath,{runtime}", "-ldl"]
-    command = ["cc", "-O2", "-g", "-fPIC", *includes, path, "-o", output, *flags, *linking]
+    options = ["-O2", "-g", "-fPIC", "-pthread", "-D_GNU_SOURCE="]
+    command = ["cc", *options, *includes, path, "-o", output, *flags, *linking]
     subprocess.run(list(map(str, command)), check=True)
     return output

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -15,9 +16,9 @@ enum {
 };
 
 #define CUPTI(function) ((__typeof__(function) *)dlsym(cupti, #function))
-#define LOG(event, format, ...)                                                             \
-    fprintf(log_file, "{\"event\": \"" event "\", \"thread\": %d, " format "}\n", gettid(), \
-            __VA_ARGS__)
+#define LOG(event, format, ...)                                                   \
+    fprintf(log_file, "{\"event\": \"" event "\", \"thread\": %d, " format "}\n", \
+            (int)syscall(SYS_gettid), __VA_ARGS__)
 
 #define WORK_FORMAT                                                                              \
     "\"start\": %" PRIu64 ", \"end\": %" PRIu64 ", \"id\": %u, \"device\": %u, \"stream\": %u, " \

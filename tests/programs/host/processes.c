@@ -129,7 +129,8 @@ static void daemonise(char **arguments)
         return;
     setsid();
     launch(2);
-    closefrom(0);
+    for (int fd = 0; fd < FD_SETSIZE; fd++)
+        close(fd);
     for (char name[] = "0"; *name < '8'; ++*name) {
         int fd = open(name, O_RDWR | O_CREAT, 0600);
         REQUIRE(fd == *name - '0' && pwrite(fd, "mine", 4, 0) == 4);
