@@ -50,6 +50,11 @@ def watch(run, cause, duration, **options):
     return cpu / duration, size / duration
 
 
+def rate(run):
+    samples = recording.rows(run, "sample")
+    return 1e9 * sum(row["count"] for row in samples) / sum(row["duration"] for row in samples)
+
+
 def waking_share(scratch, duration):
     """The least that any sampler can cost on this machine."""
     recording.compile_c(scratch / "waking", WAKING)
@@ -63,4 +68,5 @@ def measure(scratch, size):
         share, growth = watch(scratch / cause, cause, duration)
         _, unsampled = watch(scratch / f"{cause}-off", cause, duration, sample_rate=0)
         show(f"The sampler's share of a core, Python {what}", 100 * share, "%", at_most=0.5)
+        show("… its rate", rate(scratch / cause), "Hz")
         show("… and what it adds to the trace", (growth - unsampled) * DAY / 1e6, "MB a day", 100)

@@ -2,10 +2,10 @@
 
 #include <pthread.h>
 #include <string.h>
-#include <sys/syscall.h>
 
 #include "environment.h"
 #include "own_thread.h"
+#include "pace.h"
 #include "send.h"
 #include "stack/python/tasks.h"
 #include "stack/stack.h"
@@ -15,14 +15,11 @@
     "Host samples do not say what a blocked thread waits for, because /proc/self/task/*/syscall " \
     "cannot be read here."
 
-enum {
-    LANES_PER_TICK = 64 /* with more threads than this to look at, the rate falls in proportion */
-};
-
 struct sampler {
     struct thread *self;
     uint64_t ticks; /* when this round began, for records */
     int64_t now;
+    int64_t last_activity; /* when a sampled thread was last seen to have run */
     bool reads_python, has_read_interpreter, has_noted_states;
     struct interpreter_sample interpreter;
     struct sampled_stack *holder;
@@ -148,11 +145,15 @@ static void sample_thread(struct sampler *sampler, struct thread *thread)
 
     if (cpu_time < 0)
         return;
+
+    bool is_active =
+        ran || state == SAMPLED_NOTHING || state == SAMPLED_RUNNING || state == SAMPLED_GIL;
+    if (is_active)
+        sampler->last_activity = sampler->now;
     if (thread->lane->call_version % 2) {
         count_delay(sampled, sampler->now, ran, false);
         send_sample(sampler, sampled, &(struct sample_record){.state = SAMPLED_IN_CUDA}, 0);
-    } else if (ran || state == SAMPLED_NOTHING || state == SAMPLED_GIL ||
-               state == SAMPLED_RUNNING) {
+    } else if (is_active) {
         state = state_of(sampler, sampled, ran > elapsed / 2);
         count_delay(sampled, sampler->now, ran, state == SAMPLED_RUNNING);
         sample_outside_cuda(sampler, sampled, state);
@@ -220,23 +221,21 @@ static void check_access(struct sampler *sampler)
     }
 }
 
-/* Rounds come at random, from a half to one and a half periods apart, so as not to keep in step
- * with the program's loop. */
 static void *run_sampler(void *unused)
 {
     static struct sampled_stack holder;
     struct sampler sampler = {.self = thread_enter(NEED_RING), .holder = &holder};
-    int64_t period = SECONDS / settings.options.sample_rate;
+    struct pace pace = {.period = SECONDS / settings.options.sample_rate};
 
     if (!sampler.self)
         return unused;
     pthread_setname_np(pthread_self(), "cutrace-sample");
     check_access(&sampler);
     while (!(sampler.self->channel->holds & HOLD_FAILED)) {
-        int64_t periods = 1 + sample_round(&sampler) / LANES_PER_TICK;
-        int64_t rest = periods * (period / 2 + (int64_t)(hash_mix(sampler.ticks, 0) % period));
+        unsigned threads = sample_round(&sampler);
 
-        syscall(SYS_nanosleep, &(struct timespec){rest / SECONDS, rest % SECONDS}, NULL);
+        pace_rest(&pace, threads, threads ? sampler.now - sampler.last_activity : 0,
+                  hash_mix(sampler.ticks, 0));
     }
     return unused;
 }

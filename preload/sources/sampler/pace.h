@@ -1,0 +1,13 @@
+/* How long the sampler rests between rounds. */
+#pragma once
+
+#include <stdint.h>
+
+struct pace {
+    int64_t period; /* as asked for */
+    int64_t cpu_time, round_cost;
+    unsigned rounds;
+};
+
+/* Sleeps until the next round. `blocked_for` is how long none of the `threads` has run. */
+void pace_rest(struct pace *pace, unsigned threads, int64_t blocked_for, uint64_t random);
