@@ -13,9 +13,16 @@ JOBS = "causes.py", "causes_trainer.py", "causes_server.py"
 
 
 def record(job, cause):
-    """The findings, with no flags, and how long the job says that its loop took."""
+    """What `advise` says with no flags, and how long the job says that its loop took."""
     recording = pytorch.record(job, cause, env={"STEPS": 40})
-    return cutrace_json("advise", recording.run)["findings"], json.loads(recording.output)[cause]
+    return cutrace_json("advise", recording.run), json.loads(recording.output)[cause]
+
+
+def slowdown_ns(steps, clean_seconds):
+    """Of the steps that were judged. A job times all its steps but the first."""
+    clean_step_ns = 1e9 * clean_seconds / (steps["count"] - 1)
+    elapsed_ns = steps["steady_end_ns"] - steps["steady_start_ns"]
+    return elapsed_ns - (steps["count"] - steps["warmup_count"]) * clean_step_ns
 
 
 def is_right(finding, job, cause):
@@ -28,13 +35,16 @@ def is_right(finding, job, cause):
 def measure_job(job):
     clean, clean_seconds = record(job, "clean")
     hidden, _ = record(job, "hidden")
-    alarms = [each for each in clean + hidden if each["rule"] in planted.CAUSES]
+    alarms = [
+        each for each in clean["findings"] + hidden["findings"] if each["rule"] in planted.CAUSES
+    ]
     worst = max((each["percent"] for each in alarms), default=0)
     show(f"{job}: the largest such finding with no cause, or a hidden one", worst, "%", at_most=0)
 
     for cause in planted.CAUSES:
-        (first, *_), seconds = record(job, cause)
-        error = 100 * abs(first["at_stake_ns"] / 1e9 / (seconds - clean_seconds) - 1)
+        advice, _ = record(job, cause)
+        first = advice["findings"][0]
+        error = 100 * abs(first["at_stake_ns"] / slowdown_ns(advice["steps"], clean_seconds) - 1)
         if is_right(first, job, cause):
             show(f"{job}: error of `{cause}`", error, "%", at_most=15)
         else:

@@ -12,7 +12,7 @@ from harness import cutrace, cutrace_json
 pytestmark = pytest.mark.pytorch
 
 PROGRAM = pytorch.PROGRAMS / "causes.py"
-CAUSES = ["data-loading", "gc-pause", "gil-contention", "compilation", "blocking-io", "starvation"]
+CAUSES = [cause for cause in planted.CAUSES if cause != "cpu-starved"]
 
 
 @pytest.fixture(scope="module")

@@ -74,11 +74,11 @@ def train(cause, model, optimizer, inputs):
         optimizer.step()
         if cause == "hidden":
             time.sleep(0.01)
+        if cause in ("hidden", "cpu-starved"):
+            tokenise(300_000)
         loss.item()
         if cause == "starvation":
             tokenise(1_000_000)
-        elif cause == "cpu-starved":
-            tokenise(200_000)
         elif cause == "gc-pause":
             gc.collect()  # gc-pause
         elif cause == "blocking-io":

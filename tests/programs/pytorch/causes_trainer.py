@@ -20,6 +20,13 @@ from torch.utils.data import DataLoader, IterableDataset
 STEPS, BATCH, LENGTH = 40, 16, 256
 
 
+def smooth(logits, schedule):
+    scale = logits[0, 0, 0].detach()
+    for _ in range(100):
+        scale = scale * len(schedule)
+    return logits * scale
+
+
 class Shards(IterableDataset):
     def __iter__(self):
         for _ in range(STEPS + 1):
@@ -55,12 +62,11 @@ class Metrics:
 
     def aggregate(self):
         while True:
-            json.dumps([{"step": i} for i in range(100)] * 1000)  # gil-contention
+            json.dumps([{"step": i} for i in range(100)] * 3000)  # gil-contention
             time.sleep(0.02)
 
     def on_step(self, trainer):
-        if CAUSE in ("starvation", "hidden"):
-            self.score(1_500_000 if CAUSE == "starvation" else 60_000)
+        self.score({"starvation": 3_000_000, "hidden": 400_000}.get(CAUSE, 150_000))
         if trainer.step % 10 == 0:
             self.loss = trainer.loss.item()
 
@@ -74,7 +80,7 @@ class Trainer:
             self.model = Net(6144).bfloat16()
         self.optimizer = torch.optim.AdamW(self.model.parameters(), fused=True)
         self.callbacks, self.step = callbacks, 0
-        self.smooth = torch.compile(lambda x, by: x * len(by), backend="aot_eager")
+        self.smooth = torch.compile(smooth, backend="aot_eager")
 
     def training_step(self, x, y):
         logits = self.model(x.bfloat16())
@@ -101,6 +107,6 @@ class Trainer:
 if __name__ == "__main__":
     trainer = Trainer([Bookkeeping(), Checkpoints(), Metrics()])
     batches = iter(DataLoader(Shards(), None, num_workers=1, pin_memory=True))
-    with rivals_for_one_core(8 * (CAUSE == "cpu-starved")):
+    with rivals_for_one_core(12 * (CAUSE == "cpu-starved")):
         seconds = trainer.fit(batches)
     print(json.dumps({CAUSE: seconds}))

@@ -218,8 +218,11 @@ static void add_part(struct starvation_divider *divider, const struct starved_pi
         part.is_exact = named.cause != CAUSE_CODE;
     }
     /* A call that waited for the GPU has nothing left to do but to get a core and return. */
-    if (!call || (piece->whole->blocked_in && call->start == piece->whole->blocked_in->start)) {
+    bool is_returning =
+        call && piece->whole->blocked_in && call->start == piece->whole->blocked_in->start;
+    if (!call || is_returning)
         part.runnable_ns = MIN((int64_t)(divider->runnable_share * (double)ns), ns);
+    if (!call || (is_returning && stretch->sample && stretch->sample->state == SAMPLE_IN_CUDA)) {
         part.sample_count = stretch->sample_count;
         stretch->sample_count = 0;
     }

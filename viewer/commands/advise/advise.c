@@ -4,7 +4,8 @@
 
 enum {
     /* Python that runs this long is worth naming, even if a synchronisation is what exposed it. */
-    SLOW_PYTHON_NS = 5000000
+    SLOW_PYTHON_NS = 5000000,
+    HARDLY_RAN_PERCENT = 75,
 };
 
 /* The numbers of the rules that want to hear of something. */
@@ -81,10 +82,16 @@ static void offer_part(struct adviser *adviser, struct host_gap gap)
     const struct starved_part *part = gap.part;
     int64_t length = part->ns;
 
+    /* Whatever a thread was in the middle of, it was not slow for that if it hardly ran. */
+    int64_t runnable_ns = part->runnable_ns;
+    if (percent_of(runnable_ns, length) >= HARDLY_RAN_PERCENT) {
+        length -= offer_to_cause(adviser, CAUSE_CPU, &gap, runnable_ns);
+        runnable_ns = 0;
+    }
     /* A state with no stack says less than the call that drained the GPU does. */
     if (part->activity.stack || part->is_exact || part->activity.cause != CAUSE_IO || !gap.stall)
         length -= offer_to_cause(adviser, part->activity.cause, &gap, length);
-    length -= offer_to_cause(adviser, CAUSE_CPU, &gap, MIN(length, part->runnable_ns));
+    length -= offer_to_cause(adviser, CAUSE_CPU, &gap, MIN(length, runnable_ns));
     if (part->activity.stack && gap.gap_ns >= SLOW_PYTHON_NS)
         gap.stall = NULL;
     offer_gap(adviser, &gap, length);

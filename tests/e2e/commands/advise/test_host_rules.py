@@ -68,6 +68,8 @@ def findings(path, *flags):
         ("gil-contention", 30, {"stack": at(20), "state": GIL, "holder": at(30)}, "GIL"),
         ("compilation", 20, {"stack": at(20) + COMPILING, "is_collecting": 1}, "torch.compile"),
         ("cpu-starved", 20, {"stack": at(20), "runnable": 30 * MS}, "had no core"),
+        ("cpu-starved", 20, {"stack": at(20) + FETCHING, "runnable": 30 * MS}, "had no core"),
+        ("data-loading", 20, {"stack": at(20) + FETCHING, "runnable": 15 * MS}, "has no workers"),
         ("blocking-io", 20, {"stack": at(20), "state": SLEEP}, "slept"),
         ("blocking-io", 20, {"stack": at(20) + SAVING}, "wrote"),
         ("blocking-io", 10, {"state": FILE}, "wrote"),
@@ -135,6 +137,17 @@ def test_the_remedy_depends_on_whether_the_workers_were_busy(busy, words, tmp_pa
 
     assert f"2 workers ran for {busy:.1%}" in finding["evidence"]
     assert words in finding["remedy"]
+
+
+def test_the_end_of_a_synchronisation_takes_no_samples_from_what_follows(tmp_path):
+    loop = Loop()
+    for _ in range(10):
+        loop.kernel()
+        loop.trace.call("cudaStreamSynchronize", loop.now + 5000, 10 * MS + 5000, stack=at(19))
+        loop.host(10 * MS, (), IN_CUDA)
+        loop.host(30 * MS, at(20), FILE)
+    first = findings(loop.write(tmp_path))[0]
+    assert first["rule"] == "blocking-io" and first["sample_count"] >= 20
 
 
 def test_a_synchronisation_that_lacks_a_core_to_return_on_is_cpu_starved(tmp_path):
