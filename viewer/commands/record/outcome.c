@@ -121,6 +121,11 @@ bool outcome_report(struct outcome *outcome, const struct options *options, cons
     } else if (has_trace && !options->quiet) {
         g_autofree char *missing = find_missing(traces, options);
         point_to_summary(missing ? missing : "trace saved", options->output);
+    } else if (!options->quiet && *options->ranks && job_rank(environ).rank < 0) {
+        fprintf(stderr,
+                "cutrace: nothing was recorded: no process with a rank in --ranks %s used CUDA. A "
+                "program that no launcher started has no rank\n",
+                options->ranks);
     } else if (!options->quiet && options_include_rank(options, job_rank(environ).rank)) {
         fprintf(stderr,
                 "cutrace: nothing was recorded. If %s uses CUDA, `cutrace doctor -- %s` says why\n",

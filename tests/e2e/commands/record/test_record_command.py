@@ -27,6 +27,11 @@ def test_record_names_a_run_that_the_next_command_finds(tmp_path):
     assert cutrace("record", "--quiet", PROCESSES, "launches", 1, cwd=tmp_path).stderr == ""
 
 
+def test_ranks_that_match_no_process_are_named(tmp_path):
+    done = cutrace("record", "--ranks", 0, PROCESSES, "launches", 1, cwd=tmp_path)
+    assert "nothing was recorded: no process with a rank in --ranks 0" in done.stderr
+
+
 def test_a_trace_whose_window_never_opened_is_not_called_saved(tmp_path):
     flags = "--step", "absent", "--steps", 3
     done = cutrace("record", *flags, PROCESSES, "launches", 1, cwd=tmp_path)
