@@ -196,6 +196,8 @@ def test_start_up_is_set_apart_unless_the_whole_run_is_asked_for(tmp_path):
     assert summary["steps"]["startup_ns"] == pytest.approx(5020 * MS, rel=0.001)
     assert summary["steps"]["gpu_busy_percent"] == pytest.approx(100, abs=1)
     assert cutrace_json("report", "gaps", path)["starved_ns"] == 0
+    assert "busy with start-up" in cutrace("summary", path).stdout
+    assert "busy with start-up" not in cutrace("summary", path, "--steady").stdout
 
     assert cutrace_json("advise", path, "--whole-run")["verdict"]["bound"] == "host-bound"
     assert cutrace_json("report", "gaps", path, "--whole-run")["starved_ns"] > 4999 * MS

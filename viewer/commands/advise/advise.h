@@ -25,6 +25,7 @@ struct verdict {
     const char *title; /* "Host-bound" */
     char *evidence;
     GPtrArray *doubts; /* char *: reasons not to trust it */
+    bool is_steady;    /* it is about the steps after warm-up */
 };
 
 struct cost {

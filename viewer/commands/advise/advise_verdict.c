@@ -194,7 +194,8 @@ struct verdict verdict_of(struct run *run, const struct breakdown *breakdown,
     GPtrArray *doubts = g_ptr_array_new_with_free_func(g_free);
 
     if (bound == BOUND_UNKNOWN)
-        return (struct verdict){bound, bounds[bound].title, why_no_verdict(run, time), doubts};
+        return (struct verdict){bound, bounds[bound].title, why_no_verdict(run, time), doubts,
+                                facts->is_steady};
 
     doubt_the_records(doubts, run, time);
     if (bound == BOUND_HOST)
@@ -207,5 +208,6 @@ struct verdict verdict_of(struct run *run, const struct breakdown *breakdown,
         lost_to_host(time) >= NEAR_TIE * lost_to_data(time))
         DOUBT("It is a close call: waiting for the host costs about as much.");
     doubt_the_pooling(doubts, run, breakdown, bound);
-    return (struct verdict){bound, bounds[bound].title, evidence_of(breakdown), doubts};
+    return (struct verdict){bound, bounds[bound].title, evidence_of(breakdown), doubts,
+                            facts->is_steady};
 }

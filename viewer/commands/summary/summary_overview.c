@@ -1,6 +1,7 @@
 #include "base/stats.h"
 #include "base/terminal.h"
 #include "base/units.h"
+#include "commands/advise/advise.h"
 #include "commands/summary/summary_print.h"
 
 enum {
@@ -159,14 +160,14 @@ static void print_run(FILE *stream, struct run *run)
 }
 
 static void print_device(FILE *stream, const struct run *run, const struct device *device,
-                         const struct gpu_use *use, bool is_first)
+                         const struct gpu_use *use, bool is_first, const char *scope)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     double busy = percent_of(use->busy_ns, use->span_ns);
     int bar_width = terminal_width(stream) < 100 ? 10 : 20;
 
     terminal_append_bar(text, busy, bar_width);
-    g_string_append_printf(text, " %s busy, %s of %s, on %s", human_percent(busy).text,
+    g_string_append_printf(text, " %s busy%s, %s of %s, on %s", human_percent(busy).text, scope,
                            human_duration(use->busy_ns).text, human_duration(use->span_ns).text,
                            device->label);
     if (device->row.name)
@@ -176,11 +177,14 @@ static void print_device(FILE *stream, const struct run *run, const struct devic
 
 static void print_devices(FILE *stream, const struct run *run, const struct summary *summary)
 {
+    /* The lines above it give a higher share, and would seem to disagree. */
+    bool differs = summary->advice && summary->advice->verdict.is_steady && !run->filtered;
     size_t used = 0;
 
     for (guint i = 0; i < run->devices->len; i++)
         if (summary->by_device[i].count && used++ < DEVICES_SHOWN)
-            print_device(stream, run, run_device(run, i), &summary->by_device[i], used == 1);
+            print_device(stream, run, run_device(run, i), &summary->by_device[i], used == 1,
+                         differs ? " with start-up" : "");
     if (used > DEVICES_SHOWN)
         fprintf(stream, "%*s… and %zu more\n", TERMINAL_LABEL_WIDTH, "", used - DEVICES_SHOWN);
     if (!used)
