@@ -52,21 +52,43 @@ prepare_arm_build() {
         -DCMAKE_SYSROOT="$ARM/root" -DCUDA_ROOT="$ARM/cutrace/cuda-13/nvidia/cu13" "$@"
 }
 
-# Debian has no kernel with 64 KB pages, which GH200 and GB200 run. A small one takes minutes.
-fill_arm_kernel() {
-    local pages=${1##*-} source=$1/source
+# Debian has no kernel with 64 KB pages, which GH200 and GB200 run.
+fill_arm_kernel_64K() {
+    local source=$1/usr/source
     local make=(make -s -C "$source" ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu-)
-    fill_unpacked "$1" <(echo linux-source-6.1) && mkdir "$source" || return
-    tar -xf "$1"/usr/src/linux-source-*.tar.xz -C "$source" --strip-components 1 || return
-    { entries "$2" && echo "CONFIG_ARM64_${pages}_PAGES=y"; } >"$source/guest.config"
-    "${make[@]}" allnoconfig KCONFIG_ALLCONFIG=guest.config &&
-        "${make[@]}" -j "$(nproc)" Image || return
-    mv "$source/arch/arm64/boot/Image" "$1" && cp "$source/.config" "$1/config" && rm -rf "$source" "${1:?}/usr"
+    fill_unpacked "$1" <(apt-cache depends linux-source | grep -om1 'linux-source-[0-9.]*') &&
+        mkdir "$source" &&
+        tar -xf "$1"/usr/src/linux-source-*.tar.xz -C "$source" --strip-components 1 &&
+        "${make[@]}" allnoconfig KCONFIG_ALLCONFIG="$2" &&
+        ! entries "$2" | grep -vxFf "$source/.config" && # lists the options that did not take
+        "${make[@]}" -j "$(nproc)" Image &&
+        mv "$source/arch/arm64/boot/Image" "$1" && rm -rf "${1:?}/usr"
 }
+
+# Debian's own, and a first root that loads the modules with which it can mount the real one.
+fill_arm_kernel_4K() (
+    mkdir -p "$1" && fill_arm_root "$1/packages" "$2" && cd "$1/packages" || return
+    mv boot/vmlinuz-* ../Image
+    cat >init <<'END'
+#!/bin/busybox sh
+/bin/busybox --install -s /bin
+depmod && modprobe -a virtio_pci 9pnet_virtio 9p
+mkdir /guest /proc && mount -t proc proc /proc
+for word in $(cat /proc/cmdline); do export "$word"; done
+mount -t 9p -o "$rootflags" root /guest && mount -t devtmpfs dev /guest/dev
+exec switch_root /guest "$init"
+END
+    chmod +x init
+    find init bin/busybox lib/modules/*/kernel/{drivers/virtio,{fs,net}/9p,fs/{netfs,fscache}} -type f |
+        cpio --quiet --pass-through --make-directories ../first &&
+        (cd ../first && find . | cpio --quiet --create --format newc) >../initrd &&
+        rm -rf "$1"/{packages,first}
+)
 
 # install_arm_kernel 4K|64K
 install_arm_kernel() {
-    with_cache_lock "kernel-$1" fill_once "aarch64/kernel-$1" "$PACKAGES/aarch64-kernel.txt" fill_arm_kernel
+    with_cache_lock "kernel-$1" \
+        fill_once "aarch64/kernel-$1" "$PACKAGES/aarch64-kernel-$1.txt" "fill_arm_kernel_$1"
 }
 
 fill_arm_python() {

@@ -111,6 +111,40 @@ def test_libraries_that_take_turns_at_one_address_keep_their_own_names(tmp_path)
     assert sum(stacks.values()) == 600 + int(done.stdout)
 
 
+UNUSUAL_FRAMES = """#include <signal.h>
+#include "scenario.h"
+static NOINLINE void handler(int signal) { launch_grid(signal); exit(0); }
+#ifdef IN_NO_HANDLER
+NOINLINE void leaf(volatile int *nowhere) { handler(1); }
+#else
+NOINLINE void leaf(volatile int *nowhere) { *nowhere = 1; }
+#endif
+NOINLINE void huge(int *nowhere) { volatile char room[200000]; leaf(nowhere); room[0] = 1; }
+NOINLINE void middle(int *nowhere) { huge(nowhere); KEEP_FRAME(); }
+void run(void) { signal(SIGSEGV, handler); middle(NULL); KEEP_FRAME(); }
+"""
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["-fomit-frame-pointer"],
+        ["-fno-omit-frame-pointer", "-fstack-protector-strong", "-fstack-clash-protection"],
+        ["-O0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-DIN_NO_HANDLER"],
+    ],
+    ids=["no frame pointers", "hardened", "no unwind tables"],
+)
+def test_a_stack_runs_through_an_interrupted_leaf_and_a_huge_frame(tmp_path, flags):
+    library = compile_c(tmp_path / "unusual.so", UNUSUAL_FRAMES, "-shared", *flags)
+    record(tmp_path / "run", PROGRAMS / "plugin_host", library)
+    frames = frames_of(*rows(tmp_path / "run", "call"))
+
+    assert frames[0]["kind"] != FRAME_CUT
+    functions = [function for function, _, _ in named(tmp_path / "run", frames)]
+    assert functions[functions.index("main") :][:5] == ["main", "run", "middle", "huge", "leaf"]
+    assert "handler" in functions
+
+
 CALLER = """void call(void (*next)(unsigned long, int), unsigned long path, int left)
 {{ volatile char room[{room}]; room[0] = 0; next(path, left); room[1] = room[0]; }}
 """

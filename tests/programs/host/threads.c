@@ -19,7 +19,9 @@ static pthread_t start_small_thread(void *(*body)(void *), void *argument)
     pthread_t thread;
 
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, 64 << 10);
+    if (pthread_attr_setstacksize(&attributes, 64 << 10) !=
+        0) /* Arm allows no less than twice that */
+        pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN);
     REQUIRE(pthread_create(&thread, &attributes, body, argument) == 0);
     pthread_attr_destroy(&attributes);
     return thread;
