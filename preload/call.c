@@ -212,27 +212,26 @@ static COLD void note_rare_effects(struct thread *thread, enum call_role role, i
     }
 }
 
-static void note_gpu_work(struct thread *thread, enum call_role role, int result)
+/* Copies and memsets can be done without the GPU, and a launch may have been captured. */
+static inline bool must_give_gpu_record(const struct call_record *record, enum call_role role,
+                                        int result)
 {
-    struct call_record *record = &thread->lane->call;
-
-    if (unlikely(!atomic_load_explicit(&session->gpu_times_explained, memory_order_relaxed)))
-        cupti_explain_absence(thread, result);
-    /* Copies and memsets can be done without the GPU, and a launch may have been captured. */
-    if (role <= ROLE_GRAPH && result == 0 && record->correlation &&
-        !(record->marks & (MARK_CAPTURED | MARK_OUTSIDE)) && !session->stream_captures_open &&
-        cupti_activity_is_on())
-        record->marks |= MARK_AWAITED;
+    return (role == ROLE_KERNEL || role == ROLE_GRAPH) && result == 0 && record->correlation &&
+           !(record->marks & (MARK_CAPTURED | MARK_OUTSIDE)) && !session->stream_captures_open &&
+           cupti_activity_is_on();
 }
 
+/* The marks are added to the copy, because a wide load must wait for a narrow store just before it,
+ * and so for all the stores before that. */
 static ALWAYS_INLINE bool send_call(struct thread *thread, const struct call_record *call,
-                                    uint64_t end)
+                                    uint8_t marks, uint64_t end)
 {
     struct call_record *record = send_reserve(thread, RECORD_CALL, sizeof *record);
 
     if (unlikely(!record))
         return false;
     send_fill(&record->header, call, sizeof *call);
+    record->marks = call->marks | marks;
     send_commit(thread, &record->header, end);
     return true;
 }
@@ -241,10 +240,9 @@ static COLD void send_aliases(struct thread *thread, uint64_t end)
 {
     struct call_record alias = thread->lane->call;
 
-    alias.marks = (alias.marks | MARK_ALIAS) & ~MARK_AWAITED;
     for (unsigned i = 0; i < thread->call.alias_count; i++) {
         alias.correlation = thread->call.aliases[i];
-        send_call(thread, &alias, end);
+        send_call(thread, &alias, MARK_ALIAS, end);
     }
 }
 
@@ -254,15 +252,19 @@ static void close_record(struct thread *thread, int result)
     struct call_record *record = &thread->lane->call;
     enum call_role role = call_specs[thread->call.id].role;
 
-    record->result = result;
-    if (call_gives_gpu_work(thread->call.id))
-        note_gpu_work(thread, role, result);
-    else if (unlikely(role >= ROLE_ALLOCATE))
+    if (unlikely(result))
+        record->result = result;
+    if (call_gives_gpu_work(thread->call.id)) {
+        if (unlikely(!atomic_load_explicit(&session->gpu_times_explained, memory_order_relaxed)))
+            cupti_explain_absence(thread, result);
+    } else if (unlikely(role >= ROLE_ALLOCATE)) {
         note_rare_effects(thread, role, result);
-    else if (unlikely(thread->call.address_at) && result == 0)
+    } else if (unlikely(thread->call.address_at) && result == 0) {
         memcpy(&record->stream, thread->call.address_at, sizeof record->stream);
+    }
 
-    if (unlikely(thread->call.lost || !send_call(thread, record, end)))
+    uint8_t marks = must_give_gpu_record(record, role, result) ? MARK_AWAITED : 0;
+    if (unlikely(thread->call.lost || !send_call(thread, record, marks, end)))
         thread->channel->dropped_events += !(record->marks & MARK_OUTSIDE);
     else if (unlikely(thread->call.alias_count))
         send_aliases(thread, end);
@@ -287,10 +289,9 @@ static COLD void end_poll(struct thread *thread, int result)
         (thread->call_named[call->id] || send_call_name(thread, call->id))) {
         describe(&wait, call->id,
                  &(struct call_details){.stream = call->poll.stream, .event = call->poll.event});
-        wait.marks |= MARK_POLLED;
         wait.start = call->poll.start;
         stack_capture(thread, call->frame, &wait.origin);
-        send_call(thread, &wait, thread_ticks(thread));
+        send_call(thread, &wait, MARK_POLLED, thread_ticks(thread));
     }
     call->poll.failures = 0;
 }

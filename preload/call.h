@@ -15,8 +15,9 @@ struct text;
 struct call_details {
     const void *function; /* the runtime's name for a kernel */
     const void *stream, *event;
-    uint32_t grid[3], block[3];
-    uint32_t shared_bytes;
+    uint32_t grid[3];
+    uint32_t shared_bytes; /* here, so that `block` is aligned as a dim3 argument is */
+    uint32_t block[3];
     uint32_t correlation; /* if CUPTI is the source */
     uint8_t copy_kind, memory_kind;
     bool pooled, non_blocking;
