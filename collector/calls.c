@@ -1,20 +1,41 @@
 #include "calls.h"
 
-static shape_id shape_of(const struct call_reader *calls, const struct call_record *record)
+static inline struct id_key shape_key(const struct call_record *record)
 {
-    if (record->effect != EFFECT_KERNEL && !record->copy_kind)
-        return 0;
+    const uint32_t *grid = record->launch.grid;
+    const uint16_t *block = record->launch.block;
 
-    struct shape_row shape = {.copy_kind = record->copy_kind};
-    if (record->effect == EFFECT_KERNEL) {
-        for (int axis = 0; axis < 3; axis++) {
-            shape.grid[axis] = record->launch.grid[axis];
-            shape.block[axis] = record->launch.block[axis];
-        }
-        shape.dynamic_shared = record->launch.shared_bytes;
+    return (struct id_key){KEY_CALL_SHAPE,
+                           3,
+                           {id_key_word(grid[0], grid[1]),
+                            id_key_word(grid[2], record->launch.shared_bytes),
+                            id_key_word(block[0] | (uint32_t)block[1] << 16, block[2])}};
+}
+
+__attribute__((noinline)) static shape_id intern_shape(struct tables *tables,
+                                                       const struct call_record *record)
+{
+    struct shape_row shape = {0};
+
+    if (record->effect != EFFECT_KERNEL) {
+        shape.copy_kind = record->copy_kind;
+        return tables_intern(tables, TABLE_SHAPE, &shape);
     }
-    return tables_intern_by_clue(calls->tables, TABLE_SHAPE, &shape,
-                                 record->kernel + ((uint64_t)shape.grid[0] << 16));
+    for (int axis = 0; axis < 3; axis++) {
+        shape.grid[axis] = record->launch.grid[axis];
+        shape.block[axis] = record->launch.block[axis];
+    }
+    shape.dynamic_shared = record->launch.shared_bytes;
+    return tables_intern_as(tables, shape_key(record), TABLE_SHAPE, &shape);
+}
+
+static shape_id shape_of(struct tables *tables, const struct call_record *record)
+{
+    if (record->effect != EFFECT_KERNEL)
+        return record->copy_kind ? intern_shape(tables, record) : 0;
+
+    shape_id id = id_cache_find(&tables->ids, shape_key(record));
+    return id >= 0 ? id : intern_shape(tables, record);
 }
 
 static enum stream_kind created_stream_kind(const struct call_record *record)
@@ -41,7 +62,7 @@ struct call_row calls_row(const struct call_reader *calls, struct lane_reader *l
                  (record->marks & MARK_CAPTURED ? CALL_CAPTURED : 0),
         .stream = (int64_t)record->stream,
         .kernel = lane_text(calls->lanes, lane, record->kernel),
-        .shape = shape_of(calls, record),
+        .shape = shape_of(calls->tables, record),
         .bytes = record->effect == EFFECT_KERNEL ? 0 : (int64_t)(record->memory.bytes & INT64_MAX),
         .event = record->effect == EFFECT_NONE ? (int64_t)record->order.event : 0,
         .stream_kind = created_stream_kind(record),

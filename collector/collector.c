@@ -200,6 +200,7 @@ static bool compact_catalog(struct collector *collector)
     catalog_copier_free(copier);
     catalog_free(parts->tables.catalog);
     parts->tables.catalog = fresh;
+    memset(&parts->tables.ids, 0, sizeof parts->tables.ids);
     collector->catalog_limit = catalog_bytes(fresh) + CATALOG_SLACK_BYTES;
     return all_fitted;
 }

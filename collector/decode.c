@@ -270,13 +270,18 @@ void decode_record(struct parts *parts, struct lane_reader *lane, const struct r
                    const struct record *record)
 {
     static union any_record copy;
+    size_t size = header->size;
 
-    if (header->size < minimum_sizes[header->kind] || header->size > MAX_RECORD_BYTES) {
+    if (size < minimum_sizes[header->kind] || size > MAX_RECORD_BYTES) {
         facts_note_corruption(parts->facts);
         return;
     }
-    memcpy(&copy, record, header->size);
+    /* Calls are most of the records, and a copy of a constant size needs no call. */
+    if (size == sizeof copy.call)
+        memcpy(&copy, record, sizeof copy.call);
+    else
+        memcpy(&copy, record, size);
     copy.header = *header;
-    copy.bytes[header->size] = copy.bytes[header->size + 1] = '\0';
+    memset(copy.bytes + size, 0, 2);
     dispatch(parts, lane, &copy);
 }

@@ -142,10 +142,8 @@ void lanes_name_thread(struct lane_table *lanes, int32_t thread, const char *nam
 
     if (g_hash_table_size(lanes->names) < MAX_THREAD_NAMES || lane)
         g_hash_table_insert(lanes->names, GINT_TO_POINTER(thread), g_strndup(name, 256));
-    if (was_written) {
-        lane->thread_is_written = false;
-        lane_thread(lanes, lane);
-    }
+    if (was_written)
+        lane_write_thread(lanes, lane);
 }
 
 void lane_begin_thread(struct lane_table *lanes, struct lane_reader *lane, int32_t thread,
@@ -172,16 +170,14 @@ void lane_end_thread(struct lane_table *lanes, struct lane_reader *lane, int64_t
     lane->primary = lane;
 }
 
-int64_t lane_thread(struct lane_table *lanes, struct lane_reader *lane)
+void lane_write_thread(struct lane_table *lanes, struct lane_reader *lane)
 {
-    if (G_UNLIKELY(!lane->thread_is_written)) {
-        const char *name = g_hash_table_lookup(lanes->names, GINT_TO_POINTER(lane->thread));
-        lane->thread_is_written = true;
-        if (name)
-            tables_add(lanes->tables, TABLE_THREAD,
-                       &(struct thread_row){lane->thread, tables_string(lanes->tables, name)});
-    }
-    return lane->thread;
+    const char *name = g_hash_table_lookup(lanes->names, GINT_TO_POINTER(lane->thread));
+
+    lane->thread_is_written = true;
+    if (name)
+        tables_add(lanes->tables, TABLE_THREAD,
+                   &(struct thread_row){lane->thread, tables_string(lanes->tables, name)});
 }
 
 void lane_set_text(struct lane_table *lanes, struct lane_reader *lane, uint16_t slot,
@@ -193,13 +189,9 @@ void lane_set_text(struct lane_table *lanes, struct lane_reader *lane, uint16_t 
     lane->texts[slot] = text_pool_acquire(lanes->texts, text);
 }
 
-string_id lane_text(struct lane_table *lanes, const struct lane_reader *lane, uint16_t slot)
+string_id lanes_intern_text(struct lane_table *lanes, struct pooled_text *text)
 {
-    struct pooled_text *text = lane_pooled_text(lane, slot);
-
-    if (G_UNLIKELY(text && !text->id))
-        text->id = tables_string(lanes->tables, text->bytes);
-    return text ? text->id : 0;
+    return text->id = tables_string(lanes->tables, text->bytes);
 }
 
 /* The fence pairs with the one in the preload's call_abandon(). */

@@ -46,17 +46,32 @@ void lane_begin_thread(struct lane_table *lanes, struct lane_reader *lane, int32
 void lane_end_thread(struct lane_table *lanes, struct lane_reader *lane, int64_t now);
 void lanes_name_thread(struct lane_table *lanes, int32_t thread, const char *name);
 
+void lane_write_thread(struct lane_table *lanes, struct lane_reader *lane);
+
 /* The lane's thread, for a row; its name goes into the segment too. */
-int64_t lane_thread(struct lane_table *lanes, struct lane_reader *lane);
+static inline int64_t lane_thread(struct lane_table *lanes, struct lane_reader *lane)
+{
+    if (G_UNLIKELY(!lane->thread_is_written))
+        lane_write_thread(lanes, lane);
+    return lane->thread;
+}
 
 void lane_set_text(struct lane_table *lanes, struct lane_reader *lane, uint16_t slot,
                    const char *text);
-string_id lane_text(struct lane_table *lanes, const struct lane_reader *lane, uint16_t slot);
+string_id lanes_intern_text(struct lane_table *lanes, struct pooled_text *text);
 
 /* NULL if the slot is empty. */
 static inline struct pooled_text *lane_pooled_text(const struct lane_reader *lane, uint16_t slot)
 {
     return lane->texts[slot < TEXT_SLOTS ? slot : 0];
+}
+
+static inline string_id lane_text(struct lane_table *lanes, const struct lane_reader *lane,
+                                  uint16_t slot)
+{
+    struct pooled_text *text = lane_pooled_text(lane, slot);
+
+    return !text ? 0 : G_LIKELY(text->id) ? text->id : lanes_intern_text(lanes, text);
 }
 
 static inline stack_id lane_stack(const struct lane_reader *lane, uint16_t slot)

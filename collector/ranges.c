@@ -89,7 +89,7 @@ static struct open_range *range_at(const GArray *stack, guint depth)
 static const struct open_range *innermost(const GArray *stack)
 {
     static const struct open_range none;
-    return stack->len ? range_at(stack, stack->len - 1) : &none;
+    return stack && stack->len ? range_at(stack, stack->len - 1) : &none;
 }
 
 scope_id ranges_scope(struct ranges *ranges, const struct lane_reader *lane)
@@ -102,18 +102,40 @@ static struct forward_entry *forward_for(struct ranges *ranges, int64_t sequence
     return &ranges->forward[(uint64_t)sequence % FORWARD_OPERATORS];
 }
 
-site_id ranges_site(struct ranges *ranges, const struct lane_reader *lane,
-                    const struct origin *origin)
+static inline struct id_key site_key(const struct site_row *site)
+{
+    return (struct id_key){KEY_SITE,
+                           3,
+                           {id_key_word(site->scope, site->stack),
+                            id_key_word(site->waiter, site->waiter_thread), site->forward}};
+}
+
+static site_id intern_site(struct tables *tables, const struct site_row *site)
+{
+    site_id id = id_cache_find(&tables->ids, site_key(site));
+
+    return id >= 0 ? id : tables_intern_as(tables, site_key(site), TABLE_SITE, site);
+}
+
+/* The site apart from any waiter. */
+static inline struct site_row own_site(const struct lane_reader *lane,
+                                       const struct open_range *range, const struct origin *origin)
+{
+    return (struct site_row){.scope = range->scope,
+                             .stack = lane_stack(lane, origin->stack),
+                             .forward = lane->forward ?: range->forward};
+}
+
+__attribute__((noinline)) static site_id
+work_out_site(struct ranges *ranges, const struct lane_reader *lane, const struct origin *origin)
 {
     const struct open_range *range = innermost(stack_of(ranges, lane->primary));
     struct forward_entry *forward = forward_for(ranges, range->sequence);
-    struct site_row site = {.scope = range->scope,
-                            .stack = lane_stack(lane, origin->stack),
-                            .forward = lane->forward ?: range->forward};
+    struct site_row site = own_site(lane, range, origin);
 
     if (range->sequence && forward->sequence == range->sequence && !forward->site)
-        forward->site = tables_intern(ranges->tables, TABLE_SITE,
-                                      &(struct site_row){forward->scope, site.stack, 0, 0, 0});
+        forward->site =
+            intern_site(ranges->tables, &(struct site_row){forward->scope, site.stack, 0, 0, 0});
     if (origin->waiter_thread) {
         const struct lane_reader *waiting = lane_of_thread(ranges->lanes, origin->waiter_thread);
         struct site_row waiter = {.scope =
@@ -121,11 +143,22 @@ site_id ranges_site(struct ranges *ranges, const struct lane_reader *lane,
                                   .stack = lane_stack(lane, origin->waiter_stack)};
         if (waiting && !origin->waiter_stack)
             waiter.stack = waiting->wait_stack;
-        site.waiter = tables_intern(ranges->tables, TABLE_SITE, &waiter);
+        site.waiter = intern_site(ranges->tables, &waiter);
         site.waiter_thread = origin->waiter_thread;
     }
-    return tables_intern_by_clue(ranges->tables, TABLE_SITE, &site,
-                                 site.stack + (site.forward << 20));
+    return intern_site(ranges->tables, &site);
+}
+
+site_id ranges_site(struct ranges *ranges, const struct lane_reader *lane,
+                    const struct origin *origin)
+{
+    const struct open_range *range = innermost(ranges->stacks[lane->primary->index]);
+    struct site_row site = own_site(lane, range, origin);
+    site_id id = range->sequence || origin->waiter_thread
+                     ? -1
+                     : id_cache_find(&ranges->tables->ids, site_key(&site));
+
+    return id >= 0 ? id : work_out_site(ranges, lane, origin);
 }
 
 static scope_id scope_within(struct ranges *ranges, scope_id outer, const struct range_row *row)

@@ -4,25 +4,6 @@
 
 #include "channel/channel.h"
 
-enum {
-    MARKS = 1 << 14
-};
-
-struct mark {
-    uint64_t ticks;
-    int64_t ns;
-    double rate; /* nanoseconds per tick, since the mark before */
-};
-
-struct tick_clock {
-    bool ticks_are_raw;
-    struct mark first;
-    uint64_t count;
-    struct mark span_end; /* of the stretch between marks that was last asked about */
-    uint64_t span_ticks;
-    struct mark recent[MARKS];
-};
-
 bool counter_is_trusted(void)
 {
     g_autofree char *source = NULL;
@@ -33,10 +14,10 @@ bool counter_is_trusted(void)
 }
 
 /* Keeps the tightest of a few tries, since one may be interrupted between its reads. */
-static struct mark read_both(bool ticks_are_raw)
+static struct tick_mark read_both(bool ticks_are_raw)
 {
     uint64_t tightest = UINT64_MAX;
-    struct mark mark = {0};
+    struct tick_mark mark = {0};
 
     for (int attempt = 0; attempt < 3; attempt++) {
         uint64_t before = read_ticks(ticks_are_raw);
@@ -44,7 +25,7 @@ static struct mark read_both(bool ticks_are_raw)
         uint64_t after = read_ticks(ticks_are_raw);
         if (after - before <= tightest) {
             tightest = after - before;
-            mark = (struct mark){ticks_are_raw ? before + tightest / 2 : (uint64_t)ns, ns, 1};
+            mark = (struct tick_mark){ticks_are_raw ? before + tightest / 2 : (uint64_t)ns, ns, 1};
         }
     }
     return mark;
@@ -64,20 +45,20 @@ void tick_clock_free(struct tick_clock *clock)
     g_free(clock);
 }
 
-static const struct mark *mark_at(const struct tick_clock *clock, uint64_t index)
+static const struct tick_mark *mark_at(const struct tick_clock *clock, uint64_t index)
 {
-    return &clock->recent[index % MARKS];
+    return &clock->recent[index % TICK_MARKS];
 }
 
-static double rate_between(const struct mark *earlier, const struct mark *later)
+static double rate_between(const struct tick_mark *earlier, const struct tick_mark *later)
 {
     return (double)(later->ns - earlier->ns) / (double)(later->ticks - earlier->ticks);
 }
 
 uint64_t tick_clock_mark(struct tick_clock *clock, int64_t *ns)
 {
-    const struct mark *last = mark_at(clock, clock->count - 1);
-    struct mark mark = read_both(clock->ticks_are_raw);
+    const struct tick_mark *last = mark_at(clock, clock->count - 1);
+    struct tick_mark mark = read_both(clock->ticks_are_raw);
 
     *ns = mark.ns;
     if (mark.ticks < last->ticks) { /* the counter was reset, as by a suspend */
@@ -85,37 +66,26 @@ uint64_t tick_clock_mark(struct tick_clock *clock, int64_t *ns)
         clock->first = clock->recent[clock->count++] = mark;
     } else if (mark.ticks > last->ticks) {
         mark.rate = rate_between(last, &mark);
-        clock->recent[clock->count++ % MARKS] = mark;
+        clock->recent[clock->count++ % TICK_MARKS] = mark;
     }
     return mark.ticks;
 }
 
-static int64_t before_mark(const struct mark *mark, double rate, uint64_t ticks)
+int64_t tick_clock_search(struct tick_clock *clock, uint64_t ticks)
 {
-    return mark->ns - (int64_t)((double)(int64_t)(mark->ticks - ticks) * rate);
-}
-
-__attribute__((noinline)) static int64_t search_marks(struct tick_clock *clock, uint64_t ticks)
-{
-    uint64_t low = clock->count > MARKS ? clock->count - MARKS : 0, high = clock->count - 1;
-    const struct mark *oldest = mark_at(clock, low), *latest = mark_at(clock, high);
+    uint64_t low = clock->count > TICK_MARKS ? clock->count - TICK_MARKS : 0,
+             high = clock->count - 1;
+    const struct tick_mark *oldest = mark_at(clock, low), *latest = mark_at(clock, high);
 
     if (ticks >= latest->ticks)
         return latest->ns;
     if (ticks <= clock->first.ticks)
         return clock->first.ns;
     if (ticks <= oldest->ticks)
-        return before_mark(oldest, rate_between(&clock->first, oldest), ticks);
+        return ns_before_mark(oldest, rate_between(&clock->first, oldest), ticks);
     for (uint64_t middle = high - 1; high - low > 1; middle = low + (high - low) / 2)
         *(mark_at(clock, middle)->ticks < ticks ? &low : &high) = middle;
     clock->span_end = *mark_at(clock, high);
     clock->span_ticks = clock->span_end.ticks - mark_at(clock, low)->ticks;
-    return before_mark(&clock->span_end, clock->span_end.rate, ticks);
-}
-
-int64_t tick_clock_ns(struct tick_clock *clock, uint64_t ticks)
-{
-    if (G_LIKELY(clock->span_end.ticks - ticks < clock->span_ticks))
-        return before_mark(&clock->span_end, clock->span_end.rate, ticks);
-    return search_marks(clock, ticks);
+    return ns_before_mark(&clock->span_end, clock->span_end.rate, ticks);
 }

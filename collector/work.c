@@ -107,30 +107,40 @@ void work_add_graph_node(struct gpu_work *work, const struct graph_node_record *
 _Static_assert((int)WORK_MIGRATION_HTOD == COPY_UNIFIED_HTOD,
                "a copy's kind is stored as it comes");
 
-static shape_id shape_of(struct gpu_work *work, const struct gpu_record *record)
+static shape_id kernel_shape(struct tables *tables, const struct gpu_record *record)
 {
-    struct shape_row shape = {0};
+    const uint32_t *grid = record->kernel.grid, *block = record->kernel.block;
+    struct id_key key = {KEY_KERNEL_SHAPE, ID_KEY_WORDS, {0}};
 
-    if (record->kind == WORK_KERNEL) {
-        for (int axis = 0; axis < 3; axis++) {
-            shape.grid[axis] = record->kernel.grid[axis];
-            shape.block[axis] = record->kernel.block[axis];
-        }
-        shape.dynamic_shared = record->kernel.dynamic_shared;
-        shape.static_shared = record->kernel.static_shared;
-        shape.registers = record->kernel.registers;
-        shape.local_per_thread = record->kernel.local_per_thread;
-    } else {
-        shape.copy_kind = record->memory.copy_kind;
-        shape.source_kind = record->memory.source_kind;
-        shape.target_kind = record->memory.target_kind;
-        shape.source_device = record->memory.source_device;
-        shape.target_device = record->memory.target_device;
-        shape.fill_value = record->memory.fill_value;
-        shape.migration_cause = record->memory.migration_cause;
-    }
-    return tables_intern_by_clue(work->tables, TABLE_SHAPE, &shape,
-                                 ~(record->name + ((uint64_t)shape.grid[0] << 16)));
+    _Static_assert(sizeof key.words == sizeof record->kernel, "the key is all of the shape");
+    memcpy(key.words, &record->kernel, sizeof key.words);
+
+    shape_id id = id_cache_find(&tables->ids, key);
+    if (id >= 0)
+        return id;
+    return tables_intern_as(tables, key, TABLE_SHAPE,
+                            &(struct shape_row){
+                                .grid = {grid[0], grid[1], grid[2]},
+                                .block = {block[0], block[1], block[2]},
+                                .dynamic_shared = record->kernel.dynamic_shared,
+                                .static_shared = record->kernel.static_shared,
+                                .registers = record->kernel.registers,
+                                .local_per_thread = record->kernel.local_per_thread,
+                            });
+}
+
+static shape_id memory_shape(struct tables *tables, const struct gpu_record *record)
+{
+    return tables_intern(tables, TABLE_SHAPE,
+                         &(struct shape_row){
+                             .copy_kind = record->memory.copy_kind,
+                             .source_kind = record->memory.source_kind,
+                             .target_kind = record->memory.target_kind,
+                             .source_device = record->memory.source_device,
+                             .target_device = record->memory.target_device,
+                             .fill_value = record->memory.fill_value,
+                             .migration_cause = record->memory.migration_cause,
+                         });
 }
 
 /* Zeros mean that CUPTI lost the times; reversed or far-off ones are no better. */
@@ -225,12 +235,13 @@ void work_add(struct gpu_work *work, struct lane_reader *lane, const struct gpu_
                 : record->kind == WORK_COPY ? GPU_MEMCPY
                                             : GPU_MEMSET,
         .name = lane_text(work->lanes, lane, record->name),
-        .shape = shape_of(work, record),
+        .shape =
+            is_kernel ? kernel_shape(work->tables, record) : memory_shape(work->tables, record),
         .bytes = is_kernel ? 0 : (int64_t)(record->memory.bytes & INT64_MAX),
         .correlation = record->correlation,
         .graph = record->graph,
         .graph_node = (int64_t)record->graph_node,
-        .capture_site = site_of_node(work, record->graph_node),
+        .capture_site = record->graph_node ? site_of_node(work, record->graph_node) : 0,
     };
 
     set_times(work, &row, record->start, record->end, delivered);

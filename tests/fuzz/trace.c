@@ -57,16 +57,19 @@ static void cover_rows(struct block_header *header, const int64_t *row, size_t w
 static void encode_rows(struct tape field, struct block_header *header, GByteArray *content)
 {
     static int64_t cells[BLOCK_MAX_ROWS * SCHEMA_MAX_COLUMNS];
+    static int64_t columns[SCHEMA_MAX_COLUMNS][BLOCK_MAX_ROWS];
     size_t width = schema_of(header->table)->columns;
     bool is_event = table_is_event(header->table);
     g_autoptr(GArray) seams = g_array_new(FALSE, FALSE, sizeof(guint));
 
     do {
         for (size_t column = 0; column < width; column++)
-            cells[header->rows * width + column] = tape_svarint(&field);
+            columns[column][header->rows] = cells[header->rows * width + column] =
+                tape_svarint(&field);
     } while (++header->rows < BLOCK_MAX_ROWS && tape_has_more(&field));
     for (size_t column = 0; column < width; column++)
-        column_encode(cells, header->rows, width, column, is_event && column == 0, content, seams);
+        column_encode(column, columns[column], is_event && column == 0 ? columns[1] : NULL,
+                      header->rows, content, seams);
     if (is_event)
         cover_rows(header, cells, width);
 }

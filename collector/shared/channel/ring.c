@@ -16,7 +16,7 @@ struct record *ring_reserve_slowly(struct ring_writer *writer, uint32_t size, ui
     return (struct record *)&ring->bytes[writer->head % RING_BYTES];
 }
 
-static void give_up(struct ring_reader *reader)
+void ring_give_up(struct ring_reader *reader)
 {
     reader->corrupt = true;
     reader->tail = reader->known_head &= ~(sizeof(struct record) - 1);
@@ -26,23 +26,5 @@ void ring_look(struct ring_reader *reader)
 {
     reader->known_head = atomic_load_explicit(&reader->ring->head, memory_order_acquire);
     if (reader->known_head - reader->tail > RING_BYTES)
-        give_up(reader);
-}
-
-const struct record *ring_peek(struct ring_reader *reader, struct record *header)
-{
-    while (reader->tail != reader->known_head) {
-        size_t offset = reader->tail % RING_BYTES;
-        const struct record *record = (const struct record *)&reader->ring->bytes[offset];
-
-        *header = *(const volatile struct record *)record;
-        if (header->size == 0 || header->size % sizeof *header || header->kind >= RECORD_KINDS ||
-            header->size > RING_BYTES - offset || header->size > reader->known_head - reader->tail)
-            give_up(reader);
-        else if (header->kind == RECORD_PADDING)
-            ring_advance(reader, header);
-        else
-            return record;
-    }
-    return NULL;
+        ring_give_up(reader);
 }

@@ -78,12 +78,31 @@ struct ring_reader {
 /* Takes note of what has been committed so far; ring_peek() sees no further. */
 void ring_look(struct ring_reader *reader);
 
-/* The next record, with a checked copy of its header, or NULL. */
-const struct record *ring_peek(struct ring_reader *reader, struct record *header);
+/* Skips all that is in the ring, as corrupt. */
+void ring_give_up(struct ring_reader *reader);
 
 static inline void ring_advance(struct ring_reader *reader, const struct record *header)
 {
     reader->tail += header->size;
+}
+
+/* The next record, with a checked copy of its header, or NULL. */
+static inline const struct record *ring_peek(struct ring_reader *reader, struct record *header)
+{
+    while (reader->tail != reader->known_head) {
+        size_t offset = reader->tail % RING_BYTES;
+        const struct record *record = (const struct record *)&reader->ring->bytes[offset];
+
+        *header = *(const volatile struct record *)record;
+        if (header->size == 0 || header->size % sizeof *header || header->kind >= RECORD_KINDS ||
+            header->size > RING_BYTES - offset || header->size > reader->known_head - reader->tail)
+            ring_give_up(reader);
+        else if (header->kind == RECORD_PADDING)
+            ring_advance(reader, header);
+        else
+            return record;
+    }
+    return NULL;
 }
 
 /* Hands the room back. The release store pairs with the acquire load in ring_reserve_slowly(). */

@@ -199,15 +199,6 @@ const void *catalog_row(const struct catalog *catalog, enum table table, int64_t
     return interned->entries + id * interned->entry_size;
 }
 
-bool catalog_row_equals(const struct catalog *catalog, enum table table, int64_t id,
-                        const void *row)
-{
-    const struct intern_table *interned = &catalog->tables[table];
-
-    return id < interned->size &&
-           memcmp(catalog_row(catalog, table, id), row, interned->entry_size) == 0;
-}
-
 const char *catalog_text(const struct catalog *catalog, string_id id)
 {
     return *(const char *const *)catalog_row(catalog, TABLE_STRING, id);

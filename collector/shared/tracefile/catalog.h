@@ -28,10 +28,6 @@ int64_t catalog_intern(struct catalog *catalog, enum table table, const void *ro
 const char *catalog_text(const struct catalog *catalog, string_id id);
 const void *catalog_row(const struct catalog *catalog, enum table table, int64_t id);
 
-/* For any id, even one that the table does not have. */
-bool catalog_row_equals(const struct catalog *catalog, enum table table, int64_t id,
-                        const void *row);
-
 size_t catalog_size(const struct catalog *catalog, enum table table);
 size_t catalog_bytes(const struct catalog *catalog);
 

@@ -35,30 +35,35 @@ static uint64_t gcd(uint64_t a, uint64_t b)
     return a;
 }
 
-static inline uint64_t residual_of(const uint64_t *cell, size_t width, enum predictor predictor)
-{
-    const uint64_t *above = cell - width;
+struct column {
+    const uint64_t *cells, *durations;
+    size_t count;
+};
 
-    return *cell - (predictor == PREDICT_NOTHING    ? 0
-                    : predictor == PREDICT_PREVIOUS ? above[0]
-                                                    : above[0] + above[1]);
+static inline uint64_t residual_of(struct column column, size_t row, enum predictor predictor)
+{
+    uint64_t above = column.cells[row - 1];
+
+    return column.cells[row] - (predictor == PREDICT_NOTHING ? 0
+                                : predictor == PREDICT_PREVIOUS
+                                    ? above
+                                    : above + column.durations[row - 1]);
 }
 
 /* Estimates a predictor's cost from a sample: a residual met before is nearly free, because zstd
  * will find it again, and a new one costs its bits. */
-static unsigned estimate_bits(const uint64_t *cells, size_t count, size_t width,
-                              enum predictor predictor)
+static unsigned estimate_bits(struct column column, enum predictor predictor)
 {
     enum {
         SAMPLES = 128,
         MEMORY_BITS = 7
     };
     uint64_t seen[1 << MEMORY_BITS] = {0}, previous = 0;
-    size_t first = count > SAMPLES ? (count - SAMPLES) / 2 + 1 : 1;
+    size_t first = column.count > SAMPLES ? (column.count - SAMPLES) / 2 + 1 : 1;
     unsigned bits = 0;
 
-    for (size_t row = first; row < MIN(count, first + SAMPLES); row++) {
-        uint64_t residual = residual_of(&cells[row * width], width, predictor);
+    for (size_t row = first; row < MIN(column.count, first + SAMPLES); row++) {
+        uint64_t residual = residual_of(column, row, predictor);
         uint64_t *slot = &seen[residual * UINT64_C(0x9e3779b97f4a7c15) >> (64 - MEMORY_BITS)];
         bits += residual == previous ? 0 : *slot == residual ? 3 : 4 + bit_length(zigzag(residual));
         previous = *slot = residual;
@@ -66,15 +71,14 @@ static unsigned estimate_bits(const uint64_t *cells, size_t count, size_t width,
     return bits;
 }
 
-static enum predictor choose_predictor(const uint64_t *cells, size_t count, size_t width,
-                                       bool precedes_duration)
+static enum predictor choose_predictor(struct column column)
 {
     enum predictor best = PREDICT_NOTHING,
-                   end = precedes_duration ? PREDICTORS : PREDICT_PREVIOUS_END;
-    unsigned best_bits = estimate_bits(cells, count, width, best);
+                   end = column.durations ? PREDICTORS : PREDICT_PREVIOUS_END;
+    unsigned best_bits = estimate_bits(column, best);
 
     for (enum predictor predictor = PREDICT_PREVIOUS; predictor < end && best_bits; predictor++) {
-        unsigned bits = estimate_bits(cells, count, width, predictor);
+        unsigned bits = estimate_bits(column, predictor);
         if (bits < best_bits) {
             best = predictor;
             best_bits = bits;
@@ -111,33 +115,43 @@ static void normalise(uint64_t *residuals, size_t count, struct coding *coding)
     coding->planes = (bit_length(((uint64_t)high - coding->base) / coding->scale) + 7) / 8;
 }
 
-void column_encode(const int64_t *rows, size_t count, size_t width, size_t column,
-                   bool precedes_duration, GByteArray *out, GArray *plane_starts)
+/* Appends what comes before the column's planes. Nothing, if all its cells are zero. */
+static void put_head(size_t number, const struct coding *coding, size_t plane_size, GByteArray *out)
 {
-    const uint64_t *cells = (const uint64_t *)rows + column;
-    uint64_t residuals[BLOCK_MAX_ROWS];
-    size_t rest = count - 1;
-    struct coding coding = {
-        .first = cells[0],
-        .predictor = choose_predictor(cells, count, width, precedes_duration),
-    };
-
-    for (size_t i = 0; i < rest; i++)
-        residuals[i] = residual_of(&cells[(i + 1) * width], width, coding.predictor);
-    normalise(residuals, rest, &coding);
-    if (!coding.first && !coding.base && !coding.planes && coding.predictor != PREDICT_PREVIOUS_END)
+    if (!coding->first && !coding->base && !coding->planes &&
+        coding->predictor != PREDICT_PREVIOUS_END)
         return;
 
     g_autoptr(GByteArray) head = g_byte_array_new();
-    put_varint(head, coding.predictor);
-    put_varint(head, coding.planes);
-    put_varint(head, zigzag(coding.first));
-    put_varint(head, zigzag(coding.base));
-    put_varint(head, coding.scale);
+    put_varint(head, coding->predictor);
+    put_varint(head, coding->planes);
+    put_varint(head, zigzag(coding->first));
+    put_varint(head, zigzag(coding->base));
+    put_varint(head, coding->scale);
 
-    put_varint(out, column);
-    put_varint(out, head->len + coding.planes * rest);
+    put_varint(out, number);
+    put_varint(out, head->len + coding->planes * plane_size);
     g_byte_array_append(out, head->data, head->len);
+}
+
+void column_encode_constant(size_t number, int64_t value, GByteArray *out)
+{
+    put_head(number, &(struct coding){PREDICT_NOTHING, .first = value, .base = value, .scale = 1},
+             0, out);
+}
+
+void column_encode(size_t number, const int64_t *cells, const int64_t *durations, size_t count,
+                   GByteArray *out, GArray *plane_starts)
+{
+    struct column column = {(const uint64_t *)cells, (const uint64_t *)durations, count};
+    struct coding coding = {.first = cells[0], .predictor = choose_predictor(column)};
+    uint64_t residuals[BLOCK_MAX_ROWS];
+    size_t rest = count - 1;
+
+    for (size_t i = 0; i < rest; i++)
+        residuals[i] = residual_of(column, i + 1, coding.predictor);
+    normalise(residuals, rest, &coding);
+    put_head(number, &coding, rest, out);
     for (unsigned plane = 0; plane < coding.planes; plane++) {
         guint plane_start = out->len;
         g_array_append_val(plane_starts, plane_start);

@@ -26,11 +26,14 @@ struct coding {
     uint64_t scale;
 };
 
-/* Appends column number `column` of `count` rows that are `width` integers wide, unless it is all
- * zeros. Adds to `plane_starts`, an array of guint, the offsets in `out` where its planes begin.
- * `precedes_duration` says that it is a start time, and the next column its duration. */
-void column_encode(const int64_t *rows, size_t count, size_t width, size_t column,
-                   bool precedes_duration, GByteArray *out, GArray *plane_starts);
+/* Appends a column of `count` cells, unless it is all zeros. Adds to `plane_starts`, an array of
+ * guint, the offsets in `out` where its planes begin. If the cells are start times, `durations` may
+ * be the next column; otherwise it is NULL. */
+void column_encode(size_t number, const int64_t *cells, const int64_t *durations, size_t count,
+                   GByteArray *out, GArray *plane_starts);
+
+/* The same, for one whose cells are all `value`. */
+void column_encode_constant(size_t number, int64_t value, GByteArray *out);
 
 /* Appends the one column of a string block: `size` bytes of NUL-terminated strings. */
 void column_encode_text(const char *text, size_t size, GByteArray *out);

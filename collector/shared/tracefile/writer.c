@@ -6,9 +6,8 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#include "block.h"
 #include "columns.h"
-#include "row_order.h"
+#include "pending.h"
 
 enum {
     SEGMENT_ROWS = 8 << 20,
@@ -16,11 +15,6 @@ enum {
     TEXT_BLOCK_BYTES = 1 << 20,
     /* A plane this long repays an entropy table of its own. */
     SEPARATE_PLANE_BYTES = 256,
-};
-
-struct pending {
-    int64_t *rows;
-    size_t count;
 };
 
 struct writer {
@@ -38,12 +32,11 @@ struct writer {
     struct catalog *definitions; /* the segment's own: its ids are those in the file */
     struct catalog_copier *copier;
     size_t defined[DEFINITIONS_END]; /* the first id that is not written yet */
-    struct pending pending[TABLES_END];
+    struct pending_rows *pending[TABLES_END];
 
     ZSTD_CCtx *zstd;
     GByteArray *raw, *packed;
     GArray *plane_starts;
-    int64_t *sorted;
 };
 
 int trace_create(const char *directory, const char *stem, char **path, GError **error)
@@ -75,7 +68,8 @@ struct writer *writer_new(int level)
     writer->raw = g_byte_array_new();
     writer->packed = g_byte_array_new();
     writer->plane_starts = g_array_new(FALSE, FALSE, sizeof(guint));
-    writer->sorted = g_new(int64_t, (size_t)BLOCK_MAX_ROWS * SCHEMA_MAX_COLUMNS);
+    for (unsigned table = TABLE_STRING + 1; table < TABLES_END; table++)
+        writer->pending[table] = schema_of(table) ? pending_new(table) : NULL;
     return writer;
 }
 
@@ -84,14 +78,13 @@ void writer_free(struct writer *writer)
     if (!writer)
         return;
     for (unsigned table = 0; table < TABLES_END; table++)
-        g_free(writer->pending[table].rows);
+        pending_free(writer->pending[table]);
     catalog_copier_free(writer->copier);
     catalog_free(writer->definitions);
     ZSTD_freeCCtx(writer->zstd);
     g_byte_array_unref(writer->raw);
     g_byte_array_unref(writer->packed);
     g_array_unref(writer->plane_starts);
-    g_free(writer->sorted);
     g_free(writer);
 }
 
@@ -150,26 +143,12 @@ static void write_block(struct writer *writer, struct block_header header)
     g_array_set_size(writer->plane_starts, 0);
 }
 
-static bool is_start_column(enum table table, size_t column)
+static void write_rows(struct writer *writer, enum table table, uint32_t first_id)
 {
-    return (table_is_event(table) && column == 0) ||
-           (table == TABLE_GPU &&
-            column * sizeof(int64_t) == offsetof(struct gpu_row, launch_start));
-}
+    struct block_header header =
+        pending_encode(writer->pending[table], writer->raw, writer->plane_starts);
 
-static void write_rows(struct writer *writer, struct block_header header, const int64_t *rows)
-{
-    size_t width = schema_of(header.table)->columns;
-    int64_t varies[SCHEMA_MAX_COLUMNS] = {0};
-
-    for (size_t row = 0; row < header.rows; row++)
-        for (size_t column = 0; column < width; column++)
-            varies[column] |= rows[row * width + column] ^ rows[column];
-    /* A constant column has no planes, so its first two rows give the same bytes as all do. */
-    for (size_t column = 0; column < width; column++)
-        if (varies[column] || rows[column])
-            column_encode(rows, varies[column] ? header.rows : MIN(header.rows, 2), width, column,
-                          is_start_column(header.table, column), writer->raw, writer->plane_starts);
+    header.first_id = first_id;
     write_block(writer, header);
 }
 
@@ -200,41 +179,21 @@ static void write_new_definitions(struct writer *writer)
             if (table == TABLE_STRING) {
                 *next += write_strings(writer, header);
             } else {
-                write_rows(writer, header, catalog_row(writer->definitions, table, (int64_t)*next));
-                *next += header.rows;
+                for (size_t row = 0; row < header.rows; row++)
+                    pending_add(writer->pending[table],
+                                catalog_row(writer->definitions, table, (int64_t)(*next)++), NULL);
+                write_rows(writer, table, header.first_id);
             }
         }
     }
 }
 
-static void measure_extent(struct block_header *header, const int64_t *rows)
-{
-    size_t width = schema_of(header->table)->columns;
-
-    header->first_time = INT64_MAX;
-    header->last_time = INT64_MIN;
-    for (size_t row = 0; row < header->rows; row++) {
-        struct interval extent = event_extent(header->table, rows + row * width);
-        header->first_time = MIN(header->first_time, extent.first);
-        header->last_time = MAX(header->last_time, extent.last);
-    }
-}
-
 static void write_pending(struct writer *writer, enum table table)
 {
-    struct pending *pending = &writer->pending[table];
-    struct block_header header = {.table = table, .rows = pending->count};
-    const int64_t *rows = pending->rows;
-
-    if (!pending->count)
+    if (!writer->pending[table] || pending_is_empty(writer->pending[table]))
         return;
     write_new_definitions(writer);
-    if (table_is_event(table)) {
-        measure_extent(&header, rows);
-        rows = rows_by_lane_and_start(schema_of(table), rows, pending->count, writer->sorted);
-    }
-    write_rows(writer, header, rows);
-    pending->count = 0;
+    write_rows(writer, table, 0);
 }
 
 void writer_flush(struct writer *writer)
@@ -284,17 +243,11 @@ bool writer_file_is_full(const struct writer *writer)
 
 void writer_add(struct writer *writer, enum table table, const void *row)
 {
-    struct pending *pending = &writer->pending[table];
-    size_t width = schema_of(table)->columns;
+    size_t count = pending_add(writer->pending[table], row, writer->copier);
 
-    if (!pending->rows)
-        pending->rows = g_new(int64_t, BLOCK_MAX_ROWS * width);
-
-    int64_t *copy = memcpy(pending->rows + pending->count++ * width, row, width * sizeof *copy);
-    catalog_copy_references(writer->copier, table, copy);
     writer->segment_rows++;
     /* The process row goes out at once: no later block means anything without it. */
-    if (pending->count == BLOCK_MAX_ROWS || table == TABLE_PROCESS)
+    if (count == BLOCK_MAX_ROWS || table == TABLE_PROCESS)
         write_pending(writer, table);
 }
 
