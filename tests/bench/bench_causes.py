@@ -38,7 +38,7 @@ def measure_job(job):
     alarms = [
         each for each in clean["findings"] + hidden["findings"] if each["rule"] in planted.CAUSES
     ]
-    worst = max((each["percent"] for each in alarms), default=0)
+    worst = max((each["at_stake_percent"] for each in alarms), default=0)
     show(f"{job}: the largest such finding with no cause, or a hidden one", worst, "%", at_most=0)
 
     for cause in planted.CAUSES:

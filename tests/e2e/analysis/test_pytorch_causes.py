@@ -18,7 +18,7 @@ CAUSES = [cause for cause in planted.CAUSES if cause != "cpu-starved"]
 @pytest.fixture(scope="module")
 def job():
     loops = ["clean", "hidden", "no-workers", *CAUSES, "cpu-starved"]
-    return pytorch.record("causes.py", *loops, env={"STEPS": 10})
+    return pytorch.record("causes.py", *loops, env={"STEPS": 10, "SWITCH_INTERVAL": 0.1})
 
 
 def findings(job, loop):

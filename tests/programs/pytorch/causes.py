@@ -49,13 +49,15 @@ def clamp(x, limit):
 
 @contextlib.contextmanager
 def surroundings(cause):
-    done = threading.Event()
+    done, interval = threading.Event(), sys.getswitchinterval()
     history = [[i] for i in range(500_000)] if cause == "gc-pause" else []
     if cause == "gil-contention":
+        sys.setswitchinterval(float(os.environ.get("SWITCH_INTERVAL", interval)))
         threading.Thread(target=serve, args=[done]).start()
     with rivals_for_one_core(8 * (cause == "cpu-starved")):
         yield history
     done.set()
+    sys.setswitchinterval(interval)
 
 
 def train(cause, model, optimizer, inputs):

@@ -35,6 +35,7 @@ struct starvation_divider {
     GArray *stretches;
     guint next;
     double runnable_share;
+    int64_t samples_in_cuda; /* that no part has counted yet */
 };
 
 struct starvation_divider *starvation_divider_new(const struct host_samples *samples)
@@ -127,8 +128,8 @@ static int64_t spend_lost_lead(struct delays *delays, const struct thread_sample
     return MIN(lost_ns, most);
 }
 
-/* A row with no sample in the wait says nothing of it, and its time goes to a neighbour. Returns
- * how much of the wait was for a core. */
+/* A row with no sample in the wait says nothing of it, and nor does one in CUDA, since calls are
+ * known exactly. Their time goes to a neighbour. Returns how much of the wait was for a core. */
 static int64_t find_stretches(struct starvation_divider *divider,
                               const struct thread_samples *const *threads)
 {
@@ -143,6 +144,10 @@ static int64_t find_stretches(struct starvation_divider *divider,
         if (sample)
             runnable_ns += spend_delay(&divider->delays[divider->after->device], sample,
                                        interval_length(time));
+        if (sample && sample->state == SAMPLE_IN_CUDA) {
+            divider->samples_in_cuda += sample_count_within(sample, time);
+            continue;
+        }
         if (sample && sample->state && !sample_count_within(sample, whole))
             continue;
 
@@ -169,6 +174,7 @@ static void begin_starvation(struct starvation_divider *divider, const struct st
     divider->after = after;
     divider->time = whole->time;
     divider->next = 0;
+    divider->samples_in_cuda = 0;
     g_array_set_size(divider->stretches, 0);
 
     int64_t length = interval_length(whole->time), runnable_ns = find_stretches(divider, threads);
@@ -203,7 +209,7 @@ static void add_part(struct starvation_divider *divider, const struct starved_pi
                      struct stretch *stretch, int64_t ns)
 {
     const struct host_span *call = piece->open[HOST_CALL];
-    bool is_seen = stretch->sample && stretch->sample->activity->cause != CAUSE_CUDA && !call;
+    bool is_seen = stretch->sample && !call;
     struct starved_part part = {.ns = ns};
 
     if (is_seen) {
@@ -220,11 +226,12 @@ static void add_part(struct starvation_divider *divider, const struct starved_pi
     /* A call that waited for the GPU has nothing left to do but to get a core and return. */
     bool is_returning =
         call && piece->whole->blocked_in && call->start == piece->whole->blocked_in->start;
-    if (!call || is_returning)
+    if (!call || is_returning) {
+        int64_t *uncounted = call ? &divider->samples_in_cuda : &stretch->sample_count;
+
         part.runnable_ns = MIN((int64_t)(divider->runnable_share * (double)ns), ns);
-    if (!call || (is_returning && stretch->sample && stretch->sample->state == SAMPLE_IN_CUDA)) {
-        part.sample_count = stretch->sample_count;
-        stretch->sample_count = 0;
+        part.sample_count = *uncounted;
+        *uncounted = 0;
     }
     g_array_append_val(divider->parts, part);
 }

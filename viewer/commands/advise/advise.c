@@ -3,6 +3,7 @@
 #include "commands/advise/advise_private.h"
 
 enum {
+    ROUTINE_WORK_NS = 2000000, /* any loop takes about this long to fetch a batch and log a line */
     /* Python that runs this long is worth naming, even if a synchronisation is what exposed it. */
     SLOW_PYTHON_NS = 5000000,
     HARDLY_RAN_PERCENT = 75,
@@ -77,6 +78,15 @@ static int64_t offer_to_cause(struct adviser *adviser, enum host_cause cause,
                : 0;
 }
 
+/* Than the call that drained the GPU. A state with no stack does not. */
+static bool says_more_than_a_stall(const struct host_gap *gap)
+{
+    const struct starved_part *part = gap->part;
+
+    return gap->gap_ns >= ROUTINE_WORK_NS &&
+           (part->activity.stack || part->is_exact || part->activity.cause != CAUSE_IO);
+}
+
 static void offer_part(struct adviser *adviser, struct host_gap gap)
 {
     const struct starved_part *part = gap.part;
@@ -88,8 +98,7 @@ static void offer_part(struct adviser *adviser, struct host_gap gap)
         length -= offer_to_cause(adviser, CAUSE_CPU, &gap, runnable_ns);
         runnable_ns = 0;
     }
-    /* A state with no stack says less than the call that drained the GPU does. */
-    if (part->activity.stack || part->is_exact || part->activity.cause != CAUSE_IO || !gap.stall)
+    if (!gap.stall || says_more_than_a_stall(&gap))
         length -= offer_to_cause(adviser, part->activity.cause, &gap, length);
     length -= offer_to_cause(adviser, CAUSE_CPU, &gap, MIN(length, runnable_ns));
     if (part->activity.stack && gap.gap_ns >= SLOW_PYTHON_NS)

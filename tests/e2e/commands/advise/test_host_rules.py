@@ -121,6 +121,27 @@ def test_waits_too_short_to_hold_a_sample_are_explained_like_those_that_did(tmp_
     assert finding["sample_count"] == 10
 
 
+def test_a_row_in_cuda_that_outlasts_its_call_explains_nothing(tmp_path):
+    loop = Loop()
+    for _ in range(10):
+        loop.kernel()
+        loop.host(22 * MS + 5000, (), IN_CUDA)
+        loop.host(18 * MS, at(20), SLEEP)
+    (finding,) = findings(loop.write(tmp_path))
+    assert (finding["rule"], finding["at_stake_ns"]) == ("blocking-io", 300 * MS)
+
+
+@pytest.mark.parametrize(("fetch", "rule"), [(MS, "sync-loop"), (3 * MS, "data-loading")])
+def test_a_quick_fetch_is_put_down_to_the_synchronisation_before_it(fetch, rule, tmp_path):
+    loop = Loop()
+    for _ in range(10):
+        loop.kernel()
+        loop.trace.call("cudaStreamSynchronize", loop.now + 5000, 10 * MS + 1000, stack=at(19))
+        loop.host(10 * MS + 6000, (), IN_CUDA)
+        loop.host(fetch, at(20) + FETCHING)
+    assert findings(loop.write(tmp_path))[0]["rule"] == rule
+
+
 def test_a_small_cause_is_left_to_starvation(tmp_path):
     loop = steady(steps=200)
     loop.step(40 * MS, at(20), is_collecting=1)
