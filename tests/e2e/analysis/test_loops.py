@@ -169,6 +169,18 @@ def test_a_request_is_one_step_though_all_its_kernels_are_in_an_inner_loop(tmp_p
     assert len(steps_of(program.write(tmp_path))["rows"]) == 20
 
 
+@pytest.mark.parametrize(("critic_updates", "steps"), [(1, 10), (5, 10), (16, 160)])
+def test_optimisers_that_take_turns_make_one_step(tmp_path, critic_updates, steps):
+    program = Program()
+    for _ in range(10):
+        for _ in range(critic_updates):
+            program.train()
+        program.model(20)
+        program.launch("gradient", 21, BACKWARD)
+        program.launch("update", 22, OPTIMISER)
+    assert len(steps_of(program.write(tmp_path))["rows"]) == steps
+
+
 def test_layers_are_not_steps_even_without_stacks(tmp_path):
     program = Program(stacks=False)
     for _ in range(20):

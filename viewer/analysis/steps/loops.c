@@ -288,8 +288,9 @@ static bool supersedes(const struct repeats *repeats, const struct loop_candidat
     if (count <= outer_count || candidate->is_layers ||
         (!is_update(repeats, inner) && !is_regular(repeats, candidate)))
         return false;
+    /* Two optimisers that take turns, as a GAN's do, make one step, unless one is rare. */
     if (is_update(repeats, outer))
-        return is_update(repeats, inner);
+        return is_update(repeats, inner) && count >= LONG_INNER_LOOP * outer_count;
 
     bool generates = inner->calls_model && repeat_role(repeats, inner->anchor)->in_generation;
     double share =
