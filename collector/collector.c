@@ -66,8 +66,7 @@ static void begin_segment(struct collector *collector)
     facts_restate(parts->facts);
     lanes_restate(parts->lanes);
     symbols_restate(parts->symbols);
-    allocations_restate(parts->allocations, parts->drained_until);
-    tensors_restate(parts->tensors, parts->drained_until);
+    memory_restate(parts->memory, parts->drained_until);
 }
 
 static void make_parts(struct collector *collector)
@@ -81,8 +80,7 @@ static void make_parts(struct collector *collector)
     parts->facts = facts_new(tables, channel, process);
     parts->symbols = symbols_new(tables, parts->facts, process->options.debug_dirs);
     parts->lanes = lanes_new(tables, parts->facts, channel, process);
-    parts->allocations = allocations_new(tables, parts->facts);
-    parts->tensors = tensors_new(tables, parts->facts);
+    parts->memory = memory_new(tables, parts->facts);
     begin_segment(collector); /* the windows write their first row at once */
     parts->windows = windows_new(tables, parts->facts, channel, process, parts->now);
     parts->ranges = ranges_new(tables, parts->facts, parts->lanes, parts->windows);
@@ -125,8 +123,7 @@ void collector_free(struct collector *collector)
     library_calls_free(parts->library_calls);
     autograd_free(parts->autograd);
     ranges_free(parts->ranges);
-    tensors_free(parts->tensors);
-    allocations_free(parts->allocations);
+    memory_free(parts->memory);
     windows_free(parts->windows);
     lanes_free(parts->lanes);
     symbols_free(parts->symbols);
@@ -188,8 +185,7 @@ static bool compact_catalog(struct collector *collector)
     catalog_copier_set_limit(copier, CATALOG_LIVE_BYTES);
     lanes_move(parts->lanes, copier);
     ranges_move(parts->ranges, copier);
-    allocations_move(parts->allocations, copier);
-    tensors_move(parts->tensors, copier);
+    memory_move(parts->memory, copier);
     samples_move(parts->samples, copier);
     work_move(parts->work, copier);
 
@@ -255,7 +251,7 @@ enum pass_result collector_pass(struct collector *collector)
 
     enum window_change change = windows_poll(parts->windows, parts->now);
     if (change == WINDOW_OPENED)
-        parts_open_window(parts, parts->now);
+        memory_reveal(parts->memory, parts->now);
     samples_follow_window(parts->samples, parts->now);
     symbols_write_new(parts->symbols);
     renew_segment_if_due(collector);

@@ -151,7 +151,7 @@ static void add_call(struct parts *parts, struct lane_reader *lane,
     library_calls_add_call(parts->library_calls, lane, record);
     windows_saw(parts->windows, SEEN_CALL, row.name);
     if (record->effect >= EFFECT_ALLOCATE && row.result == 0)
-        allocations_follow(parts->allocations, record, &row);
+        memory_follow_call(parts->memory, record, &row);
     if (is_inside && parts->process.options.trace & TRACE_CALLS)
         tables_add(&parts->tables, TABLE_CALL, &row);
 }
@@ -181,19 +181,13 @@ static void add_tensor(struct parts *parts, struct lane_reader *lane,
         .refused_bytes = record->is_refused ? record->bytes : 0,
     };
 
-    tensors_add(parts->tensors, &row, windows_are_open(parts->windows));
-}
-
-void parts_open_window(struct parts *parts, int64_t time)
-{
-    allocations_reveal(parts->allocations, time);
-    tensors_reveal(parts->tensors, time);
+    memory_follow_tensor(parts->memory, &row, windows_are_open(parts->windows));
 }
 
 static void set_hold(struct parts *parts, const struct hold_record *record, int64_t time)
 {
     if (windows_set_hold(parts->windows, record->hold, record->held, time) == WINDOW_OPENED)
-        parts_open_window(parts, time);
+        memory_reveal(parts->memory, time);
     samples_follow_window(parts->samples, time);
 }
 

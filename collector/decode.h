@@ -1,12 +1,11 @@
 /* The one place where the program's bytes become the collector's values, and go to their part. */
 #pragma once
 
-#include "allocations.h"
 #include "autograd.h"
 #include "calls.h"
+#include "memory/memory.h"
 #include "samples.h"
-#include "symbols.h"
-#include "tensors.h"
+#include "symbols/symbols.h"
 #include "work.h"
 
 /* Each may use only those above it. */
@@ -17,8 +16,7 @@ struct parts {
     struct facts *facts;
     struct symbols *symbols;
     struct lane_table *lanes;
-    struct allocations *allocations;
-    struct tensors *tensors;
+    struct memory *memory;
     struct windows *windows;
     struct ranges *ranges;
     struct autograd *autograd;
@@ -34,6 +32,3 @@ struct parts {
 /* `header` is a checked copy of the start of `record`, which may still change under us. */
 void decode_record(struct parts *parts, struct lane_reader *lane, const struct record *header,
                    const struct record *record);
-
-/* Tells the parts that have followed something while no window was open. */
-void parts_open_window(struct parts *parts, int64_t time);
