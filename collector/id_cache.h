@@ -44,6 +44,7 @@ ID_CACHE_INLINE struct cached_id *id_cache_entry(struct id_cache *cache, struct 
 #pragma GCC unroll 8
     for (unsigned i = 0; i < key.size; i++)
         sum = 9 * sum + key.words[i];
+    sum ^= sum >> 29;
     return &cache->entries[sum * UINT64_C(0x9e3779b97f4a7c15) >> (64 - ID_CACHE_BITS)];
 }
 

@@ -28,9 +28,10 @@ static inline uint64_t hash_bytes(const void *data, size_t size)
         /* NOLINTEND(clang-analyzer-core.UndefinedBinaryOperatorResult) */
         return hash_mix(hash_mix(words[0], words[1]), hash);
     }
+    /* No multiplication waits for another. The place of each piece is mixed in with it. */
     for (size_t at = 0; at + sizeof words < size; at += sizeof words) {
         memcpy(words, bytes + at, sizeof words);
-        hash = hash_mix(words[0] ^ hash, words[1]);
+        hash += hash_mix(words[0] + at * UINT64_C(0xd6e8feb86659fd93), words[1]);
     }
     memcpy(words, bytes + size - sizeof words, sizeof words);
     return hash_mix(hash_mix(words[0] ^ hash, words[1]), size);

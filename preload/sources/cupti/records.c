@@ -28,17 +28,6 @@ typedef CUpti_ActivityDevice4 device_activity;
     .bytes = (from)->bytes, .copy_kind = (from)->copyKind, .source_kind = (from)->srcKind, \
     .target_kind = (from)->dstKind
 
-static struct gpu_record from_kernel(const kernel_activity *kernel)
-{
-    return (struct gpu_record){COMMON_FIELDS(kernel), .kind = WORK_KERNEL,
-                               .kernel = {.grid = {kernel->gridX, kernel->gridY, kernel->gridZ},
-                                          .block = {kernel->blockX, kernel->blockY, kernel->blockZ},
-                                          .dynamic_shared = kernel->dynamicSharedMemory,
-                                          .static_shared = kernel->staticSharedMemory,
-                                          .local_per_thread = kernel->localMemoryPerThread,
-                                          .registers = kernel->registersPerThread}};
-}
-
 static struct gpu_record from_copy(const copy_activity *copy)
 {
     return (struct gpu_record){COMMON_FIELDS(copy), .kind = WORK_COPY,
@@ -79,18 +68,41 @@ static const struct text *hashed(struct delivery *delivery, const char *name)
     return recent;
 }
 
-static void send_work(struct delivery *delivery, struct gpu_record work, const char *name)
+static void send_work(struct delivery *delivery, struct gpu_record work)
 {
     struct thread *thread = delivery->thread;
-    int slot = !thread ? -1 : name ? send_text(thread, hashed(delivery, name), 0) : 0;
-    struct gpu_record *record = slot < 0 ? NULL : send_reserve(thread, RECORD_GPU, sizeof *record);
+    struct gpu_record *record = thread ? send_reserve(thread, RECORD_GPU, sizeof *record) : NULL;
 
     if (!record) {
         delivery->dropped++;
         return;
     }
     send_fill(&record->header, &work, sizeof work);
-    record->name = slot;
+    send_commit(thread, &record->header, delivery->time);
+}
+
+/* Kernels are most of the records, so theirs are built in the ring. */
+static void send_kernel(struct delivery *delivery, const kernel_activity *kernel)
+{
+    struct thread *thread = delivery->thread;
+    int name = thread ? send_text(thread, hashed(delivery, kernel->name), 0) : -1;
+    struct gpu_record *record = name < 0 ? NULL : send_reserve(thread, RECORD_GPU, sizeof *record);
+
+    if (!record) {
+        delivery->dropped++;
+        return;
+    }
+    *record =
+        (struct gpu_record){{RECORD_GPU, .size = ring_align(sizeof *record)},
+                            COMMON_FIELDS(kernel),
+                            .kind = WORK_KERNEL,
+                            .name = name,
+                            .kernel = {.grid = {kernel->gridX, kernel->gridY, kernel->gridZ},
+                                       .block = {kernel->blockX, kernel->blockY, kernel->blockZ},
+                                       .dynamic_shared = kernel->dynamicSharedMemory,
+                                       .static_shared = kernel->staticSharedMemory,
+                                       .local_per_thread = kernel->localMemoryPerThread,
+                                       .registers = kernel->registersPerThread}};
     send_commit(thread, &record->header, delivery->time);
 }
 
@@ -120,7 +132,7 @@ static void send_device(struct thread *thread, const device_activity *device)
 static inline void send_held_copy(struct delivery *delivery)
 {
     if (delivery->held_copy.kind)
-        send_work(delivery, delivery->held_copy, NULL);
+        send_work(delivery, delivery->held_copy);
     delivery->held_copy.kind = 0;
 }
 
@@ -141,7 +153,7 @@ static void deliver_copy(struct delivery *delivery, struct gpu_record copy)
     if (copy.graph_node && copy.memory.copy_kind == CUPTI_ACTIVITY_MEMCPY_KIND_DTOD)
         *held = copy;
     else
-        send_work(delivery, copy, NULL);
+        send_work(delivery, copy);
 }
 
 /* A graph's memset can come as the driver's kernel, which does not tell its size:
@@ -149,9 +161,9 @@ static void deliver_copy(struct delivery *delivery, struct gpu_record copy)
 static void deliver_kernel(struct delivery *delivery, const kernel_activity *kernel)
 {
     if (kernel->graphNodeId && kernel->name && strcmp(kernel->name, "memset32") == 0)
-        send_work(delivery, (struct gpu_record){COMMON_FIELDS(kernel), .kind = WORK_SET}, NULL);
+        send_work(delivery, (struct gpu_record){COMMON_FIELDS(kernel), .kind = WORK_SET});
     else
-        send_work(delivery, from_kernel(kernel), kernel->name);
+        send_kernel(delivery, kernel);
 }
 
 /* No call or stream is behind one. Other counters come only if another client asked for them. */
@@ -182,7 +194,7 @@ static void deliver_migration(struct delivery *delivery, const migration_activit
     default:
         return;
     }
-    send_work(delivery, work, NULL);
+    send_work(delivery, work);
 }
 
 static void deliver(struct delivery *delivery, const void *activity)
@@ -199,10 +211,10 @@ static void deliver(struct delivery *delivery, const void *activity)
         deliver_copy(delivery, from_copy(activity));
         break;
     case CUPTI_ACTIVITY_KIND_MEMCPY2:
-        send_work(delivery, from_peer_copy(activity), NULL);
+        send_work(delivery, from_peer_copy(activity));
         break;
     case CUPTI_ACTIVITY_KIND_MEMSET:
-        send_work(delivery, from_set(activity), NULL);
+        send_work(delivery, from_set(activity));
         break;
     case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
         deliver_migration(delivery, activity);
