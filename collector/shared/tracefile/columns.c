@@ -51,7 +51,7 @@ static inline uint64_t residual_of(struct column column, size_t row, enum predic
 }
 
 /* Estimates a predictor's cost from a sample: a residual met before is nearly free, because zstd
- * will find it again, and a new one costs its bits. */
+ * will find it again, and a new one costs its bits, less those that the base takes away. */
 static unsigned estimate_bits(struct column column, enum predictor predictor)
 {
     enum {
@@ -60,12 +60,15 @@ static unsigned estimate_bits(struct column column, enum predictor predictor)
     };
     uint64_t seen[1 << MEMORY_BITS] = {0}, previous = 0;
     size_t first = column.count > SAMPLES ? (column.count - SAMPLES) / 2 + 1 : 1;
+    uint64_t base = predictor == PREDICT_NOTHING ? column.cells[0] : 0;
     unsigned bits = 0;
 
     for (size_t row = first; row < MIN(column.count, first + SAMPLES); row++) {
         uint64_t residual = residual_of(column, row, predictor);
         uint64_t *slot = &seen[residual * UINT64_C(0x9e3779b97f4a7c15) >> (64 - MEMORY_BITS)];
-        bits += residual == previous ? 0 : *slot == residual ? 3 : 4 + bit_length(zigzag(residual));
+        bits += residual == previous ? 0
+                : *slot == residual  ? 3
+                                     : 4 + bit_length(zigzag(residual - base));
         previous = *slot = residual;
     }
     return bits;
@@ -75,7 +78,8 @@ static enum predictor choose_predictor(struct column column)
 {
     enum predictor best = PREDICT_NOTHING,
                    end = column.durations ? PREDICTORS : PREDICT_PREVIOUS_END;
-    unsigned best_bits = estimate_bits(column, best);
+    /* Plain values recur further apart than the sample reaches, as a tensor's address does. */
+    unsigned best_bits = estimate_bits(column, best) * 7 / 8;
 
     for (enum predictor predictor = PREDICT_PREVIOUS; predictor < end && best_bits; predictor++) {
         unsigned bits = estimate_bits(column, predictor);
