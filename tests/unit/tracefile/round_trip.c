@@ -35,12 +35,20 @@ static site_id random_site(GRand *random, struct catalog *catalog)
     return catalog_intern(catalog, TABLE_SITE, &site);
 }
 
-static struct sample write_sample(guint32 seed, int count, int rows_per_segment)
+static struct sample new_sample(void)
 {
-    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     struct sample sample = {.fd = memfd_create("trace", 0),
                             .catalog = catalog_new(SIZE_MAX),
                             .rows = g_array_new(FALSE, FALSE, sizeof(struct gpu_row))};
+
+    g_snprintf(sample.path, sizeof sample.path, "/proc/self/fd/%d", sample.fd);
+    return sample;
+}
+
+static struct sample write_sample(guint32 seed, int count, int rows_per_segment)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    struct sample sample = new_sample();
     struct writer *writer = writer_new(1);
     int64_t time = random_value(random, 59), scale = seed % 2 ? 1000 : 1;
     int bits = g_rand_int_range(random, 0, 24);
@@ -67,7 +75,6 @@ static struct sample write_sample(guint32 seed, int count, int rows_per_segment)
     assert_int_equal(writer_error(writer), 0);
     sample.size = (off_t)writer_bytes_written(writer);
     writer_free(writer);
-    g_snprintf(sample.path, sizeof sample.path, "/proc/self/fd/%d", sample.fd);
     return sample;
 }
 
@@ -124,6 +131,41 @@ static void every_row_is_read_as_written(void **state)
         assert_int_equal(outcome.exact_rows, count);
         sample_clear(&sample);
     }
+}
+
+/* Each block has a different column that is constant but for one row, anywhere in it. */
+static void column_that_changes_once_is_read_as_written(void **state)
+{
+    static const size_t changed_rows[] = {0, 1, 100, BLOCK_MAX_ROWS - 1};
+    static const size_t changed_fields[] = {
+        offsetof(struct gpu_row, start), offsetof(struct gpu_row, duration),
+        offsetof(struct gpu_row, stream), offsetof(struct gpu_row, name),
+        offsetof(struct gpu_row, graph)};
+    struct sample sample = new_sample();
+    struct writer *writer = writer_new(1);
+    string_id other_name = catalog_string(sample.catalog, "other", -1);
+    struct gpu_row usual = {.start = 5,
+                            .duration = 5,
+                            .stream = 5,
+                            .name = catalog_string(sample.catalog, "usual", -1)};
+
+    (void)state;
+    writer_begin_segment(writer, sample.fd, sample.catalog);
+    for (size_t i = 0;
+         i < G_N_ELEMENTS(changed_rows) * G_N_ELEMENTS(changed_fields) * BLOCK_MAX_ROWS; i++) {
+        size_t block = i / BLOCK_MAX_ROWS;
+        struct gpu_row row = usual;
+
+        row.correlation = (int64_t)i;
+        if (i % BLOCK_MAX_ROWS == changed_rows[block % G_N_ELEMENTS(changed_rows)])
+            G_STRUCT_MEMBER(int64_t, &row, changed_fields[block / G_N_ELEMENTS(changed_rows)]) =
+                other_name;
+        writer_add(writer, TABLE_GPU, &row);
+        g_array_append_val(sample.rows, row);
+    }
+    assert_int_equal(read_sample(&sample).exact_rows, sample.rows->len);
+    writer_free(writer);
+    sample_clear(&sample);
 }
 
 static void trace_cut_at_any_byte_reads_to_its_last_whole_block(void **state)
@@ -189,6 +231,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_row_is_read_as_written),
+        cmocka_unit_test(column_that_changes_once_is_read_as_written),
         cmocka_unit_test(trace_cut_at_any_byte_reads_to_its_last_whole_block),
         cmocka_unit_test(file_is_full_while_it_can_still_be_read),
         cmocka_unit_test(flipped_bit_costs_at_most_its_segment_and_is_reported),
