@@ -4,7 +4,7 @@
 #   bin/cutrace         a relative link, as is lib/libtrace.so, so the prefix can be moved
 #
 # A plain install takes the components `product` and `links`. The others are asked for by name:
-# `launcher` by a wheel, which cannot hold links, and `libraries` and `gpu-check` by scripts/package.
+# `launcher` by a wheel, which cannot hold links, and `gpu-check` by scripts/package.
 set(private_dir libexec/cutrace)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME product)
 
@@ -50,13 +50,6 @@ set_target_properties(launcher PROPERTIES RUNTIME_OUTPUT_DIRECTORY CMakeFiles/la
 if(SKBUILD)
     install(TARGETS launcher DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT launcher)
 endif()
-
-install(CODE "
-    execute_process(RESULT_VARIABLE failed COMMAND python3
-        \"${PROJECT_SOURCE_DIR}/packaging/carry_libraries.py\" \"\${CMAKE_INSTALL_PREFIX}\")
-    if(failed)
-        message(FATAL_ERROR \"The libraries could not be gathered\")
-    endif()" COMPONENT libraries EXCLUDE_FROM_ALL)
 
 if(CUTRACE_TESTS AND CUDA_FOUND)
     set(workloads scenarios scenarios-static scenarios-sim cublas_gemm cupti_alone)

@@ -1,9 +1,12 @@
-"""Make the installation under a prefix need only glibc. Usage: carry_libraries.py PREFIX
+"""Make an installation need only glibc, and print which. Usage: carry_libraries.py TREE ROOT
 
-Each library is copied beside our binaries under a name of our own, libcutrace-NAME.so. The loader
-matches by name, so the traced program never gets our copy and we never get the program's.
+The installation is somewhere in TREE, and ROOT has the libraries that it was built against. Each is
+copied beside our binaries under a name of our own, libcutrace-NAME.so. The loader matches by name,
+so the traced program never gets our copy and we never get the program's. Nothing is run, so the
+files may be for another architecture.
 """
 
+import os
 import re
 import shutil
 import struct
@@ -11,34 +14,46 @@ import subprocess
 import sys
 from pathlib import Path
 
-from notices import output_of, write_notices
+from notices import write_notices
+from roots import packages_by_library
 
-GLIBC = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread))\.so")
-UNWINDER = "libunwind.so.8"  # libtrace.so opens it at run time, so ldd does not list it
+# Those of the machine that runs it. Only the workloads of scripts/gpu-check need more than glibc.
+NOT_CARRIED = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s|cu[bd]\w+))\.so")
+UNWINDER = "libunwind.so.8"
 STATIC_LIBRARIES = ["libiberty.a"]
+OLDEST_TESTED_GLIBC = ("2", "28")
 DT_SYMBOLIC = 16
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.check_output(command, env=os.environ | {"LC_ALL": "C"}, text=True)
 
 
 def private_name(soname: str) -> str:
     return f"libcutrace-{soname.removeprefix('lib').partition('.so')[0]}.so"
 
 
-def system_library(name: str) -> Path:
-    return Path(output_of("cc", f"-print-file-name={name}").strip())
+def binaries_under(directory: Path) -> list[Path]:
+    files = (path for path in directory.rglob("*") if path.is_file() and not path.is_symlink())
+    return [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
 
 
-def libraries_of(binary: Path) -> dict[str, Path]:
-    listed = re.findall(r"^\s*(\S+) => (/.*) \(0x", output_of("ldd", binary), re.M)
-    return {soname: Path(path) for soname, path in listed if not GLIBC.match(soname)}
+def link_privately(binary: Path, directory: Path) -> list[str]:
+    """Have a binary take its libraries from `directory` alone, and return their former names.
 
-
-def link_privately(binary: Path) -> None:
-    """One change a call: older versions of patchelf corrupt a file when given several kinds."""
-    for soname in output_of("patchelf", "--print-needed", binary).split():
-        if not GLIBC.match(soname):
-            output_of("patchelf", "--replace-needed", soname, private_name(soname), binary)
-    # Unlike a RUNPATH, an RPATH comes before LD_LIBRARY_PATH.
-    output_of("patchelf", "--force-rpath", "--set-rpath", "$ORIGIN", binary)
+    One change a call: older versions of patchelf corrupt a file when given several kinds.
+    """
+    needed = output_of("patchelf", "--print-needed", binary).split()
+    carried = [soname for soname in needed if not NOT_CARRIED.match(soname)]
+    for soname in carried:
+        output_of("patchelf", "--replace-needed", soname, private_name(soname), binary)
+    if carried:
+        # Unlike a RUNPATH, an RPATH comes before LD_LIBRARY_PATH.
+        path = Path("$ORIGIN", os.path.relpath(directory, binary.parent))
+        output_of("patchelf", "--force-rpath", "--set-rpath", path, binary)
+    else:
+        output_of("patchelf", "--remove-rpath", binary)
+    return carried
 
 
 def bind_to_itself(library: Path) -> None:
@@ -59,38 +74,41 @@ def bind_to_itself(library: Path) -> None:
 def oldest_glibc(binaries: list[Path]) -> str:
     needs = output_of("readelf", "--version-info", *binaries)
     versions = re.findall(r"Name: GLIBC_(\d+)\.(\d+)", needs.replace("ABI_DT_RELR", "2.36"))
-    return ".".join(max(versions, key=lambda version: tuple(map(int, version))))
-
-
-def carry_libraries(prefix: Path) -> None:
-    directory = prefix / "libexec/cutrace"
-    ours = [directory / name for name in ("cutrace", "cutrace-collector", "libtrace.so")]
-    unwinder = system_library(UNWINDER)
-    in_program = {UNWINDER: unwinder} | libraries_of(unwinder)
-    libraries = in_program | {
-        name: path for own in ours for name, path in libraries_of(own).items()
-    }
-
-    for soname, source in libraries.items():
-        copy = Path(shutil.copyfile(source, directory / private_name(soname)))
-        output_of("patchelf", "--set-soname", copy.name, copy)
-        link_privately(copy)
-        if soname in in_program:
-            bind_to_itself(copy)
-    for binary in ours:
-        link_privately(binary)
-
-    documents = prefix / "share/doc/cutrace"
-    origins = {private_name(soname): source for soname, source in libraries.items()}
-    write_notices(
-        documents / "licences", origins | {name: system_library(name) for name in STATIC_LIBRARIES}
+    return ".".join(
+        max(OLDEST_TESTED_GLIBC, *versions, key=lambda version: tuple(map(int, version)))
     )
-    glibc = oldest_glibc([*ours, *directory.glob("libcutrace-*.so")])
+
+
+def carry_libraries(tree: Path, root: Path) -> str:
+    (directory,) = tree.rglob("libexec/cutrace")
+    packages = packages_by_library(root)
+    carried = {name: packages[name] for name in STATIC_LIBRARIES}
+    wanted = [name for path in binaries_under(tree) for name in link_privately(path, directory)]
+    # Where libtrace.so uses libunwind, it opens it at run time.
+    if private_name(UNWINDER).encode() in (directory / "libtrace.so").read_bytes():
+        wanted.append(UNWINDER)
+
+    while wanted:
+        soname = wanted.pop()
+        copy = directory / private_name(soname)
+        if copy.name in carried:
+            continue
+        carried[copy.name] = packages[soname]
+        shutil.copyfile(packages[soname].libraries[soname], copy)
+        output_of("patchelf", "--set-soname", copy.name, copy)
+        wanted += link_privately(copy, directory)
+        if soname == UNWINDER:
+            bind_to_itself(copy)
+
+    documents = directory.parents[1] / "share/doc/cutrace"
+    write_notices(documents / "licences", carried)
+    glibc = oldest_glibc(binaries_under(tree))
     (documents / "requirements.txt").write_text(f"glibc {glibc} or later\n")
+    return glibc
 
 
 if __name__ == "__main__":
     try:
-        carry_libraries(Path(sys.argv[1]))
-    except (OSError, subprocess.CalledProcessError) as error:
-        sys.exit(f"cannot gather the libraries: {error}")
+        print(carry_libraries(Path(sys.argv[1]), Path(sys.argv[2])))
+    except (OSError, KeyError, subprocess.CalledProcessError) as error:
+        sys.exit(f"cannot gather the libraries: {error}. Remove {sys.argv[2]}, and package again")

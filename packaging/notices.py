@@ -1,11 +1,11 @@
-"""The licence notices of the libraries that a package carries, from Debian's records of them."""
+"""The licence notices of the libraries that a package carries."""
 
-import os
 import re
 import shutil
-import subprocess
-import sys
+import textwrap
 from pathlib import Path
+
+from roots import Package
 
 COMMON_LICENCES = Path("/usr/share/common-licenses")
 PREFACE = """\
@@ -13,33 +13,21 @@ cutrace is under the MIT licence. It comes with the libraries below, which have 
 PACKAGE.copyright, and the full texts that those name, in this folder.
 
 Only the shared libraries' names and link settings were changed; any of them can be replaced by
-another build under the same name. GLib is used under the LGPL 2.1 or later, and elfutils under the
-LGPL 3 or later. Of libiberty only the C++ demangler is linked, whose licence is the GPL with an
+another build under the same name. GLib and any libiconv are used under the LGPL 2.1, and elfutils
+under the LGPL 3. Of libiberty only the C++ demangler is linked, whose licence is the GPL with an
 exception that allows linking it into any program.
-
-`apt-get source SOURCE=VERSION` fetches a library's source on {system}.
-
 """
+SOURCES = {
+    "conda-forge": "From conda-forge. In the package that SOURCE names, info/recipe/ has the "
+    "address of the source archive, the patches and the build script.",
+    "Debian": "From {system}, where `apt-get source SOURCE` fetches the source.",
+}
 
 
-def output_of(*command: str | Path) -> str:
-    environment = os.environ | {"LC_ALL": "C"}
-    return subprocess.check_output(command, env=environment, text=True)
-
-
-def package_of(library: Path) -> str:
-    """dpkg knows a file as under /lib or under /usr/lib, though they are one directory."""
-    pattern = "*" + str(library.resolve()).removeprefix("/usr")
-    try:
-        return output_of("dpkg-query", "--search", pattern).partition(": ")[0]
-    except (OSError, subprocess.CalledProcessError):
-        sys.exit(f"no licence is on record for {library}: package on Debian or Ubuntu")
-
-
-def copy_notice(package: str, directory: Path) -> None:
-    name = package.partition(":")[0]
-    notice = Path("/usr/share/doc", name, "copyright").read_text(encoding="utf-8")
-    (directory / f"{name}.copyright").write_text(notice, encoding="utf-8")
+def copy_notice(package: Package, directory: Path) -> None:
+    parts = [f"SPDX-License-Identifier: {package.licence}\n"] if package.licence else []
+    notice = "\n".join(parts + [path.read_text(encoding="utf-8") for path in package.notices])
+    (directory / f"{package.name}.copyright").write_text(notice, encoding="utf-8")
     named = set(re.findall(rf"{COMMON_LICENCES}/([\w.-]*\w)", notice))
     # The LGPL 3 is written as additions to the GPL 3.
     for text in COMMON_LICENCES.iterdir():
@@ -47,14 +35,20 @@ def copy_notice(package: str, directory: Path) -> None:
             shutil.copyfile(text, directory / text.name)
 
 
-def write_notices(directory: Path, origins: dict[str, Path]) -> None:
-    """`origins` gives, for each name in the package, the system's file that it came from."""
+def write_notices(directory: Path, packages: dict[str, Package]) -> None:
+    """`packages` gives, for each file that we carry or link in, the package that it came from."""
     directory.mkdir(parents=True, exist_ok=True)
-    system = output_of("sh", "-c", '. /etc/os-release && printf %s "$PRETTY_NAME"')
-    lines = [f"{'FILE':28}{'PACKAGE':20}SOURCE=VERSION\n"]
-    for name, origin in sorted(origins.items()):
-        package = package_of(origin)
+    system = re.findall(r'^PRETTY_NAME="(.*)"', Path("/etc/os-release").read_text(), re.M)[0]
+    sections = [PREFACE]
+    for origin, advice in SOURCES.items():
+        rows = [
+            f"{name:28}{package.name:20}{package.source}\n"
+            for name, package in sorted(packages.items())
+            if package.origin == origin
+        ]
+        if rows:
+            sections.append(textwrap.fill(advice.format(system=system), 100) + "\n")
+            sections.append(f"{'FILE':28}{'PACKAGE':20}SOURCE\n" + "".join(rows))
+    (directory / "README").write_text("\n".join(sections))
+    for package in packages.values():
         copy_notice(package, directory)
-        row = "--showformat=${Package;-20}${source:Package}=${source:Version}\n"
-        lines.append(f"{name:28}{output_of('dpkg-query', '--show', row, package)}")
-    (directory / "README").write_text(PREFACE.format(system=system) + "".join(lines))

@@ -2,25 +2,13 @@
 # Building for 64-bit Arm on another machine. Source common.sh first.
 
 ARM=$CACHE/aarch64
+ARM_TOOLCHAIN=("-DCMAKE_TOOLCHAIN_FILE=$ROOT/cmake/toolchains/aarch64.cmake"
+    "-DCMAKE_SYSROOT=$ARM/root" "-DCUDA_ROOT=$ARM/cutrace/cuda-13/nvidia/cu13")
 
-# Unpack Debian's arm64 packages, with all that they depend on. apt is given a state of its own, so
-# this takes no root and leaves the machine's architectures alone. The packages stay, in var/lib/apt.
 fill_arm_root() {
-    local root=$1 state=$1/var/lib/apt names package link
-    local apt=(apt-get -qq -o Dir::State="$state" -o Dir::State::status=/dev/null
-        -o Dir::Cache="$state" -o APT::Architecture=arm64 -o APT::Architectures=arm64
-        -o APT::Sandbox::User="$(id -un)" -o Debug::NoLocking=1)
-    mapfile -t names < <(entries "$2")
-    rm -rf "$root" && mkdir -p "$state"/{lists,archives}/partial || return
-    "${apt[@]}" update
-    "${apt[@]}" install --download-only --no-install-recommends "${names[@]}" >/dev/null || return
-    for package in "$state"/archives/*.deb; do
-        dpkg-deb --extract "$package" "$root" || return
-    done
-    # The cross linker would follow an absolute link out of the root.
-    find "$root" -type l -lname '/*' | while read -r link; do
-        ln -sfnr "$root$(readlink "$link")" "$link"
-    done
+    local root=$1
+    rm -rf "$root"
+    unpack_debian "$root" "$2" arm64 || return
     ln -s gcc "$root/usr/bin/cc" && ln -s g++ "$root/usr/bin/c++"
 }
 
@@ -42,14 +30,17 @@ install_arm_root() {
     with_cache_lock aarch64 fill_once aarch64/root "$PACKAGES/aarch64-root.txt" fill_arm_root
 }
 
-# Install what a build for Arm needs and configure $BUILD. Arguments go to CMake.
-prepare_arm_build() {
+install_arm_toolchain() {
     install_package_list apt-build.txt
     install_package_list apt-aarch64.txt
     install_arm_root
     install_arm_cuda 13
-    configure -DCMAKE_TOOLCHAIN_FILE="$ROOT/cmake/toolchains/aarch64.cmake" \
-        -DCMAKE_SYSROOT="$ARM/root" -DCUDA_ROOT="$ARM/cutrace/cuda-13/nvidia/cu13" "$@"
+}
+
+# Install what a build for Arm needs and configure $BUILD. Arguments go to CMake.
+prepare_arm_build() {
+    install_arm_toolchain
+    configure "${ARM_TOOLCHAIN[@]}" "$@"
 }
 
 # Debian has no kernel with 64 KB pages, which GH200 and GB200 run.
@@ -97,9 +88,7 @@ fill_arm_python() {
     [[ -x $directory/bin/python$version ]] && return
     say "installing Python $version into $directory"
     rm -rf "$directory"
-    micromamba create --yes --quiet --root-prefix "$CACHE/micromamba" --prefix "$directory" \
-        --platform linux-aarch64 --no-pyc --override-channels --channel conda-forge \
-        "$spec" >/dev/null ||
+    conda_create "$directory" --platform linux-aarch64 --no-pyc "$spec" ||
         say "no Python $version for Arm, so its tests will skip; micromamba can supply it"
 }
 

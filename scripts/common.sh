@@ -138,6 +138,11 @@ install_heavy() {
         fill_once torch-2.11 "$ROOT/tests/requirements-heavy.txt" fill_venv installed-heavy.txt
 }
 
+install_spark() {
+    install_packages "openjdk-17-jre-headless | openjdk-21-jre-headless"
+    install_venv spark scripts/packages/spark.txt
+}
+
 install_cuda_wheels() {
     with_cache_lock "cuda-$1" fill_once "cuda-$1" "$PACKAGES/cuda-$1.txt" fill_cuda
 }
@@ -156,6 +161,80 @@ fill_unpacked() {
 install_prometheus() {
     (with_cache_lock prometheus fill_once prometheus "$PACKAGES/prometheus.txt" fill_unpacked) ||
         say "the tests that need Prometheus will skip; apt-get update may help"
+}
+
+# unpack_debian ROOT LIST ARCHITECTURE: unpack packages with all that they depend on. apt is given a
+# state of its own, so this takes no root and leaves the machine's architectures alone. Each package's
+# source and files are noted in debian-meta/, for the licence notices.
+unpack_debian() {
+    local root=$1 state=$1/var/lib/apt names package link
+    local apt=(apt-get -qq -o Dir::State="$state" -o Dir::State::status=/dev/null
+        -o Dir::Cache="$state" -o APT::Architecture="$3" -o APT::Architectures="$3"
+        -o APT::Sandbox::User="$(id -un)" -o Debug::NoLocking=1)
+    mapfile -t names < <(entries "$2")
+    mkdir -p "$state"/{lists,archives}/partial "$root/debian-meta" || return
+    "${apt[@]}" update
+    "${apt[@]}" install --download-only --no-install-recommends "${names[@]}" >/dev/null || return
+    for package in "$state"/archives/*.deb; do
+        {
+            dpkg-deb --show --showformat="\${source:Package}=\${source:Version}\n" "$package" &&
+                dpkg-deb --vextract "$package" "$root"
+        } >"$root/debian-meta/$(dpkg-deb --field "$package" Package)" || return
+    done
+    rm -rf "$state"
+    # A linker would follow an absolute link out of the root.
+    find "$root" -type l -lname '/*' | while read -r link; do
+        ln -sfnr "$root$(readlink "$link")" "$link"
+    done
+}
+
+# conda_create DIRECTORY ARGUMENT...
+conda_create() {
+    micromamba create --yes --quiet --root-prefix "$CACHE/micromamba" --prefix "$1" \
+        --override-channels --channel conda-forge "${@:2}" >/dev/null
+}
+
+# fill_for_old_glibc DIRECTORY LIST [PACKAGE...]
+fill_for_old_glibc() {
+    have micromamba || die "glibc 2.28 comes from conda-forge: put micromamba on the PATH"
+    rm -rf "$1"
+    CONDA_OVERRIDE_GLIBC=2.28 conda_create "$1" --platform linux-64 --file "$2" "${@:3}"
+}
+
+# conda-forge has no header for libiberty. Debian's demangler needs nothing from a newer glibc.
+fill_x86_root() {
+    fill_for_old_glibc "$1" "$2" && unpack_debian "$1" <(echo libiberty-dev) amd64
+}
+
+install_x86_root() {
+    with_cache_lock x86_64-root fill_once x86_64-root "$PACKAGES/x86_64-root.txt" fill_x86_root
+}
+
+# Its Python is of our own version, so that it can use the packages in our environments.
+fill_old_root() {
+    local version
+    version=$(python3 -c 'import sysconfig; print(sysconfig.get_python_version())')
+    fill_for_old_glibc "$1" "$2" "python=$version" && ln -s bash "$1/bin/sh"
+}
+
+fill_debian_root() {
+    local directory=$CACHE/debian-$1
+    [[ -e $directory/installed.txt ]] && return
+    say "installing Debian $1 into $directory"
+    rm -rf "$directory"
+    debootstrap --variant=minbase "$1" "$directory" >/dev/null && touch "$directory/installed.txt"
+}
+
+# The systems on which the tests try installing. Debian 11 has the glibc of Ubuntu 20.04.
+install_test_roots() {
+    local release
+    install_packages bubblewrap debootstrap
+    ! have micromamba ||
+        with_cache_lock old-root fill_once old-root "$PACKAGES/old-root.txt" fill_old_root
+    for release in bookworm bullseye; do
+        with_cache_lock debian fill_debian_root $release ||
+            say "no root of Debian $release, so its tests will skip; debootstrap must run as root"
+    done
 }
 
 # Put pytest and the Python linters first on PATH.
@@ -177,8 +256,7 @@ fill_python() {
     done
     if have micromamba; then
         say "installing Python $version into $directory"
-        micromamba create --yes --quiet --root-prefix "$CACHE/micromamba" --prefix "$directory" \
-            --override-channels --channel conda-forge "$spec" >/dev/null && return
+        conda_create "$directory" "$spec" && return
         rm -rf "$directory"
     fi
     if [[ -x /usr/bin/python$version && -f /usr/include/python$version/Python.h ]]; then

@@ -9,7 +9,16 @@ import pytest
 
 import simulator
 from harness import IS_SANITIZED, LIBTRACE, PROGRAMS, ROOT, SIMULATOR, cutrace
-from packaging_builds import BARE_ENVIRONMENT, fresh_checkout, made_once, sh
+from package_checks import WHEEL_TAGS, binaries_in, check_notices, check_stated_glibc
+from packaging_builds import (
+    BARE_ENVIRONMENT,
+    OWN_ARCHITECTURE,
+    fresh_checkout,
+    made_once,
+    sh,
+    unpacked_tarball,
+    wheel,
+)
 from tracefile import Trace
 
 pytestmark = [
@@ -55,37 +64,42 @@ def check_needs_only_glibc(private):
 
 
 @pytest.fixture(scope="module")
-def release(tmp_path_factory):
-    """One build, both packed by scripts/package and installed by CMake. Both are then moved."""
+def tarball(tmp_path_factory):
+    return unpacked_tarball(tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """Installed by CMake, and then moved."""
 
     def make(directory):
         with fresh_checkout(directory) as (_, run):
-            archive = run("scripts/package", "-o", directory).stdout.strip()
-            run("cmake", "--install", "build-package", "--prefix", directory / "first-prefix")
+            run("scripts/setup", "-DCUTRACE_TESTS=OFF")
+            run("cmake", "--install", "build", "--prefix", directory / "first-prefix")
         (directory / "first-prefix").rename(directory / "prefix")
-        (directory / "tarball").mkdir()
-        sh("tar", "-xf", archive, "--strip-components=1", "-C", directory / "tarball")
 
-    return made_once(tmp_path_factory, "release", make)
+    return made_once(tmp_path_factory, "installed", make) / "prefix"
 
 
-@pytest.mark.parametrize("way", ["prefix", "tarball"])
-def test_installation_works_after_a_move_and_through_a_link(release, way, tmp_path):
-    (tmp_path / "cutrace").symlink_to(release / way / "bin/cutrace")
+@pytest.fixture(params=["prefix", "tarball"])
+def installation(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_installation_works_after_a_move_and_through_a_link(installation, tmp_path):
+    (tmp_path / "cutrace").symlink_to(installation / "bin/cutrace")
     check_main_job(tmp_path, tmp_path / "job")
     library = sh(tmp_path / "cutrace", "--library-path").stdout
-    assert library == f"{(release / way / 'lib/libtrace.so').resolve()}\n"
+    assert library == f"{(installation / 'lib/libtrace.so').resolve()}\n"
 
 
-@pytest.mark.parametrize("way", ["prefix", "tarball"])
-def test_preload_works_by_bare_name_from_the_loaders_path(release, way, tmp_path):
-    prefix = release / way
+def test_preload_works_by_bare_name_from_the_loaders_path(installation, tmp_path):
     start = ("env", "LD_PRELOAD=libtrace.so")
-    check_main_job(prefix / "bin", tmp_path / "job", start, [prefix / "lib"])
+    check_main_job(installation / "bin", tmp_path / "job", start, [installation / "lib"])
 
 
-def test_manual_and_completion_are_installed(release):
-    share = release / "prefix/share"
+def test_manual_and_completion_are_installed(prefix):
+    share = prefix / "share"
     for path in (ROOT / "fleet").rglob("*.*"):
         installed = share / "cutrace" / path.relative_to(ROOT / "fleet")
         assert installed.read_text() == path.read_text()
@@ -94,52 +108,47 @@ def test_manual_and_completion_are_installed(release):
     assert completion.read_text() == cutrace("completion").stdout
 
 
-def test_tarball_needs_only_the_glibc_that_it_states(release):
-    private = release / "tarball/libexec/cutrace"
-    check_needs_only_glibc(private)
-    symbols = sh("objdump", "-T", *filter(os.path.isfile, private.iterdir())).stdout
-    newest = max(map(int, re.findall(r"GLIBC_2\.(\d+)", symbols)))
-    stated = (release / "tarball/share/doc/cutrace/requirements.txt").read_text()
-    assert stated == f"glibc 2.{newest} or later\n"
+def test_tarball_needs_only_the_glibc_that_it_states(tarball):
+    check_needs_only_glibc(tarball / "libexec/cutrace")
+    check_stated_glibc(tarball, OWN_ARCHITECTURE)
 
 
-def test_every_carried_library_has_its_notice_and_source(release):
-    licences = release / "tarball/share/doc/cutrace/licences"
-    rows = dict(re.findall(r"^(lib\S+) +(\S+) +\S+=\S+$", (licences / "README").read_text(), re.M))
-    carried = {path.name for path in release.glob("tarball/libexec/cutrace/libcutrace-*")}
-    assert rows.keys() == carried | {"libiberty.a"}
-    for package in rows.values():
-        notice = (licences / f"{package}.copyright").read_text()
-        for text in re.findall(r"common-licenses/(L?GPL-[\d.]*\d)", notice):
-            assert (licences / text).exists()
+def test_every_carried_library_has_its_notice_and_source(tarball):
+    check_notices(tarball)
 
 
-def test_only_the_demangler_is_taken_from_libiberty(release):
+def test_tarball_searches_no_folder_of_the_machine_that_made_it(tarball):
+    listing = sh("readelf", "--dynamic", *binaries_in(tarball)).stdout
+    folders = ":".join(re.findall(r"PATH\).*\[(.*)\]", listing)).split(":")
+    assert {folder.partition("/")[0] for folder in folders} == {"$ORIGIN"}
+
+
+def test_only_the_demangler_is_taken_from_libiberty(prefix):
     """Its other files have no exception for linking."""
     members = sh("nm", "--defined-only", "-g", sh("cc", "-print-file-name=libiberty.a").stdout[:-1])
-    linked = set(sh("nm", "-j", release / "prefix/bin/cutrace").stdout.split())
+    linked = set(sh("nm", "-j", prefix / "bin/cutrace").stdout.split())
     parts = re.findall(r"^(\S+\.o):\n((?:.+\n)*)", members.stdout, re.M)
     used = {name for name, listing in parts if linked & set(re.findall(r" T (\S+)", listing))}
     assert used == {"cp-demangle.o"}
 
 
-def test_programs_library_path_does_not_replace_our_libraries(release, tmp_path):
+def test_programs_library_path_does_not_replace_our_libraries(tarball, tmp_path):
     names = ["libunwind.so.8", "liblzma.so.5", "libdw.so.1", "libyajl.so.2", "libzstd.so.1"]
-    names += [path.name for path in release.glob("tarball/libexec/cutrace/libcutrace-*")]
+    names += [path.name for path in tarball.glob("libexec/cutrace/libcutrace-*")]
     for name in names:
         (tmp_path / name).write_text("not a library")
-    check_main_job(release / "tarball/bin", tmp_path / "job", library_path=[tmp_path])
+    check_main_job(tarball / "bin", tmp_path / "job", library_path=[tmp_path])
 
 
-def test_our_unwinder_keeps_to_itself_beside_the_programs_own(release, tmp_path):
+def test_our_unwinder_keeps_to_itself_beside_the_programs_own(tarball, tmp_path):
     start = ("env", "LD_PRELOAD=libunwind.so.8", "LD_DEBUG=bindings", "LD_DEBUG_OUTPUT=../log")
-    check_main_job(release / "tarball/bin", tmp_path / "job", (*start, "cutrace", "record", "--"))
+    check_main_job(tarball / "bin", tmp_path / "job", (*start, "cutrace", "record", "--"))
     log = "".join(path.read_text() for path in tmp_path.glob("log.*"))
     targets = set(re.findall(r"libcutrace-unwind.so \[0\] to \S*/(\S+)", log))
     assert "libcutrace-unwind.so" in targets and "libunwind.so.8" not in targets
 
 
-def test_program_does_not_pick_up_our_libraries(release, tmp_path):
+def test_program_does_not_pick_up_our_libraries(tarball, tmp_path):
     script = f"""
 import ctypes
 ctypes.CDLL("{PROGRAMS}/libpython_calls.so").launch_many(0, 1)
@@ -147,24 +156,24 @@ for name in ("liblzma.so.5", "libunwind.so.8"):
     ctypes.CDLL(name)
 print(open("/proc/self/maps").read())
 """
-    command = [release / "tarball/bin/cutrace", "record", "--", sys.executable, "-c", script]
+    command = [tarball / "bin/cutrace", "record", "--", sys.executable, "-c", script]
     maps = sh(*command, cwd=tmp_path, env=on_simulator(tmp_path)).stdout
-    ours = set(re.findall(rf"{release}/.*/(\S+)", maps))
-    assert ours == {"libtrace.so", "libcutrace-unwind.so", "libcutrace-lzma.so"}
+    ours = set(re.findall(rf"{tarball}/.*/(\S+)", maps))
+    assert ours == {"libtrace.so", "libcutrace-unwind.so"}
     assert "/liblzma.so.5" in maps and "/libunwind.so.8" in maps
 
 
-def test_gpu_check_runs_from_the_tarball(release, tmp_path):
+def test_gpu_check_runs_from_the_tarball(tarball, tmp_path):
     checks = ["self-test", "static", "shared", "callbacks", "cost"]
-    command = [sys.executable, release / "tarball/scripts/gpu-check", "--simulate", *checks]
+    command = [sys.executable, tarball / "scripts/gpu-check", "--simulate", *checks]
     assert "PASSED (SIMULATED): 5 passed" in sh(*command, cwd=tmp_path).stdout
 
 
-def test_wheel_installs_works_and_uninstalls(tmp_path):
-    with fresh_checkout(tmp_path) as (_, run):
-        wheel = run("scripts/package", "--wheel", "-o", tmp_path).stdout.strip()
+def test_wheel_installs_works_and_uninstalls(tmp_path_factory, tmp_path):
+    made = wheel(tmp_path_factory)
+    assert made.name.endswith(f"-py3-none-{WHEEL_TAGS[OWN_ARCHITECTURE]}.whl")
     pip = new_venv(tmp_path / "venv")
-    sh(*pip, "install", "--no-index", wheel)
+    sh(*pip, "install", "--no-index", made)
     check_needs_only_glibc(tmp_path / "venv/libexec/cutrace")
     check_main_job(tmp_path / "venv/bin", tmp_path / "job")
 

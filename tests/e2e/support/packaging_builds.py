@@ -6,9 +6,12 @@ carries anything from one to the next.
 
 import fcntl
 import os
+import platform
 import shutil
 import subprocess
 from contextlib import contextmanager
+
+import pytest
 
 from environments import CACHE
 from harness import ROOT
@@ -17,6 +20,7 @@ SOURCES = [
     "CMakeLists.txt", "LICENSE", "README.md", "cmake", "collector", "docs", "fleet", "packaging",
     "preload", "pyproject.toml", "scripts", "tests", "viewer",
 ]  # fmt: skip
+OWN_ARCHITECTURE = platform.machine()
 BARE_ENVIRONMENT = {"PATH": "/usr/bin:/bin"}
 
 
@@ -33,7 +37,7 @@ def copy_checkout(source):
 
 
 @contextmanager
-def fresh_checkout(directory):
+def fresh_checkout(directory, keep=False):
     """Yields a copy of the checkout, and a function that runs a command in it."""
     source = copy_checkout(directory / "source")
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("CUTRACE")}
@@ -50,7 +54,8 @@ def fresh_checkout(directory):
     # Builds take turns, so that each finds in ccache what the last one compiled.
     with locked(CACHE / ".installing.lock"):
         yield source, lambda *command: sh(*command, cwd=source, env=environment)
-    shutil.rmtree(source)
+    if not keep:
+        shutil.rmtree(source)
 
 
 @contextmanager
@@ -71,3 +76,30 @@ def made_once(tmp_path_factory, name, make):
             make(directory)
             (directory / "done").touch()
     return directory
+
+
+def package(tmp_path_factory, arch, *flags):
+    """What scripts/package makes, once its sources and build are gone."""
+    if arch == "x86_64" and not shutil.which("micromamba"):
+        pytest.skip("no micromamba, which scripts/package needs for glibc 2.28")
+
+    def make(directory):
+        with fresh_checkout(directory) as (_, run):
+            made = run("scripts/package", "--arch", arch, *flags, "-o", directory / "dist").stdout
+        assert [made] == [f"{path}\n" for path in directory.glob("dist/*")]
+
+    (path,) = made_once(tmp_path_factory, "".join([arch, *flags]), make).glob("dist/*")
+    return path
+
+
+def wheel(tmp_path_factory, arch=OWN_ARCHITECTURE):
+    return package(tmp_path_factory, arch, "--wheel")
+
+
+def unpacked_tarball(tmp_path_factory, arch=OWN_ARCHITECTURE):
+    archive = package(tmp_path_factory, arch)
+
+    def make(directory):
+        sh("tar", "-xf", archive, "--strip-components=1", "-C", directory)
+
+    return made_once(tmp_path_factory, f"tarball-{arch}", make)
