@@ -1,230 +1,104 @@
-/* YAJL's generator formats each number with sprintf() and calls back for each token, which made it
- * nine tenths of an export. */
 #include "base/json.h"
 
 #include <math.h>
 #include <string.h>
+#include <yajl/yajl_gen.h>
 
 #include "base/terminal.h"
 
-enum {
-    BUFFER_BYTES = 960, /* so that malloc()'s fast path serves a writer for each event */
-    NUMBER_BYTES = 24,
+struct json {
+    yajl_gen generator;
+    FILE *stream;
 };
 
-struct json {
-    FILE *stream;
-    enum json_style style;
-    unsigned depth;
-    bool is_first; /* in its object or array */
-    size_t used;
-    char buffer[BUFFER_BYTES];
-};
+static bool needs_escape(gunichar c)
+{
+    return c <= 0xffff && (terminal_is_unsafe(c) || c >= 0xfffe);
+}
+
+/* What is escaped here can only occur within strings, whose characters YAJL never splits. */
+static void print(void *data, const char *text, size_t length)
+{
+    struct json *json = data;
+    const char *end = text + length;
+
+    for (const char *at = text; at < end; at = g_utf8_next_char(at)) {
+        if ((unsigned char)*at < 0x7f || !needs_escape(g_utf8_get_char(at)))
+            continue;
+        fwrite_unlocked(text, 1, at - text, json->stream);
+        fprintf(json->stream, "\\u%04x", g_utf8_get_char(at));
+        text = g_utf8_next_char(at);
+    }
+    fwrite_unlocked(text, 1, end - text, json->stream);
+}
 
 struct json *json_new(FILE *stream, enum json_style style)
 {
     struct json *json = g_new(struct json, 1);
 
-    json->stream = stream;
-    json->style = style;
-    json->depth = json->used = 0;
-    json->is_first = true;
+    *json = (struct json){yajl_gen_alloc(NULL), stream};
+    yajl_gen_config(json->generator, yajl_gen_print_callback, print, json);
+    yajl_gen_config(json->generator, yajl_gen_beautify, style == JSON_INDENTED);
+    yajl_gen_config(json->generator, yajl_gen_indent_string, "  ");
     return json;
-}
-
-static void flush(struct json *json)
-{
-    fwrite_unlocked(json->buffer, 1, json->used, json->stream);
-    json->used = 0;
 }
 
 void json_free(struct json *json)
 {
-    if (json && json->used)
-        flush(json);
+    if (!json)
+        return;
+    yajl_gen_free(json->generator);
     g_free(json);
 }
 
-static inline void put_char(struct json *json, char c)
+static void put_string(struct json *json, const char *text)
 {
-    if (G_UNLIKELY(json->used == BUFFER_BYTES))
-        flush(json);
-    json->buffer[json->used++] = c;
+    g_autofree char *repaired = NULL;
+
+    if (!g_utf8_validate(text, -1, NULL))
+        text = repaired = g_utf8_make_valid(text, -1);
+    yajl_gen_string(json->generator, (const unsigned char *)text, strlen(text));
 }
 
-static inline void put_bytes(struct json *json, const char *bytes, size_t size)
+static yajl_gen after_key(struct json *json, const char *key)
 {
-    if (G_UNLIKELY(size > BUFFER_BYTES - json->used)) {
-        flush(json);
-        fwrite_unlocked(bytes, 1, size, json->stream);
-        return;
-    }
-    memcpy(json->buffer + json->used, bytes, size);
-    json->used += size;
-}
-
-static bool needs_escape(const struct json *json, gunichar c)
-{
-    if (c >= 0x7f)
-        return c <= 0xffff && (terminal_is_unsafe(c) || c >= 0xfffe);
-    return c < ' ' || (json->style == JSON_IN_SCRIPT && (c == '<' || c == '>' || c == '&'));
-}
-
-static void put_escaped(struct json *json, const char *text)
-{
-    static const char special[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-
-    for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
-        const char *known = strchr(special, *at);
-        gunichar c = g_utf8_get_char(at);
-        char code[sizeof "\\u0000"];
-
-        if (known)
-            put_bytes(json, (char[]){'\\', letters[known - special]}, 2);
-        else if (needs_escape(json, c))
-            put_bytes(json, code,
-                      g_snprintf(code, sizeof code, c < ' ' ? "\\u%04X" : "\\u%04x", c));
-        else
-            put_bytes(json, at, g_utf8_next_char(at) - at);
-    }
-}
-
-static inline void put_string(struct json *json, const char *text)
-{
-    /* By character: the first style in which it may need an escape. */
-    static const uint8_t plain_below[256] = {
-        [' ' ... '!'] = 3, ['#' ... '%'] = 3, ['&'] = 2,         ['\'' ... ';'] = 3, ['<'] = 2,
-        ['='] = 3,         ['>'] = 2,         ['?' ... '['] = 3, [']' ... '~'] = 3};
-    _Static_assert(JSON_IN_SCRIPT == 2, "it is the last style");
-    uint8_t style = json->style;
-    size_t plain = 0;
-
-    while (style < plain_below[(uint8_t)text[plain]])
-        plain++;
-    put_char(json, '"');
-    put_bytes(json, text, plain);
-    if (G_UNLIKELY(text[plain]))
-        put_escaped(json, text + plain);
-    put_char(json, '"');
-}
-
-static void begin_line(struct json *json)
-{
-    put_char(json, '\n');
-    for (unsigned i = 0; i < json->depth; i++)
-        put_bytes(json, "  ", 2);
-}
-
-static void begin_value(struct json *json, const char *key)
-{
-    bool is_indented = json->style == JSON_INDENTED;
-
-    if (!json->is_first)
-        put_char(json, ',');
-    json->is_first = false;
-    if (is_indented && json->depth)
-        begin_line(json);
-    if (!key)
-        return;
-    put_string(json, key);
-    put_char(json, ':');
-    if (is_indented)
-        put_char(json, ' ');
-}
-
-static inline void end_value(struct json *json)
-{
-    if (json->depth)
-        return;
-    if (json->style == JSON_INDENTED)
-        put_char(json, '\n');
-    flush(json);
-}
-
-static void put_value(struct json *json, const char *key, const char *bytes, size_t size)
-{
-    begin_value(json, key);
-    put_bytes(json, bytes, size);
-    end_value(json);
-}
-
-static void begin_nested(struct json *json, const char *key, char bracket)
-{
-    begin_value(json, key);
-    put_char(json, bracket);
-    json->depth++;
-    json->is_first = true;
-}
-
-static void end_nested(struct json *json, char bracket)
-{
-    json->depth--;
-    if (json->style == JSON_INDENTED && json->is_first)
-        put_char(json, '\n');
-    if (json->style == JSON_INDENTED)
-        begin_line(json);
-    json->is_first = false;
-    put_char(json, bracket);
-    end_value(json);
+    if (key)
+        put_string(json, key);
+    return json->generator;
 }
 
 void json_begin_object(struct json *json, const char *key)
 {
-    begin_nested(json, key, '{');
+    yajl_gen_map_open(after_key(json, key));
 }
 
 void json_end_object(struct json *json)
 {
-    end_nested(json, '}');
+    yajl_gen_map_close(json->generator);
 }
 
 void json_begin_array(struct json *json, const char *key)
 {
-    begin_nested(json, key, '[');
+    yajl_gen_array_open(after_key(json, key));
 }
 
 void json_end_array(struct json *json)
 {
-    end_nested(json, ']');
+    yajl_gen_array_close(json->generator);
 }
 
 void json_text(struct json *json, const char *key, const char *text)
 {
-    if (!text) {
-        json_null(json, key);
-        return;
-    }
-    begin_value(json, key);
-    put_string(json, text);
-    end_value(json);
-}
-
-static inline void put_decimal(struct json *json, const char *key, int64_t value, unsigned places)
-{
-    char digits[NUMBER_BYTES], *end = digits + sizeof digits, *at = end;
-    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
-
-    for (unsigned i = 0; i < places; i++, rest /= 10)
-        *--at = (char)('0' + rest % 10);
-    if (places)
-        *--at = '.';
-    do
-        *--at = (char)('0' + rest % 10);
-    while (rest /= 10);
-    if (value < 0)
-        *--at = '-';
-    put_value(json, key, at, end - at);
+    after_key(json, key);
+    if (text)
+        put_string(json, text);
+    else
+        json_null(json, NULL);
 }
 
 void json_int(struct json *json, const char *key, int64_t value)
 {
-    put_decimal(json, key, value, 0);
-}
-
-void json_thousandths(struct json *json, const char *key, int64_t value)
-{
-    put_decimal(json, key, value, 3);
+    yajl_gen_integer(after_key(json, key), value);
 }
 
 void json_real(struct json *json, const char *key, double value)
@@ -239,15 +113,15 @@ void json_real(struct json *json, const char *key, double value)
 
 void json_bool(struct json *json, const char *key, bool value)
 {
-    json_number(json, key, value ? "true" : "false");
+    yajl_gen_bool(after_key(json, key), value);
 }
 
 void json_null(struct json *json, const char *key)
 {
-    json_number(json, key, "null");
+    yajl_gen_null(after_key(json, key));
 }
 
 void json_number(struct json *json, const char *key, const char *digits)
 {
-    put_value(json, key, digits, strlen(digits));
+    yajl_gen_number(after_key(json, key), digits, strlen(digits));
 }

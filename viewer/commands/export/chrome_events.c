@@ -21,7 +21,7 @@ struct chrome {
     const struct export_job *job;
     struct run *run;
     struct stacks *stacks;
-    struct chrome_writer out;
+    struct chrome_writer *out;
     GString *text;
     GHashTable *lane_ends; /* by GPU and stream: when each of its tids is next free */
     int64_t last_external_id, last_flow;
@@ -34,12 +34,22 @@ struct chrome {
     size_t steps_written;
 };
 
+/* Returns its open "args". */
+static struct json *begin_metadata(struct chrome *chrome, const char *what, int64_t pid,
+                                   int64_t thread)
+{
+    struct json *json =
+        chrome_begin(chrome->out, &(struct chrome_event){"M", NULL, what, pid, thread, 0}, NULL);
+
+    chrome_args(chrome->out);
+    return json;
+}
+
 static void write_name(struct chrome *chrome, const char *what, int64_t pid, int64_t thread,
                        const char *name)
 {
-    chrome_begin(&chrome->out, &(struct chrome_event){"M", NULL, what, pid, thread, 0});
-    json_text(chrome_args(&chrome->out), "name", name);
-    chrome_end(&chrome->out);
+    json_text(begin_metadata(chrome, what, pid, thread), "name", name);
+    chrome_end(chrome->out);
 }
 
 static void name_thread(struct chrome *chrome, int64_t thread)
@@ -82,11 +92,13 @@ static int64_t place_on_stream(struct chrome *chrome, const struct gpu_row *work
     return thread;
 }
 
-static void begin_on_host(struct chrome *chrome, const char *phase, const char *category,
-                          const char *name, int64_t thread, int64_t time)
+static struct json *begin_on_host(struct chrome *chrome, const char *phase, const char *category,
+                                  const char *name, int64_t thread, int64_t time,
+                                  const struct chrome_kind *kind)
 {
-    chrome_begin(&chrome->out,
-                 &(struct chrome_event){phase, category, name, chrome->pid, thread, time});
+    return chrome_begin(chrome->out,
+                        &(struct chrome_event){phase, category, name, chrome->pid, thread, time},
+                        kind);
 }
 
 /* Every process counts from 1, so each gets a leading digit. The first needs one too: HTA fails if
@@ -104,46 +116,47 @@ static int64_t *external_id(struct range_instance *range)
     return (void *)range->state;
 }
 
-/* An external id names the innermost range or operator around a call. */
-static void write_links(struct chrome *chrome, const struct item *item, int64_t correlation)
+/* An external id names the innermost range or operator around a call. `place` may be NULL. */
+static void write_links(struct chrome *chrome, const struct host_place *place, int64_t correlation)
 {
-    struct host_place place;
-
-    if (event_host_place(item->table, item->row, &place)) {
+    if (place) {
         const GPtrArray *open =
-            range_replay_on_thread(chrome->ranges, item->process, place.thread, place.time);
+            range_replay_on_thread(chrome->ranges, chrome->process, place->thread, place->time);
         struct range_instance *inner = open->len ? open->pdata[open->len - 1] : NULL;
 
-        json_int(chrome->out.json, "External id", inner ? *external_id(inner) : 0);
+        chrome_int(chrome->out, "External id", inner ? *external_id(inner) : 0);
     }
     if (correlation)
-        json_int(chrome->out.json, "correlation", correlation_in_file(chrome, correlation));
+        chrome_int(chrome->out, "correlation", correlation_in_file(chrome, correlation));
 }
 
 static void write_call(struct chrome *chrome, const struct item *item)
 {
     const struct call_row *call = item->call;
     stack_id stack = stacks_code(chrome->stacks, call->site, call->kernel);
+    struct host_place place = {call->start, call->thread, call->site};
+    struct json *json =
+        begin_on_host(chrome, "X", call->flags & CALL_DRIVER ? "cuda_driver" : "cuda_runtime",
+                      run_text(chrome->run, call->name), call->thread, call->start,
+                      CHROME_KIND(call->name, stack, call->result, !call->correlation));
 
-    begin_on_host(chrome, "X", call->flags & CALL_DRIVER ? "cuda_driver" : "cuda_runtime",
-                  run_text(chrome->run, call->name), call->thread, call->start);
-    chrome_time(&chrome->out, "dur", call->duration);
-    if (stack)
-        json_int(chrome->out.json, "sf", stack);
-
-    struct json *args = chrome_args(&chrome->out);
-    write_links(chrome, item, call->correlation);
-    if (call->result)
-        json_int(args, "result", call->result);
-    chrome_end(&chrome->out);
+    chrome_time(chrome->out, "dur", call->duration);
+    if (json && stack)
+        json_int(json, "sf", stack);
+    chrome_args(chrome->out);
+    write_links(chrome, &place, call->correlation);
+    if (json && call->result)
+        json_int(json, "result", call->result);
+    chrome_end(chrome->out);
 }
 
 static void write_poll(struct chrome *chrome, const struct poll_row *poll)
 {
     begin_on_host(chrome, "i", "cuda_poll", run_text(chrome->run, poll->name), poll->thread,
-                  poll->start);
-    json_int(chrome_args(&chrome->out), "count", poll->count);
-    chrome_end(&chrome->out);
+                  poll->start, CHROME_KIND(poll->name));
+    chrome_args(chrome->out);
+    chrome_int(chrome->out, "count", poll->count);
+    chrome_end(chrome->out);
 }
 
 static const char *name_of_work(struct chrome *chrome, const struct gpu_row *work)
@@ -211,15 +224,19 @@ static void write_flow(struct chrome *chrome, const struct gpu_row *work, int64_
     int64_t id = correlation_in_file(chrome, work->correlation);
 
     if (id != chrome->last_flow) {
-        begin_on_host(chrome, "s", "ac2g", "ac2g", work->launch_thread, work->launch_start);
-        json_int(chrome->out.json, "id", chrome->last_flow = id);
-        chrome_end(&chrome->out);
+        begin_on_host(chrome, "s", "ac2g", "ac2g", work->launch_thread, work->launch_start,
+                      CHROME_KIND(0));
+        chrome_int(chrome->out, "id", chrome->last_flow = id);
+        chrome_end(chrome->out);
     }
-    chrome_begin(&chrome->out,
-                 &(struct chrome_event){"f", "ac2g", "ac2g", pid, thread, work->start});
-    json_int(chrome->out.json, "id", id);
-    json_text(chrome->out.json, "bp", "e");
-    chrome_end(&chrome->out);
+
+    struct json *json = chrome_begin(
+        chrome->out, &(struct chrome_event){"f", "ac2g", "ac2g", pid, thread, work->start},
+        CHROME_KIND(0));
+    chrome_int(chrome->out, "id", id);
+    if (json)
+        json_text(json, "bp", "e");
+    chrome_end(chrome->out);
 }
 
 static void write_gpu_work(struct chrome *chrome, const struct item *item)
@@ -227,71 +244,88 @@ static void write_gpu_work(struct chrome *chrome, const struct item *item)
     const struct gpu_row *work = item->gpu;
     int64_t device = chrome_device_number(chrome->job, work->device);
     int64_t thread = place_on_stream(chrome, work, device);
+    struct host_place place;
+    bool has_place = event_host_place(TABLE_GPU, work, &place);
+    int64_t members =
+        has_place | !work->correlation << 1 | !work->graph_node << 2 | gpu_is_timed(work) << 3;
+    /* A copy's bandwidth is its own. */
+    const struct chrome_kind *kind = work->kind != GPU_KERNEL
+                                         ? NULL
+                                         : CHROME_KIND(work->name, work->shape, work->context,
+                                                       work->stream, work->collective, members);
+    struct json *json = chrome_begin(chrome->out,
+                                     &(struct chrome_event){"X", gpu_work_category(work),
+                                                            name_of_work(chrome, work), device,
+                                                            thread, work->start},
+                                     kind);
 
-    chrome_begin(&chrome->out,
-                 &(struct chrome_event){"X", gpu_work_category(work), name_of_work(chrome, work),
-                                        device, thread, work->start});
-    chrome_time(&chrome->out, "dur", work->duration);
-
-    struct json *args = chrome_args(&chrome->out);
-    write_links(chrome, item, work->correlation);
-    json_int(args, "device", device);
-    json_int(args, "context", work->context);
-    json_int(args, "stream", work->stream);
-    write_shape(args, chrome->run, work);
-    if (work->graph_node) {
-        json_int(args, "graph id", work->graph);
-        json_int(args, "graph node id", work->graph_node);
+    chrome_time(chrome->out, "dur", work->duration);
+    chrome_args(chrome->out);
+    write_links(chrome, has_place ? &place : NULL, work->correlation);
+    if (json) {
+        json_int(json, "device", device);
+        json_int(json, "context", work->context);
+        json_int(json, "stream", work->stream);
+        write_shape(json, chrome->run, work);
     }
-    if (work->collective)
-        write_collective(args, chrome->run, work->collective);
-    if (!gpu_is_timed(work))
-        json_int(args, "untimed", true);
-    chrome_end(&chrome->out);
+    if (work->graph_node) {
+        chrome_int(chrome->out, "graph id", work->graph);
+        chrome_int(chrome->out, "graph node id", work->graph_node);
+    }
+    if (json && work->collective)
+        write_collective(json, chrome->run, work->collective);
+    if (json && !gpu_is_timed(work))
+        json_int(json, "untimed", true);
+    chrome_end(chrome->out);
     if (walk_gave_launch(chrome->walk) && work->correlation)
         write_flow(chrome, work, device, thread);
 }
 
 static void write_memory(struct chrome *chrome, const struct memory_row *memory)
 {
+    struct chrome_writer *out = chrome->out;
     bool on_host = memory->device < 0;
     int64_t in_use = walk_bytes_in_use(chrome->walk);
+    struct json *json = begin_on_host(chrome, "i", "cpu_instant_event", "[memory]", memory->thread,
+                                      memory->start, CHROME_KIND(!memory->address));
 
-    begin_on_host(chrome, "i", "cpu_instant_event", "[memory]", memory->thread, memory->start);
-    json_text(chrome->out.json, "s", "t");
-
-    struct json *args = chrome_args(&chrome->out);
-    json_int(args, "Device Type", on_host ? DEVICE_TYPE_CPU : DEVICE_TYPE_CUDA);
-    json_int(args, "Device Id", on_host ? -1 : chrome_device_number(chrome->job, memory->device));
-    json_int(args, "Bytes", memory->bytes);
+    if (json)
+        json_text(json, "s", "t");
+    chrome_args(out);
+    chrome_int(out, "Device Type", on_host ? DEVICE_TYPE_CPU : DEVICE_TYPE_CUDA);
+    chrome_int(out, "Device Id", on_host ? -1 : chrome_device_number(chrome->job, memory->device));
+    chrome_int(out, "Bytes", memory->bytes);
     if (memory->address) {
-        json_int(args, "Addr", memory->address);
-        json_int(args, "Total Allocated", in_use);
-        json_int(args, "Total Reserved",
-                 memory->flags & MEMORY_HAS_TOTALS ? memory->total_reserved : in_use);
+        chrome_int(out, "Addr", memory->address);
+        chrome_int(out, "Total Allocated", in_use);
+        chrome_int(out, "Total Reserved",
+                   memory->flags & MEMORY_HAS_TOTALS ? memory->total_reserved : in_use);
     }
-    chrome_end(&chrome->out);
+    chrome_end(out);
 }
 
-static void write_range_args(struct chrome *chrome, const struct range_row *range, int64_t id)
+static void write_range_args(struct chrome *chrome, struct json *json,
+                             const struct range_row *range, int64_t id)
 {
     const struct run *run = chrome->run;
     const struct inputs_row *inputs = catalog_inputs(run->catalog, range->inputs);
-    struct json *args = chrome_args(&chrome->out);
 
-    json_int(args, "External id", id);
-    if (range->style == RANGE_PUSH_POP || range->style == RANGE_START_END ||
-        range->style == RANGE_STEP)
-        json_text(args, "style", range_style_word(range->style));
-    if (range->domain)
-        json_text(args, "domain", run_text(run, range->domain));
+    chrome_args(chrome->out);
+    chrome_int(chrome->out, "External id", id);
+    if (json && (range->style == RANGE_PUSH_POP || range->style == RANGE_START_END ||
+                 range->style == RANGE_STEP))
+        json_text(json, "style", range_style_word(range->style));
+    if (json && range->domain)
+        json_text(json, "domain", run_text(run, range->domain));
     if (range->sequence) {
-        json_int(args, "Sequence number", MAX(range->sequence, 0) - 1);
-        json_int(args, "Fwd thread id", !!(range->flags & RANGE_IS_BACKWARD));
+        chrome_int(chrome->out, "Sequence number", MAX(range->sequence, 0) - 1);
+        chrome_int(chrome->out, "Fwd thread id", !!(range->flags & RANGE_IS_BACKWARD));
     }
-    chrome_list(&chrome->out, "Input Dims", run_text(run, inputs->dims));
-    chrome_list(&chrome->out, "Input type", run_text(run, inputs->types));
-    chrome_list(&chrome->out, "Concrete Inputs", run_text(run, inputs->values));
+    if (!json)
+        return;
+    chrome_list(json, "Input Dims", run_text(run, inputs->dims));
+    chrome_list(json, "Input type", run_text(run, inputs->types));
+    chrome_list(json, "Concrete Inputs", run_text(run, inputs->values));
 }
 
 static const char *category_of(const struct range_row *range)
@@ -313,23 +347,26 @@ static int64_t write_named_range(struct chrome *chrome, const struct range_row *
 {
     bool is_pair = range->style == RANGE_START_END, is_mark = range->style == RANGE_MARK;
     int64_t id = ++chrome->last_external_id;
+    /* One with counters in its name is like no other. */
+    const struct chrome_kind *kind = !g_str_equal(name, run_text(chrome->run, range->name))
+                                         ? NULL
+                                         : CHROME_KIND(range->name, range->style, range->domain,
+                                                       range->inputs, !range->sequence);
+    const char *phase = is_pair ? "b" : is_mark ? "i" : "X";
+    struct json *json =
+        begin_on_host(chrome, phase, category_of(range), name, range->thread, range->start, kind);
 
-    begin_on_host(chrome,
-                  is_pair   ? "b"
-                  : is_mark ? "i"
-                            : "X",
-                  category_of(range), name, range->thread, range->start);
     if (!is_mark)
-        chrome_time(&chrome->out, "dur", range->duration);
+        chrome_time(chrome->out, "dur", range->duration);
     if (is_pair)
-        json_int(chrome->out.json, "id", id);
-    write_range_args(chrome, range, id);
-    chrome_end(&chrome->out);
+        chrome_int(chrome->out, "id", id);
+    write_range_args(chrome, json, range, id);
+    chrome_end(chrome->out);
     if (is_pair) {
         begin_on_host(chrome, "e", category_of(range), name, range->thread,
-                      range->start + range->duration);
-        json_int(chrome->out.json, "id", id);
-        chrome_end(&chrome->out);
+                      range->start + range->duration, kind);
+        chrome_int(chrome->out, "id", id);
+        chrome_end(chrome->out);
     }
     return id;
 }
@@ -388,24 +425,19 @@ static void write_item(struct chrome *chrome, const struct item *item)
 static void describe_process(struct chrome *chrome, const struct process *process)
 {
     const struct process_row *row = &process->row;
+    struct json *args = begin_metadata(chrome, "cutrace_process", chrome->pid, 0);
 
-    chrome_begin(&chrome->out,
-                 &(struct chrome_event){"M", NULL, "cutrace_process", chrome->pid, 0, 0});
-
-    struct json *args = chrome_args(&chrome->out);
     json_int(args, "rank", row->rank);
     json_int(args, "world_size", row->world_size);
     json_text(args, "host_name", run_text(chrome->run, row->host));
-    chrome_end(&chrome->out);
+    chrome_end(chrome->out);
 
     g_autoptr(GArray) windows = export_windows(chrome->run, process);
     for (guint i = 0; i < windows->len; i++) {
-        chrome_begin(&chrome->out,
-                     &(struct chrome_event){"M", NULL, "cutrace_window", chrome->pid, 0, 0});
-        args = chrome_args(&chrome->out);
+        args = begin_metadata(chrome, "cutrace_window", chrome->pid, 0);
         json_int(args, "start_ns", g_array_index(windows, struct interval, i).first);
         json_int(args, "end_ns", g_array_index(windows, struct interval, i).last);
-        chrome_end(&chrome->out);
+        chrome_end(chrome->out);
     }
 }
 
@@ -436,10 +468,10 @@ static void write_warnings(struct chrome *chrome)
     for (char **warning = warnings; *warning; warning++) {
         bool is_loss = warning == warnings && !run_is_complete(chrome->run);
 
-        begin_on_host(chrome, "i", is_loss ? "cutrace_loss" : "cutrace_warning", *warning, 0,
-                      chrome->run->start);
-        json_text(chrome->out.json, "s", "g");
-        chrome_end(&chrome->out);
+        struct json *json = begin_on_host(chrome, "i", is_loss ? "cutrace_loss" : "cutrace_warning",
+                                          *warning, 0, chrome->run->start, NULL);
+        json_text(json, "s", "g");
+        chrome_end(chrome->out);
     }
 }
 
@@ -451,11 +483,12 @@ void chrome_write_events(const struct export_job *job, struct stacks *stacks)
     struct chrome chrome = {.job = job,
                             .run = job->run,
                             .stacks = stacks,
-                            .out = {.stream = job->sink->stream},
+                            .out = chrome_writer_new(job->sink->stream),
                             .text = text,
                             .lane_ends = lane_ends};
 
     for (size_t index = job->first; index < job->end; index++)
         write_process(&chrome, index);
     write_warnings(&chrome);
+    chrome_writer_free(chrome.out);
 }

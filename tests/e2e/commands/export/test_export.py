@@ -348,6 +348,40 @@ def test_hostile_names_come_back_from_json_and_sql_as_they_were(hostile_run, tmp
     assert after["processes"][0]["rank"] == 1
 
 
+def test_events_that_differ_in_one_detail_each_keep_it(tmp_path):
+    details = [
+        {},
+        {"context": 2},
+        {"shape": {"grid_x": 3}},
+        {"graph": 4, "graph_node": 5},
+        {"collective": {"kind": "allreduce"}},
+        {"correlation": 0},
+        {"flags": 1},
+    ]
+    trace = Trace()
+    for i, detail in enumerate(2 * details):
+        trace.launch("gemm", 100 * i, 100 * i + 20, 0 if "flags" in detail else 5, **detail)
+        trace.add_range(f"batch {i}", 100 * i + 50, 1)
+    events = read_chrome(export(trace.write(tmp_path), tmp_path / "out.json"))["by_category"]
+    told = [
+        (a["context"], a["grid"][0], a.get("graph node id"), a.get("Collective name"))
+        + ("correlation" in a, "untimed" in a)
+        for a in (event["args"] for event in events["kernel"])
+    ]
+
+    assert told == 2 * [
+        (0, 0, None, None, True, False),
+        (2, 0, None, None, True, False),
+        (0, 3, None, None, True, False),
+        (0, 0, 5, None, True, False),
+        (0, 0, None, "allreduce", True, False),
+        (0, 0, None, None, False, False),
+        (0, 0, None, None, True, True),
+    ]
+    names = [event["name"] for event in events["user_annotation"]]
+    assert [name for name in names if "batch" in name] == [f"batch {i}" for i in range(14)]
+
+
 def test_hostile_names_stay_text_for_other_readers(hostile_run, tmp_path):
     paths = {kind: export(hostile_run, tmp_path / file) for kind, file in NAMES.items()}
     assert [e["name"] for e in read_chrome(paths["chrome"])["by_category"]["kernel"]] == HOSTILE
