@@ -8,6 +8,9 @@ enum {
     ROWS_ON_SCREEN = 10
 };
 
+/* Of the headline's measure: a smaller change is not worth a row on the terminal. */
+#define LEAST_SHOWN_SHARE 0.001
+
 static const char *const sides[] = {"before", "after"};
 
 static const struct {
@@ -119,12 +122,15 @@ static void write_list(struct document *document, const struct diff *diff, enum 
                                                      .title = title,
                                                      .columns = diff_columns,
                                                      .screen_rows = ROWS_ON_SCREEN});
+    const double *whole_ns = diff->measures[diff->headline];
+    double least_ns = LEAST_SHOWN_SHARE * MIN(whole_ns[BEFORE], whole_ns[AFTER]);
 
     for (guint i = 0; i < diff->lists[list]->len; i++) {
         const struct diff_row *row = &g_array_index(diff->lists[list], struct diff_row, i);
         double delta = row->ns[AFTER] - row->ns[BEFORE];
 
-        if (row->change == CHANGE_SAME && document->format == FORMAT_TABLE)
+        if (document->format == FORMAT_TABLE &&
+            (row->change == CHANGE_SAME || fabs(delta) < least_ns))
             continue;
         sheet_add(sheet, (struct cell[]){
                              cell_text(changes[row->change]),

@@ -55,6 +55,15 @@ def test_changes_are_per_step_whatever_the_number_of_steps_or_the_warm_up(tmp_pa
     assert "-700 µs" in table and "norm" not in table
 
 
+def test_only_the_table_leaves_out_changes_too_small_for_the_step(tmp_path):
+    old = write(tmp_path / "a", BASE | {"cast": 5, "norm": 5})
+    new = write(tmp_path / "b", BASE | {"cast": 14, "norm": 16})
+    table = cutrace("diff", old, new).stdout
+    assert "norm" in table and "cast" not in table
+    assert by_name(cutrace_json("diff", old, new)["kernels"], "delta_ns")["cast"] == 9 * US
+    assert "cast" in cutrace("diff", old, new, "--format", "csv").stdout
+
+
 @pytest.mark.parametrize(("gemm", "status"), [(8500, 0), (8501, 3), (4000, 0)])
 def test_the_threshold_applies_to_the_median_step(before, tmp_path, gemm, status):
     after = write(tmp_path / "after", BASE | {"gemm": gemm}, first=10)
