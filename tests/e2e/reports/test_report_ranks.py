@@ -139,6 +139,16 @@ def test_the_time_between_recording_windows_is_not_idle(tmp_path):
     assert cutrace_json("report", "breakdown", run)["rows"][0]["idle_ns"] == 60
 
 
+def test_a_gpu_that_ran_work_which_is_filtered_out_was_not_idle(tmp_path):
+    trace = Trace()
+    for start, kernel in ((100, "gemm"), (530, "gemm"), (1000, "relu"), (1500, "gemm")):
+        trace.gpu(kernel, start, 400)
+    run = (trace.write(tmp_path), "--kernel", "gemm")
+    for report in ("ranks", "breakdown"):
+        row = cutrace_json("report", report, *run)["rows"][0]
+        assert (row["idle_ns"], row["span_ns"]) == (30, 1230)
+
+
 def test_a_filter_that_leaves_out_a_rank_names_no_straggler(tmp_path):
     report = ranks(write_job(tmp_path, rank_2_is_slow), "--rank", "1-3")
     assert (report["straggler"], report["rows"][0]["wait_ns"]) == (None, None)

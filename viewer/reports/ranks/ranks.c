@@ -24,7 +24,7 @@ enum {
 /* Where each of a process's unions ends so far. */
 struct frontiers {
     int64_t first_start, busy, compute, collective, kernel;
-    int64_t kernel_ns, unrecorded_ns;
+    int64_t kernel_ns, unrecorded_ns, unselected_ns;
 };
 
 /* Adds work, which comes in order of start, to a union. */
@@ -36,8 +36,9 @@ static void extend(int64_t *frontier, int64_t *length, const struct gpu_row *wor
     *frontier = MAX(*frontier, end);
 }
 
+/* `unselected_until` is the end of the work on its GPU that the filters have left out so far. */
 static void add_work(struct rank_figures *figures, struct frontiers *frontiers,
-                     const struct item *item, enum kernel_class class)
+                     const struct item *item, enum kernel_class class, int64_t unselected_until)
 {
     const struct gpu_row *work = item->gpu;
     const struct interval *window = intervals_find(item->process->windows, work->start);
@@ -50,8 +51,11 @@ static void add_work(struct rank_figures *figures, struct frontiers *frontiers,
         frontiers->first_start = work->start;
     else if (window && window->first > frontiers->busy)
         frontiers->unrecorded_ns += work->start - frontiers->busy;
+    else if (unselected_until > frontiers->busy)
+        frontiers->unselected_ns += MAX(work->start - frontiers->busy, 0);
     extend(&frontiers->busy, &figures->busy_ns, work);
-    figures->span_ns = frontiers->busy - frontiers->first_start - frontiers->unrecorded_ns;
+    figures->recorded_ns = frontiers->busy - frontiers->first_start - frontiers->unrecorded_ns;
+    figures->span_ns = figures->recorded_ns - frontiers->unselected_ns;
     if (class == KERNEL_COPY)
         return;
     if (kernel_communicates(class))
@@ -68,14 +72,20 @@ static void sweep(struct run *run, struct ranks *ranks, struct tally *kernels)
     struct collective_matcher *matcher = can_match ? collective_matcher_new(run, ranks) : NULL;
     g_autofree struct frontiers *frontiers = g_new0(struct frontiers, run->processes->len);
     g_autoptr(KernelClasses) classes = kernel_classes_new(run);
-    g_autoptr(Cursor) cursor = cursor_open(run, &(struct query){.events = GPU_EVENTS});
+    g_autofree int64_t *unselected_until = g_new0(int64_t, run->devices->len);
+    g_autoptr(Cursor) cursor = cursor_open(run, &(struct query){.context = GPU_EVENTS});
 
     for (const struct item *item; (item = cursor_next(cursor));) {
         const struct gpu_row *work = item->gpu;
+        int64_t *until = &unselected_until[work->device];
+        if (run->filtered && !run_selects(run, item->process, TABLE_GPU, work)) {
+            *until = MAX(*until, work->start + work->duration);
+            continue;
+        }
+
         enum kernel_class class = kernel_class_of(classes, work);
         size_t index = item->process->index;
-
-        add_work(&ranks->by_process[index], &frontiers[index], item, class);
+        add_work(&ranks->by_process[index], &frontiers[index], item, class, *until);
         if (!kernel_communicates(class))
             add_saturating(tally_at(kernels, 0, TALLY_KEY(names_gpu_work(run->names, work), index)),
                            work->duration);
@@ -211,7 +221,7 @@ static char *name_straggler(const struct run *run, struct ranks *ranks)
     int64_t delay_ns = delay_to_median_rank(run, ranks, latest);
     const struct rank_figures *worst = &ranks->by_process[latest];
     struct human matched = human_count(ranks->matched_count);
-    if (percent_of(delay_ns, worst->span_ns) < LEAST_LATE_PERCENT)
+    if (percent_of(delay_ns, worst->recorded_ns) < LEAST_LATE_PERCENT)
         return g_strdup_printf("No straggler: the ranks arrive together at the %s matched "
                                "collectives.",
                                matched.text);
@@ -226,7 +236,7 @@ static char *name_straggler(const struct run *run, struct ranks *ranks)
                            "kept the median rank waiting for %s, %s of the time.",
                            ranks->straggler->label, human_count(worst->late_count).text,
                            matched.text, human_duration(delay_ns).text,
-                           human_percent(percent_of(delay_ns, worst->span_ns)).text);
+                           human_percent(percent_of(delay_ns, worst->recorded_ns)).text);
 }
 
 struct ranks *ranks_compare(struct run *run)

@@ -13,7 +13,8 @@
 struct rank_figures {
     int64_t gpu_count;
     int64_t span_ns, busy_ns;
-    int64_t compute_ns; /* kernels other than collectives */
+    int64_t recorded_ns; /* the span, with the gaps in which work ran that the filters left out */
+    int64_t compute_ns;  /* kernels other than collectives */
     int64_t collective_count, collective_ns;
     int64_t exposed_ns; /* collectives without compute beside them */
 
