@@ -64,7 +64,9 @@ static void drop_function(char *source)
 {
     char *in = strstr(source, " in ");
 
-    if (!in || in == source || !g_ascii_isdigit(in[-1]))
+    while (in && (in == source || !g_ascii_isdigit(in[-1])))
+        in = strstr(in + 1, " in ");
+    if (!in)
         return;
 
     const char *remark = strstr(in, " (") ?: "";

@@ -57,7 +57,7 @@ bool document_end(struct document *document, struct run *run, GError **error);
 enum column_type {
     COLUMN_TEXT,     /* loses its middle if it is too long */
     COLUMN_SYMBOL,   /* a kernel or function; shortened by name_shorten() */
-    COLUMN_SOURCE,   /* "file.py:12 in function"; loses the function before the line */
+    COLUMN_SOURCE,   /* ends in "file.py:12 in function"; loses the function first */
     COLUMN_ID,       /* 4182 */
     COLUMN_COUNT,    /* 4,182 */
     COLUMN_REAL,     /* 41.82 */

@@ -19,7 +19,7 @@ static const struct column step_columns[] = {
     {"gpu_count", "GPU Ops", COLUMN_COUNT, SHOW_IF_ROOM},
     {"gap_ns", "Gap Before", COLUMN_DURATION, SHOW_IF_NONZERO},
     {"note", "Note", COLUMN_TEXT, SHOW_ALWAYS},
-    {"cause", "Why", COLUMN_TEXT, SHOW_ALWAYS},
+    {"cause", "Why", COLUMN_SOURCE, SHOW_ALWAYS},
     {"phase", "Phase", COLUMN_TEXT, SHOW_ALWAYS},
     {0},
 };

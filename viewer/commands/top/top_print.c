@@ -125,7 +125,7 @@ static void write_threads(struct top_frame *frame, struct attribution *attributi
         {"line", "Line", COLUMN_SOURCE, SHOW_ALWAYS},
         {"range", "Range", COLUMN_TEXT, SHOW_IF_ROOM},
         {"thread_name", "Thread Name", COLUMN_TEXT, SHOW_IF_ROOM},
-        {"sampled", "Last Seen", COLUMN_TEXT, SHOW_ALWAYS},
+        {"sampled", "Last Seen", COLUMN_SOURCE, SHOW_ALWAYS},
         {0},
     };
     const struct run *run = frame->run;
