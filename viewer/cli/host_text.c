@@ -65,10 +65,13 @@ void host_text_write_excess(struct document *document, const char *subject,
     g_autofree char *text = host_share_text(share);
     struct json *json = document->json;
 
-    if (text)
-        document_remark(document, "%s spends %s more on %s (%s samples).", subject,
-                        human_duration(share->ns).text, text,
-                        human_count(share->sample_count).text);
+    if (text && share->sample_count)
+        document_remark(document, "%s spends %s more on %s (%s sample%s).", subject,
+                        human_duration(share->ns).text, text, human_count(share->sample_count).text,
+                        share->sample_count == 1 ? "" : "s");
+    else if (text) /* an imported trace timed it */
+        document_remark(document, "%s spends %s more on %s.", subject,
+                        human_duration(share->ns).text, text);
     if (document->format != FORMAT_JSON)
         return;
     if (!text) {

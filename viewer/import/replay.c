@@ -7,7 +7,9 @@
 
 enum {
     /* A forward operator is remembered until this many later ones have run. */
-    FORWARD_CAPACITY = 1 << 20
+    FORWARD_CAPACITY = 1 << 20,
+    /* A shorter range explains no wait of the GPU's, and so needs no stack. */
+    SHORTEST_PLACED_NS = 100000,
 };
 
 struct replay_thread {
@@ -209,6 +211,10 @@ static void replay_range(struct replay *replay, struct replay_thread *thread,
     default:
         break;
     }
+    if ((range->style == RANGE_PYTHON || range->style == RANGE_ANNOTATION) &&
+        range->duration >= SHORTEST_PLACED_NS)
+        range->site = catalog_intern(replay->catalog, TABLE_SITE,
+                                     &(struct site_row){.stack = nest_top(&thread->python)->id});
 }
 
 static void replay_backward_flow(struct replay *replay, struct replay_thread *thread, int64_t id)

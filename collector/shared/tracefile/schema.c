@@ -16,8 +16,8 @@
 
 #define RANGE_SCHEMA {ROW(range), .lane = COLUMN(range, thread), .references = {                   \
     REF(range, name, STRING), REF(range, domain, STRING), REF(range, outer, SCOPE),                \
-    REF(range, inputs, INPUTS), REF(range, pattern, STRING), REF(range, collective, COLLECTIVE)},  \
-    KINDS(range, style, RANGE_OVERHEAD), FLAGS(range, RANGE_IS_BACKWARD)}
+    REF(range, inputs, INPUTS), REF(range, pattern, STRING), REF(range, collective, COLLECTIVE),   \
+    REF(range, site, SITE)}, KINDS(range, style, RANGE_OVERHEAD), FLAGS(range, RANGE_IS_BACKWARD)}
 
 #define MEMORY_SCHEMA {ROW(memory), .references = {REF(memory, site, SITE)},                       \
     FLAGS(memory, MEMORY_HAS_TOTALS)}

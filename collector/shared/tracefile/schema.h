@@ -421,6 +421,7 @@ struct range_row {
     int64_t counters[RANGE_COUNTERS];
     collective_id collective; /* of one of NCCL's calls; without a kind, it made the communicator */
     int64_t collective_number; /* as in a gpu row, but sends and receives are counted apart */
+    site_id site;              /* of some imported ones: the Python stack as it began */
 };
 
 enum memory_flag {

@@ -50,25 +50,28 @@ static void add_sample(struct reading *reading, struct process_samples *own, int
     reading->samples->count++;
 }
 
-/* Finding one takes a search of the stack, so each is kept, by all that it depends on. */
+/* Finding one takes a search of the stack, so each is kept, by all that it depends on. Takes a
+ * sample or a range. A sample's state is never 0, so their keys differ. */
 static const struct host_activity *activity_of(struct host_samples *samples,
-                                               const struct sample_row *row, string_id range)
+                                               const struct sample_row *row,
+                                               const struct range_row *range)
 {
     const struct run *run = samples->run;
+    stack_id stack = catalog_site(run->catalog, row ? row->site : range->site)->stack;
+    int64_t rest = row ? catalog_site(run->catalog, row->holder_site)->stack << 5 |
+                             (row->is_collecting != 0) << 4 | row->state
+                       : range->name << 5;
     struct known_activity {
         int64_t key;
         struct host_activity activity;
-    } known = {.key = range ?: catalog_site(run->catalog, row->site)->stack};
-
-    if (row)
-        known.key |= (catalog_site(run->catalog, row->holder_site)->stack << 5 |
-                      (row->is_collecting != 0) << 4 | row->state)
-                     << 28;
+    } known = {.key = rest << 28 | stack};
 
     struct known_activity *kept = g_hash_table_lookup(samples->activities, &known.key);
     if (!kept) {
         known.activity =
-            row ? activity_of_sample(run, row) : activity_of_range(run_text(run, range));
+            row ? activity_of_sample(run, row) : activity_of_range(run_text(run, range->name));
+        if (range)
+            known.activity.stack = stack;
         g_hash_table_add(samples->activities, kept = g_memdup2(&known, sizeof known));
     }
     return &kept->activity;
@@ -81,7 +84,7 @@ static void add_row(struct reading *reading, struct process_samples *own,
         add_sample(reading, own, row->thread,
                    &(struct sample){row->start, row->start + row->duration,
                                     CLAMP(row->runnable, 0, row->duration),
-                                    activity_of(reading->samples, row, 0), row->site,
+                                    activity_of(reading->samples, row, NULL), row->site,
                                     row->holder_site, CLAMP(row->count, 0, INT32_MAX), row->state});
 }
 
@@ -91,7 +94,7 @@ static void add_range(struct reading *reading, struct process_samples *own,
     if (range->duration < SHORTEST_RANGE_NS || !range->name)
         return;
 
-    const struct host_activity *activity = activity_of(reading->samples, NULL, range->name);
+    const struct host_activity *activity = activity_of(reading->samples, NULL, range);
     if (activity->cause != CAUSE_CODE)
         add_sample(
             reading, own, range->thread,

@@ -1,7 +1,10 @@
 """The rules that rest on host samples, and the other outputs that show them, on made-up traces."""
 
+import os
+
 import pytest
 
+from foreign_traces import event, launched, write_json
 from harness import cutrace, cutrace_json
 from tracefile import Trace
 
@@ -220,15 +223,43 @@ def test_an_imported_traces_events_feed_the_same_rules(name, style, rule, tmp_pa
     assert (first["rule"], first["at_stake_ns"]) == (rule, 200 * MS)
 
 
+def profiled(path, loading_us):
+    """As PyTorch's profiler writes a loop with_stack=True. A function's line is its first."""
+    step_us = 2000 + loading_us
+    events = [event("python_function", "train.py(5): main", 0, 10 * step_us)]
+    for step in range(10):
+        now = step * step_us
+        events += [
+            event("user_annotation", f"ProfilerStep#{step}", now, step_us),
+            *launched("work", now + 10, 1000, step + 1),
+            event("python_function", "train.py(30): next_batch", now + 1990, loading_us + 5),
+            event("user_annotation", "enumerate(DataLoader)#_Multi", now + 1992, loading_us),
+        ]
+    return write_json(path, events)
+
+
+def test_an_imported_traces_python_events_name_the_users_function(tmp_path):
+    before, after = profiled(tmp_path / "a.json", 1000), profiled(tmp_path / "b.json", 9000)
+    first = findings(after)[0]
+    assert (first["rule"], first["culprits"][0]["source"]) == (
+        "data-loading",
+        "train.py:30 in next_batch",
+    )
+    words = " ".join(cutrace("diff", before, after).stdout.split())
+    assert "8.00 ms more on data loading at train.py:30 in next_batch. " in words
+
+
 def test_a_slow_step_says_why(tmp_path):
     loop = steady(steps=20)
     loop.step(100 * MS, at(20), is_collecting=1)
     for _ in range(5):
         loop.step()
-    rows = cutrace_json("report", "steps", loop.write(tmp_path), "--step", "step")["rows"]
-    assert [row["cause"] for row in rows if row["cause"]] == [
+    command = ("report", "steps", loop.write(tmp_path), "--step", "step")
+    assert [row["cause"] for row in cutrace_json(*command)["rows"] if row["cause"]] == [
         "garbage collection at train.py:20 in train"
     ]
+    for columns in ("80", "90", "100", "110"):
+        assert ".py:20" in cutrace(*command, env=os.environ | {"COLUMNS": columns}).stdout
 
 
 def test_diff_names_the_line_behind_a_slower_step(tmp_path):
