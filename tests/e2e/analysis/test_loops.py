@@ -181,6 +181,20 @@ def test_optimisers_that_take_turns_make_one_step(tmp_path, critic_updates, step
     assert len(steps_of(program.write(tmp_path))["rows"]) == steps
 
 
+@pytest.mark.parametrize(
+    ("layers", "read_back_every"),
+    [("LRL", 0), ("LRL", 1), ("LRL", 10), ("LRLRL", 0), ("LRLRL", 1), ("LRLRLR", 1)],
+)
+def test_layers_that_share_their_stacks_are_not_steps(tmp_path, layers, read_back_every):
+    program = Program()
+    for step in range(1, 101):
+        for layer in layers:
+            program.launch(layer, 1, MODULE, ("forward", f"{layer}.py", 1))
+        if read_back_every and step % read_back_every == 0:
+            program.launch("sum", 2)
+    assert len(steps_of(program.write(tmp_path))["rows"]) == 100
+
+
 def test_layers_are_not_steps_even_without_stacks(tmp_path):
     program = Program(stacks=False)
     for _ in range(20):

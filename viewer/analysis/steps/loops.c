@@ -230,6 +230,17 @@ static void find_bodies(const struct repeats *repeats, GArray *candidates)
     }
 }
 
+static bool is_all_in_a_model(const struct repeats *repeats, const struct loop *loop)
+{
+    for (guint i = 0; i < repeats->all->len; i++) {
+        const struct role *role = repeat_role(repeats, repeat_at(repeats, i));
+
+        if (loop->body[i] && (!role->model || role->in_backward || role->in_generation))
+            return false;
+    }
+    return true;
+}
+
 /* Whether work comes before and after `inner` in each of `outer_count` rounds, as kernels do around
  * a model's layers, and an upload and a read-back around a request. A log or a test of convergence
  * comes only after. NULL stands for everything. */
@@ -237,7 +248,9 @@ static bool is_framed(const struct repeats *repeats, const struct loop *inner,
                       const bool *outer_body, int64_t outer_count)
 {
     int64_t rounds = inner->anchor->count / outer_count, kernels = 0;
-    bool before = false, after = false;
+    /* Logs come less often than that, so these are like layers that the outer loop calls. */
+    bool before = outer_body && rounds < LONG_INNER_LOOP && is_all_in_a_model(repeats, inner);
+    bool after = false;
 
     for (guint i = 0; i < repeats->all->len; i++) {
         const struct repeat *repeat = repeat_at(repeats, i);

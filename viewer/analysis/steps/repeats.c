@@ -5,6 +5,12 @@
 #include "analysis/sweep/call_class.h"
 #include "base/order.h"
 #include "base/stats.h"
+#include "tracefile/gcd.h"
+
+enum {
+    FEWEST_MODEL_CALLS = 3,
+    MOST_FOLDED_LAYERS = 16,
+};
 
 enum call_kind {
     CALL_IGNORED, /* allocations and the like come and go as caches please */
@@ -198,6 +204,39 @@ static int by_first_time(const void *left, const void *right)
     return compare_int64(a->first, b->first) ?: compare_int64(a->site, b->site);
 }
 
+/* The layers of a small nn.Sequential share their stacks, so nothing in it need happen just once a
+ * call. But 300 products and 200 activations can only be 100 calls. Lines are counted, and not
+ * repeats, since the kernel may change with the input's shape. */
+static void fold_layers(struct repeats *repeats)
+{
+    static const struct tally_type counts = {.size = sizeof(int64_t)};
+    g_autoptr(Tally) by_line = tally_new(&counts, SIZE_MAX, 1);
+    g_autoptr(Tally) by_model = tally_new(&counts, SIZE_MAX, 1);
+
+    for (guint i = 0; i < repeats->all->len; i++) {
+        const struct repeat *repeat = repeat_at(repeats, i);
+        const struct role *role = repeat_role(repeats, repeat);
+
+        if (role->model && repeat->computes && repeat->count > 1 && !role->in_backward)
+            *(int64_t *)tally_at(by_line, 0, TALLY_KEY(role->model, role->line)) += repeat->count;
+    }
+    for (size_t row = tally_finish(by_line); row-- > 0;) {
+        int64_t *calls = tally_at(by_model, 0, TALLY_KEY(tally_key(by_line, row)->part[0].number));
+        *calls = (int64_t)gcd(*calls, *(int64_t *)tally_value(by_line, row));
+    }
+    for (guint i = 0; i < repeats->all->len; i++) {
+        struct repeat *repeat = repeats->all->pdata[i];
+        int64_t calls =
+            *(int64_t *)tally_at(by_model, 0, TALLY_KEY(repeat_role(repeats, repeat)->model));
+
+        if (calls >= FEWEST_MODEL_CALLS && repeat->count % calls == 0 &&
+            repeat->count <= MOST_FOLDED_LAYERS * calls) {
+            repeat->layers = repeat->count / calls;
+            repeat->count = calls;
+        }
+    }
+}
+
 struct repeats repeats_count(struct run *run, const struct process *process,
                              const struct roles *roles, const uint8_t *call_kinds)
 {
@@ -220,6 +259,7 @@ struct repeats repeats_count(struct run *run, const struct process *process,
     g_ptr_array_sort(repeats.all, by_first_time);
     for (guint i = 0; i < repeats.all->len; i++)
         ((struct repeat *)repeats.all->pdata[i])->index = i;
+    fold_layers(&repeats);
     return repeats;
 }
 
@@ -236,6 +276,7 @@ void repeats_replay(const struct repeats *repeats,
     g_autoptr(Cursor) cursor = cursor_open(repeats->run, &query);
     const struct repeat *update = NULL; /* that `update_thread` is in */
     int64_t update_thread = 0;
+    g_autofree uint8_t *layer = g_new0(uint8_t, repeats->all->len); /* the next, by repeat */
 
     for (const struct item *item; (item = cursor_next(cursor));) {
         struct call_row launch;
@@ -259,7 +300,9 @@ void repeats_replay(const struct repeats *repeats,
                                         thread_of(repeats, call),
                                         call->bytes,
                                         repeats->call_kinds[call->name] == CALL_WAITS,
-                                        repeat == update};
+                                        repeat == update || layer[repeat->index]};
+        if (repeat->layers)
+            layer[repeat->index] = (layer[repeat->index] + 1) % repeat->layers;
         if (repeat_role(repeats, repeat)->update) {
             update = repeat;
             update_thread = occurrence.thread;

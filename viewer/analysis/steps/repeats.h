@@ -14,7 +14,8 @@ struct repeat {
     int64_t thread;              /* the first time */
     int64_t calls, gpu_ns;       /* in all */
     site_id site;
-    bool computes; /* launches a kernel or a graph */
+    bool computes;  /* launches a kernel or a graph */
+    uint8_t layers; /* or 0: how many calls count as one, since a model makes them each time */
 
     uint32_t index; /* in repeats->all */
 };
@@ -56,7 +57,7 @@ struct occurrence {
     int64_t thread; /* the program's own, which autograd's works for */
     int64_t bytes;
     bool waits;     /* and so gives the GPU nothing to do */
-    bool continues; /* the update that the one before it was part of */
+    bool continues; /* an update, or a run of layers, that has begun */
 };
 
 /* Shows them in order of time, until `visit` returns false. */
