@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "block.h"
+#include "gcd.h"
 
 static void put_varint(GByteArray *out, uint64_t value)
 {
@@ -23,16 +24,6 @@ static uint64_t zigzag(uint64_t value)
 static unsigned bit_length(uint64_t value)
 {
     return value ? 64 - __builtin_clzll(value) : 0;
-}
-
-static uint64_t gcd(uint64_t a, uint64_t b)
-{
-    while (b) {
-        uint64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
 }
 
 struct column {
