@@ -1,5 +1,6 @@
 #include "collector.h"
 
+#include "options/record_socket.h"
 #include "output.h"
 
 enum {
@@ -275,6 +276,10 @@ char *collector_finish(struct collector *collector, enum ending ending)
     g_autofree char *moved = output_find_if_moved(collector->output);
     if (moved)
         return g_strdup_printf("the trace was moved to %s while it was written", moved);
+
+    /* `cutrace record` says this only if it is so of every process. */
+    if (!windows_were_open_since(collector->parts.windows, 0) && !g_getenv(RECORD_SOCKET_VARIABLE))
+        return g_strdup("the trace is empty, because no recording window opened");
 
     char *missing = facts_describe_missing(collector->parts.facts);
     if (!missing && work_lost_times(collector->parts.work))

@@ -36,6 +36,8 @@ def test_a_trace_whose_window_never_opened_is_not_called_saved(tmp_path):
     flags = "--step", "absent", "--steps", 3
     done = cutrace("record", *flags, PROCESSES, "launches", 1, cwd=tmp_path)
     assert "the trace is empty: --step 'absent' never matched" in done.stderr
+    done = record(tmp_path / "bare", PROCESSES, "launches", 1, step="absent", steps=3, quiet=0)
+    assert "the trace is empty" in done.stderr and "saved" not in done.stderr
 
 
 @pytest.mark.parametrize(
