@@ -28,7 +28,7 @@ static void measure_cost(struct pace *pace)
     pace->cpu_time = cpu_time;
 }
 
-void pace_rest(struct pace *pace, unsigned threads, int64_t blocked_for, uint64_t random)
+int64_t pace_rest(struct pace *pace, unsigned threads, int64_t blocked_for, uint64_t random)
 {
     if (++pace->rounds % ROUNDS_PER_MEASUREMENT == 0)
         measure_cost(pace);
@@ -41,4 +41,5 @@ void pace_rest(struct pace *pace, unsigned threads, int64_t blocked_for, uint64_
     /* From a half to one and a half periods, so as not to keep in step with the program's loop. */
     int64_t rest = period / 2 + (int64_t)(random % period);
     syscall(SYS_nanosleep, &(struct timespec){rest / SECONDS, rest % SECONDS}, NULL);
+    return rest;
 }

@@ -9,5 +9,6 @@ struct pace {
     unsigned rounds;
 };
 
-/* Sleeps until the next round. `blocked_for` is how long none of the `threads` has run. */
-void pace_rest(struct pace *pace, unsigned threads, int64_t blocked_for, uint64_t random);
+/* Sleeps until the next round, and returns how long it meant to. `blocked_for` is how long none of
+ * the `threads` has run. */
+int64_t pace_rest(struct pace *pace, unsigned threads, int64_t blocked_for, uint64_t random);

@@ -11,6 +11,7 @@
 #include "stack/stack.h"
 
 #define NOTABLE_DELAY (MILLISECONDS / 2)
+#define LONG_OVERSLEEP (10 * MILLISECONDS)
 #define STATES_MISSING                                                                            \
     "Host samples do not say what a blocked thread waits for, because /proc/self/task/*/syscall " \
     "cannot be read here."
@@ -18,7 +19,7 @@
 struct sampler {
     struct thread *self;
     uint64_t ticks; /* when this round began, for records */
-    int64_t now;
+    int64_t now, due;
     int64_t last_activity; /* when a sampled thread was last seen to have run */
     bool reads_python, has_read_interpreter, has_noted_states;
     struct interpreter_sample interpreter;
@@ -59,16 +60,22 @@ static const struct interpreter_sample *interpreter_now(struct sampler *sampler)
 
 /* The kernel adds a wait for a core to its sum only when that is over. A thread that has just run
  * may have waited ever since it was last counted, however it looked in between. */
-static void count_delay(struct sampled_thread *sampled, int64_t now, int64_t ran, bool is_waiting)
+static void count_delay(const struct sampler *sampler, struct sampled_thread *sampled, int64_t ran,
+                        bool is_waiting)
 {
+    int64_t now = sampler->now;
     int64_t elapsed = now - sampled->counted_at, delay = is_waiting ? now - sampled->seen_at : 0;
 
     if (!ran && !is_waiting)
         return;
     sampled->counted_at = now;
     if (ran && elapsed - ran > NOTABLE_DELAY / 4) {
+        /* A quota stops us with the thread, whose wait may then be not quite over. */
+        int64_t overslept =
+            is_waiting && now - sampler->due > LONG_OVERSLEEP ? now - sampler->due : 0;
+
         delay = task_run_delay(&sampled->task) - sampled->delay_counted;
-        delay = delay > 0 ? delay : 0;
+        delay = delay > overslept ? delay : overslept;
     }
     sampled->delay_counted += delay;
     sampled->unsent_delay += delay < elapsed - ran ? delay : ran < elapsed ? elapsed - ran : 0;
@@ -151,11 +158,11 @@ static void sample_thread(struct sampler *sampler, struct thread *thread)
     if (is_active)
         sampler->last_activity = sampler->now;
     if (thread->lane->call_version % 2) {
-        count_delay(sampled, sampler->now, ran, false);
+        count_delay(sampler, sampled, ran, false);
         send_sample(sampler, sampled, &(struct sample_record){.state = SAMPLED_IN_CUDA}, 0);
     } else if (is_active) {
         state = state_of(sampler, sampled, ran > elapsed / 2);
-        count_delay(sampled, sampler->now, ran, state == SAMPLED_RUNNING);
+        count_delay(sampler, sampled, ran, state == SAMPLED_RUNNING);
         sample_outside_cuda(sampler, sampled, state);
     }
     sampled->cpu_time = cpu_time;
@@ -234,8 +241,9 @@ static void *run_sampler(void *unused)
     while (!(sampler.self->channel->holds & HOLD_FAILED)) {
         unsigned threads = sample_round(&sampler);
 
-        pace_rest(&pace, threads, threads ? sampler.now - sampler.last_activity : 0,
-                  hash_mix(sampler.ticks, 0));
+        sampler.due = sampler.now + pace_rest(&pace, threads,
+                                              threads ? sampler.now - sampler.last_activity : 0,
+                                              hash_mix(sampler.ticks, 0));
     }
     return unused;
 }

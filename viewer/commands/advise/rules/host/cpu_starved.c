@@ -21,8 +21,9 @@ static void explain(const struct rule_totals *totals, struct finding *finding)
         g_string_printf(limits, " The process may use %s core%s, ", COUNT(load->cores),
                         PLURAL(load->cores));
     if (load->quota)
-        g_string_append_printf(limits, "and its cgroup's quota of %.3g throttled it for %s.",
-                               (double)load->quota / 1000, TIME(load->throttled));
+        g_string_append_printf(
+            limits, "and its cgroup's quota of %.3g throttled it for %s in all, over its cores.",
+            (double)load->quota / 1000, TIME(load->throttled));
     else if (load->cores)
         g_string_append(limits, "with no quota.");
     sampled_evidence(
