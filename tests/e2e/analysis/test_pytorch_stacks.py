@@ -96,9 +96,8 @@ def stacks_in_operators(trace):
             yield int(numbers[-1]), stack[:oracle]
 
 
-@pytest.mark.parametrize(("command", "ranks"), EAGER)
-def test_every_launch_has_the_stack_that_traceback_gives(command, ranks):
-    recording = pytorch.record("oracles.py", "traceback", *command, ranks=ranks)
+def share_with_the_oracles_stack(recording):
+    """Of the launches. Each one that the oracle saw must have its stack."""
     checked = total = 0
     for trace in map(tracefile.read, recording.run.glob("*.cutrace")):
         if not trace["gpu"]:
@@ -109,7 +108,18 @@ def test_every_launch_has_the_stack_that_traceback_gives(command, ranks):
         for number, stack in stacks_in_operators(trace):
             assert stack == noted[number]
             checked += 1
-    assert checked > 0.95 * total > 0
+    return checked / total
+
+
+@pytest.mark.parametrize(("command", "ranks"), EAGER)
+def test_every_launch_has_the_stack_that_traceback_gives(command, ranks):
+    recording = pytorch.record("oracles.py", "traceback", *command, ranks=ranks)
+    assert share_with_the_oracles_stack(recording) > 0.95
+
+
+@pytest.mark.heavy
+def test_compiled_kernels_have_the_stack_that_traceback_gives():
+    assert share_with_the_oracles_stack(pytorch.record("oracles.py", "triton", "compiled.py")) > 0.2
 
 
 def heaviest(run, *words):
