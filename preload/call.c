@@ -159,8 +159,8 @@ static COLD void begin_poll(struct thread *thread, const struct call_details *de
     call->poll.event = details->event;
 }
 
-struct thread *call_begin(enum call_id id, const struct call_details *details,
-                          const struct text *kernel, const void *frame)
+HOT struct thread *call_begin(enum call_id id, const struct call_details *details,
+                              const struct text *kernel, const void *frame)
 {
     enum call_role role = call_specs[id].role;
 
@@ -296,7 +296,7 @@ static COLD void end_poll(struct thread *thread, int result)
     call->poll.failures = 0;
 }
 
-void call_end(struct thread *thread, int result)
+HOT void call_end(struct thread *thread, int result)
 {
     /* The call may have forked, and this may be the child. */
     if (unlikely(thread->epoch != session->epoch || !thread->call.open))
@@ -324,8 +324,8 @@ static void add_correlation(struct thread *thread, uint32_t correlation, bool gi
         call->aliases[call->alias_count++] = gives_the_work ? previous : correlation;
 }
 
-void call_add_inner_call(struct thread *thread, enum call_id id, uint32_t correlation,
-                         const char *kernel)
+HOT void call_add_inner_call(struct thread *thread, enum call_id id, uint32_t correlation,
+                             const char *kernel)
 {
     enum call_role role = call_specs[thread->call.id].role;
 

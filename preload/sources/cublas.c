@@ -99,7 +99,7 @@ _Static_assert((int)NUMBERS <= (int)RUNTIME_FUNCTIONS, "a library has room for i
 
 /* NULL unless this product is to be recorded. cuBLAS may pass one on to cuBLASLt, and then only the
  * outer call counts. A frame that is not below the open one shows that that was unwound. */
-static struct thread *enter_product(const void *frame)
+static HOT struct thread *enter_product(const void *frame)
 {
     struct thread *thread = thread_enter(NEED_RING);
 
@@ -112,8 +112,8 @@ static struct thread *enter_product(const void *frame)
 }
 
 /* Leaves the thread. Products are sent outside windows too, since a graph may be capturing them. */
-static struct thread *begin_product(struct thread *thread, const struct product_record *product,
-                                    const void *frame)
+static HOT struct thread *begin_product(struct thread *thread, const struct product_record *product,
+                                        const void *frame)
 {
     struct product_record *record =
         product ? send_reserve(thread, RECORD_PRODUCT, sizeof *record) : NULL;
@@ -127,7 +127,7 @@ static struct thread *begin_product(struct thread *thread, const struct product_
     return record ? thread : NULL;
 }
 
-static void end_product(struct thread *thread)
+static HOT void end_product(struct thread *thread)
 {
     if (!thread || thread->epoch != session->epoch)
         return;
@@ -136,7 +136,7 @@ static void end_product(struct thread *thread)
     thread_leave(thread);
 }
 
-static bool is_aligned(int64_t elements, unsigned type)
+static HOT bool is_aligned(int64_t elements, unsigned type)
 {
     bool is_half = type == CUDA_R_16F || type == CUDA_R_16BF;
     bool is_byte = type == CUDA_R_8I || type == CUDA_R_8F_E4M3 || type == CUDA_R_8F_E5M2;
@@ -166,9 +166,9 @@ static uint16_t compute_type_in_mode(struct runtime *library, void *handle, uint
                                           : compute_type;
 }
 
-static struct thread *begin_gemm(struct runtime *library, void *handle,
-                                 struct product_record *product, const struct leading *leading,
-                                 const void *frame)
+static HOT struct thread *begin_gemm(struct runtime *library, void *handle,
+                                     struct product_record *product, const struct leading *leading,
+                                     const void *frame)
 {
     struct thread *thread = handle ? enter_product(frame) : NULL;
 

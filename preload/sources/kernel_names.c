@@ -122,7 +122,7 @@ static inline bool is_stand_in(const void *handle)
     return first && (uintptr_t)handle - (uintptr_t)first < MAX_ENTRIES * sizeof *first;
 }
 
-const struct text *kernel_name(const void *key)
+HOT const struct text *kernel_name(const void *key)
 {
     struct kernel_entry *kernel = is_stand_in(key) ? (struct kernel_entry *)key : find(key);
 
@@ -141,7 +141,7 @@ void *kernel_names_stand_in(const void *function)
     return find(function);
 }
 
-void *kernel_names_real_handle(void *handle)
+HOT void *kernel_names_real_handle(void *handle)
 {
     return is_stand_in(handle) ? NULL : handle;
 }

@@ -101,7 +101,7 @@ static void forget_callers_if_any_were_unloaded(void)
             atomic_store_explicit(&known_callers[major][i], 0, memory_order_relaxed);
 }
 
-struct runtime *runtime_search(enum major major, const void *caller)
+HOT struct runtime *runtime_search(enum major major, const void *caller)
 {
     uintptr_t page = (uintptr_t)caller >> 12;
     _Atomic uintptr_t *entry = &known_callers[major][page % KNOWN_CALLERS];

@@ -16,7 +16,7 @@ static int32_t sole_waiter(void)
     return waiters >> 48 == 1 ? (int32_t)waiters : 0;
 }
 
-bool backward_enter_node(struct thread *thread, struct node_name node)
+HOT bool backward_enter_node(struct thread *thread, struct node_name node)
 {
     struct backward_state *state = &thread->backward;
 
@@ -51,7 +51,7 @@ bool backward_enter_wait(struct thread *thread, const void *frame)
     return true;
 }
 
-void backward_leave(void)
+HOT void backward_leave(void)
 {
     struct thread *thread = current_thread;
 
@@ -88,7 +88,7 @@ static void send_running_node(struct thread *thread)
     state->sent = state->running;
 }
 
-int32_t backward_describe(struct thread *thread)
+HOT int32_t backward_describe(struct thread *thread)
 {
     const struct backward_state *state = &thread->backward;
 

@@ -208,7 +208,7 @@ const struct native_stack *native_walk(struct thread *thread, const void *frame)
     return stack;
 }
 
-uint64_t native_hash(struct thread *thread, const void *frame)
+HOT uint64_t native_hash(struct thread *thread, const void *frame)
 {
     struct native_state *state = &thread->native;
     uint64_t key, hash;

@@ -177,7 +177,7 @@ static void borrow_from_waiter(struct thread *thread, const void *frame, struct 
     origin->waiter_stack = stack_of_other_thread(thread, stack, origin->stack);
 }
 
-void stack_capture(struct thread *thread, const void *frame, struct origin *origin)
+HOT void stack_capture(struct thread *thread, const void *frame, struct origin *origin)
 {
     unsigned kinds = settings.options.stacks;
 
@@ -196,7 +196,7 @@ void stack_capture(struct thread *thread, const void *frame, struct origin *orig
         borrow_from_waiter(thread, frame, origin);
 }
 
-uint16_t stack_capture_own_lines(struct thread *thread, const void *frame)
+HOT uint16_t stack_capture_own_lines(struct thread *thread, const void *frame)
 {
     unsigned kinds = settings.options.stacks;
     uint64_t python_hash = kinds & STACKS_PYTHON ? python_hash_under(thread, 0) : 0;
@@ -207,7 +207,7 @@ uint16_t stack_capture_own_lines(struct thread *thread, const void *frame)
         (struct stack_hashes){needs_native ? native_hash(thread, frame) : 0, python_hash});
 }
 
-void stack_capture_lines(struct thread *thread, const void *frame, struct origin *origin)
+HOT void stack_capture_lines(struct thread *thread, const void *frame, struct origin *origin)
 {
     uint16_t stack = stack_capture_own_lines(thread, frame);
 

@@ -1,5 +1,6 @@
 #include "walk_cache.h"
 
+#include "compiler.h"
 #include "slot_cache.h"
 
 /* Stacks form a tree. The first is found by the address at which its walk starts. Where a stack
@@ -15,7 +16,7 @@ static size_t position_of(const struct walk_cache *cache, uint64_t key)
     return at;
 }
 
-uint64_t walk_cache_find(const struct walk_cache *cache, uintptr_t frame, uint64_t *key_out)
+HOT uint64_t walk_cache_find(const struct walk_cache *cache, uintptr_t frame, uint64_t *key_out)
 {
     uint64_t key = hash_mix(frame, 0);
 

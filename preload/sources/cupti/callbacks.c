@@ -77,8 +77,8 @@ static struct thread *open_call(struct form form, uint32_t opener, const CUpti_C
     return thread;
 }
 
-static void enter_call(struct form form, uint32_t opener, const CUpti_CallbackData *data,
-                       const void *frame)
+static HOT void enter_call(struct form form, uint32_t opener, const CUpti_CallbackData *data,
+                           const void *frame)
 {
     bool is_launch = form.is_declared && call_specs[form.call].role == ROLE_KERNEL;
     struct thread *thread = thread_in_call();
@@ -214,8 +214,8 @@ static COLD void on_state(const CUpti_StateData *state, bool is_fatal)
         message, failure);
 }
 
-static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId callback,
-                        const void *data)
+static HOT void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId callback,
+                            const void *data)
 {
     const void *frame = __builtin_frame_address(0);
 

@@ -70,7 +70,7 @@ static void send_node(struct thread *thread, struct node_name node, const void *
     send_commit(thread, &record->header, 0);
 }
 
-uint64_t wrap_next_sequence(void)
+HOT uint64_t wrap_next_sequence(void)
 {
     const void *caller = __builtin_return_address(0);
     uint64_t (*real)(void) = pytorch_function(PYTORCH_NEXT_SEQUENCE, caller);
@@ -164,16 +164,17 @@ static __attribute__((used)) _Unwind_Reason_Code leave_when_unwound(int version,
  * DW_EH_PE_pcrel | DW_EH_PE_sdata4. */
 #define LEAVE_WHEN_UNWOUND() __asm__(".cfi_personality 0x1b, leave_when_unwound")
 
-static __attribute__((noinline)) void evaluate_and_leave(__typeof__(wrap_evaluate) *real,
-                                                         void *engine, void *task, const char *node,
-                                                         void *inputs, void *queue)
+static HOT __attribute__((noinline)) void evaluate_and_leave(__typeof__(wrap_evaluate) *real,
+                                                             void *engine, void *task,
+                                                             const char *node, void *inputs,
+                                                             void *queue)
 {
     LEAVE_WHEN_UNWOUND();
     real(engine, task, node, inputs, queue);
     backward_leave();
 }
 
-void wrap_evaluate(void *engine, void *task, const char *node, void *inputs, void *queue)
+HOT void wrap_evaluate(void *engine, void *task, const char *node, void *inputs, void *queue)
 {
     __typeof__(wrap_evaluate) *real =
         pytorch_function(PYTORCH_EVALUATE, __builtin_return_address(0));

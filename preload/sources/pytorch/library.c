@@ -83,7 +83,7 @@ static COLD void *find_function(enum pytorch_function function, const void *call
     return address;
 }
 
-void *pytorch_function(enum pytorch_function function, const void *caller)
+HOT void *pytorch_function(enum pytorch_function function, const void *caller)
 {
     unsigned count = atomic_load_explicit(&callers_used, memory_order_relaxed);
 

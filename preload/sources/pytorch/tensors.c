@@ -51,8 +51,8 @@ static ALWAYS_INLINE void send_tensor(struct tensor_record tensor, const void *f
     thread_leave(thread);
 }
 
-void wrap_report_memory(void *address, int64_t bytes, size_t allocated, size_t reserved,
-                        struct torch_device device)
+HOT void wrap_report_memory(void *address, int64_t bytes, size_t allocated, size_t reserved,
+                            struct torch_device device)
 {
     __typeof__(wrap_report_memory) *real =
         pytorch_function(PYTORCH_REPORT_MEMORY, __builtin_return_address(0));

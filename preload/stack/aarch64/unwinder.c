@@ -343,7 +343,7 @@ void unwinder_load(void)
     is_wanted = true;
 }
 
-bool unwinder_is_loaded(void)
+HOT bool unwinder_is_loaded(void)
 {
     return is_wanted;
 }

@@ -242,7 +242,7 @@ static ALWAYS_INLINE uint64_t hash_frames(const struct python_layout *layout, ui
 }
 
 #define DEFINE_OWN_HASH(index)                             \
-    static uint64_t own_hash_##index(uintptr_t state)      \
+    static HOT uint64_t own_hash_##index(uintptr_t state)  \
     {                                                      \
         return hash_frames(&python_layouts[index], state); \
     }
@@ -281,7 +281,7 @@ const struct python_stack *python_walk_under(struct thread *thread, uint64_t nat
     return stack;
 }
 
-uint64_t python_hash_under(struct thread *thread, uint64_t native_hash)
+HOT uint64_t python_hash_under(struct thread *thread, uint64_t native_hash)
 {
     if (unlikely(native_hash & NATIVE_HASH_IN_HANDLER))
         return python_walk_under(thread, native_hash)->hash;

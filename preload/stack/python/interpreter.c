@@ -164,7 +164,7 @@ static COLD void send_report(struct thread *thread)
                   python_layouts[COUNT_OF(python_layouts) - 1].minor);
 }
 
-void python_report(struct thread *thread)
+HOT void python_report(struct thread *thread)
 {
     static _Atomic uint64_t reported_in;
 

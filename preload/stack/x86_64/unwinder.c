@@ -79,7 +79,7 @@ void unwinder_load(void)
     loaded = true;
 }
 
-bool unwinder_is_loaded(void)
+HOT bool unwinder_is_loaded(void)
 {
     return loaded;
 }
