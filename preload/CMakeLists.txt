@@ -9,6 +9,8 @@ set_target_properties(trace PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 tune_for_recording(trace)
+target_compile_options(trace PRIVATE -fdata-sections)
+target_link_options(trace PRIVATE LINKER:--sort-section=alignment)
 target_include_directories(trace PRIVATE .)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
     target_compile_options(trace PRIVATE -fno-omit-frame-pointer) # see walk_start()

@@ -40,12 +40,12 @@ struct thread {
     const void *product_frame; /* of the wrapper of the cuBLAS call in progress, or NULL */
     struct nccl_state nccl;
     bool call_named[CALLS];
+    struct sampled_thread sampled;
     struct pushed_ranges ranges;
     uint64_t texts[CACHED_TEXT_SLOTS];
     uint64_t stacks[STACK_SLOTS];
     struct native_state native;
     struct python_state python;
-    struct sampled_thread sampled;
 };
 
 /* Only a pointer, since a library that is opened late gets little static TLS. */

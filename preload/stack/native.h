@@ -29,6 +29,7 @@ struct native_stack {
 
 struct native_state {
     uint64_t dlclose_activity; /* as of the last check */
+    uintptr_t walk_cache_stack; /* the top of the stack that the cached walks lie in */
     uint64_t modules_unloaded;
     uint64_t generation; /* of the slots, so that hashes from before an emptying match nothing */
     size_t frame_count;
@@ -39,7 +40,6 @@ struct native_state {
         uintptr_t return_address;
         struct unwind_rule rule;
     } frames[NATIVE_FRAME_SLOTS];
-    uintptr_t walk_cache_stack; /* the top of the stack that they lie in */
     struct walk_cache walk_cache;
 };
 
