@@ -46,6 +46,7 @@ static void shard_grow(struct tally_shard *shard)
     size_t capacity = MAX(2 * capacity_of(shard), 16);
 
     shard->mask = SLOTS_PER_ROW * capacity - 1;
+    shard->shift = __builtin_clzll(shard->mask);
     shard->rows = g_realloc_n(shard->rows, capacity, shard->stride);
     g_free(shard->index);
     shard->index = g_new0(uint32_t, shard->mask + 1);

@@ -42,10 +42,11 @@ enum {
 /* Rows in order of arrival, each a key and then its value, and an open-addressed index of them. */
 struct tally_shard {
     char *rows;
-    uint32_t *index; /* the offset of a row's value, or 0 */
-    size_t mask, stride, count;
+    uint32_t *index;    /* the offset of a row's value, or 0 */
+    size_t mask, shift; /* of the index: a hash's top bits are its place there */
+    size_t stride, count;
     void *other;
-    char keep_off_the_next_cache_line[80];
+    char keep_off_the_next_cache_line[72];
 };
 
 struct tally {
@@ -69,8 +70,8 @@ TALLY_INLINE uint32_t *tally_slot(const struct tally_shard *shard, struct tally_
                    key.part[2].number * UINT64_C(0xff51afd7ed558ccd) +
                    key.part[3].number * UINT64_C(0xd6e8feb86659fd93);
 
-    for (size_t hash = (sum ^ sum >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> 32;; hash++) {
-        uint32_t *slot = &shard->index[hash & shard->mask];
+    for (size_t place = sum >> shard->shift;; place = (place + 1) & shard->mask) {
+        uint32_t *slot = &shard->index[place];
         if (G_UNLIKELY(!*slot))
             return slot;
 

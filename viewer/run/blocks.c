@@ -162,7 +162,7 @@ static int64_t use_device(struct run *run, const struct process *process, int64_
 static int64_t adapt_gpu_rows(struct run *run, const struct process *process, struct gpu_row *rows,
                               size_t count)
 {
-    int64_t number = rows->device, index = count ? use_device(run, process, number) : 0;
+    int64_t number = rows->device, index = use_device(run, process, number);
     int64_t shift = process->shift, untimed = 0;
 
     for (struct gpu_row *row = rows; row < rows + count; row++) {
@@ -234,44 +234,83 @@ static size_t keep_wanted_rows(const struct plan *plan, const struct run_block *
     return kept;
 }
 
-/* Each tile goes through every stage while it is in the cache. */
-static size_t read_stored_block(const struct plan *plan, struct run_block *block, char *rows)
+void block_reading_begin(struct block_reading *reading, const struct plan *plan,
+                         struct run_block *block, struct decoder *decoder)
 {
-    struct run *run = plan->run;
-    size_t size = row_size(block->table), total = 0;
-    int64_t untimed = 0;
-    struct block_reader reader;
-
-    block_reader_open(&reader, block->file, file_block(block->file, block->index), thread_decoder(),
-                      block->table == TABLE_GPU    ? plan->gpu_columns
-                      : block->table == TABLE_CALL ? plan->call_columns
-                                                   : ALL_COLUMNS);
-    for (size_t count; (count = block_reader_next(&reader, rows + total * size));) {
-        void *tile = rows + total * size;
-
-        count = keep_known_rows(run, block->process, block->table, tile, count);
-        if (block->table == TABLE_GPU)
-            untimed += adapt_gpu_rows(run, block->process, tile, count);
-        else
-            adapt_host_rows(run, block, tile, count);
-        total += keep_wanted_rows(plan, block, tile, count);
-    }
-    if (reader.is_damaged) {
-        warning_add_damage(run, block->file);
-        return 0;
-    }
-    if (g_atomic_int_compare_and_exchange(&block->was_read, 0, 1) && untimed)
-        report_untimed(run, block->process, untimed);
-    return total;
+    *reading = (struct block_reading){.plan = plan, .block = block};
+    if (block->file)
+        block_reader_open(&reading->reader, block->file, file_block(block->file, block->index),
+                          decoder,
+                          block->table == TABLE_GPU    ? plan->gpu_columns
+                          : block->table == TABLE_CALL ? plan->call_columns
+                                                       : ALL_COLUMNS);
 }
 
-size_t plan_read(const struct plan *plan, struct run_block *block, void *rows)
+static size_t read_open_ranges(struct block_reading *reading, struct range_row *rows)
 {
-    if (block->file)
-        return read_stored_block(plan, block, rows);
-    memcpy(rows, &g_array_index(block->process->open_ranges, struct range_row, block->index),
-           block->rows * sizeof(struct range_row));
-    return keep_wanted_rows(plan, block, rows, block->rows);
+    const struct run_block *block = reading->block;
+    size_t count = MIN(block->rows - reading->rows_read, TILE_ROWS);
+
+    memcpy(rows,
+           &g_array_index(block->process->open_ranges, struct range_row,
+                          block->index + reading->rows_read),
+           count * sizeof *rows);
+    reading->rows_read += count;
+    return count;
+}
+
+/* Where the kind and the flags are the same in every row, one speaks for all. */
+static bool are_surely_known(const struct block_reading *reading, void *rows)
+{
+    enum table table = reading->block->table;
+
+    return !(reading->reader.columns.varying & kind_and_flag_columns(table)) &&
+           schema_keep_known_rows(table, rows, 1);
+}
+
+static size_t read_stored_tile(struct block_reading *reading, void *rows)
+{
+    const struct run_block *block = reading->block;
+    struct run *run = reading->plan->run;
+    size_t count = block_reader_next(&reading->reader, rows);
+
+    reading->rows_read += count;
+    if (count && !are_surely_known(reading, rows))
+        count = keep_known_rows(run, block->process, block->table, rows, count);
+    if (count && block->table == TABLE_GPU)
+        reading->untimed_count += adapt_gpu_rows(run, block->process, rows, count);
+    else
+        adapt_host_rows(run, block, rows, count);
+    return count;
+}
+
+static void end_reading(struct block_reading *reading)
+{
+    struct run_block *block = reading->block;
+
+    reading->is_done = true;
+    if (reading->reader.is_damaged)
+        warning_add_damage(reading->plan->run, block->file);
+    else if (g_atomic_int_compare_and_exchange(&block->was_read, 0, 1) && reading->untimed_count)
+        report_untimed(reading->plan->run, block->process, reading->untimed_count);
+}
+
+/* Each tile goes through every stage while it is in the first-level cache. */
+size_t block_reading_next(struct block_reading *reading, void *rows)
+{
+    const struct run_block *block = reading->block;
+    size_t size = row_size(block->table), kept = 0;
+
+    for (size_t tiles = 0; tiles < BATCH_ROWS / TILE_ROWS && !reading->is_done; tiles++) {
+        void *tile = (char *)rows + kept * size;
+        size_t count =
+            block->file ? read_stored_tile(reading, tile) : read_open_ranges(reading, tile);
+
+        kept += keep_wanted_rows(reading->plan, block, tile, count);
+        if (reading->reader.is_damaged || reading->rows_read == block->rows)
+            end_reading(reading);
+    }
+    return reading->reader.is_damaged ? 0 : kept;
 }
 
 static void ignore_batch(const struct batch *batch G_GNUC_UNUSED, void *data G_GNUC_UNUSED)

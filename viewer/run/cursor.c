@@ -15,6 +15,7 @@ enum {
     RESIDENT_BUDGET = 96 << 20,
     AHEAD_PER_WORKER = 2, /* blocks; more would leave the cache before their turn */
     FEWEST_FOR_LOADERS = 12,
+    PREFETCH_ROWS = 16,
 };
 
 /* A block's wanted rows. Those from number `base` up to `end`, in order of time, are in memory. */
@@ -82,17 +83,12 @@ static int compare_tied_places(const void *left, const void *right, void *data)
     return compare_ties(source->rows + a->last, source->rows + b->last, source->block->table);
 }
 
-static void order_rows(const struct cursor *cursor, struct source *source)
+static void order_ties(struct source *source)
 {
-    size_t size = source->row_size, count = source->count;
-    struct interval *order = source->order = g_new(struct interval, count);
-    enum table table = source->block->table;
+    struct interval *order = source->order;
 
-    for (size_t i = 0, at = 0; i < count; i++, at += size)
-        order[i] = (struct interval){time_of(cursor, table, source->rows + at), (int64_t)at};
-    intervals_sort(order, count);
-    for (size_t first = 0, end = 1; first < count; first = end++) {
-        while (end < count && order[end].first == order[first].first)
+    for (size_t first = 0, end = 1; first < source->count; first = end++) {
+        while (end < source->count && order[end].first == order[first].first)
             end++;
         if (end - first > 1)
             g_qsort_with_data(order + first, (int)(end - first), sizeof *order, compare_tied_places,
@@ -102,11 +98,24 @@ static void order_rows(const struct cursor *cursor, struct source *source)
 
 static void load(const struct cursor *cursor, struct source *source)
 {
-    source->rows = g_malloc_n(source->block->rows, source->row_size);
+    enum table table = source->block->table;
+    size_t size = source->row_size, count = 0;
+    char *rows = g_malloc_n(source->block->rows, size);
+    struct interval *order = g_new(struct interval, source->block->rows);
+    struct block_reading reading;
+
+    block_reading_begin(&reading, &cursor->plan, source->block, thread_decoder());
+    while (!reading.is_done)
+        for (size_t end = count + block_reading_next(&reading, rows + count * size); count < end;
+             count++)
+            order[count] = (struct interval){time_of(cursor, table, rows + count * size),
+                                             (int64_t)(count * size)};
+    intervals_sort(order, count);
+    source->rows = g_realloc_n(rows, count, size);
+    source->order = g_renew(struct interval, order, count);
     source->base = 0;
-    source->end = source->count = plan_read(&cursor->plan, source->block, source->rows);
-    source->rows = g_realloc_n(source->rows, source->count, source->row_size);
-    order_rows(cursor, source);
+    source->end = source->count = count;
+    order_ties(source);
 }
 
 static void unload(struct source *source)
@@ -310,13 +319,24 @@ __attribute__((noinline)) static const struct item *change_source(struct cursor 
     return &cursor->item;
 }
 
+/* Another core decoded it. */
+static inline void prefetch_row(const char *row)
+{
+    for (size_t at = 0; at < sizeof(struct gpu_row); at += 64)
+        __builtin_prefetch(row + at);
+}
+
 const struct item *cursor_next(struct cursor *cursor)
 {
     struct source *source = cursor->heap->len ? cursor->heap->pdata[0] : NULL;
 
     if (!source || ++source->next == source->end)
         return change_source(cursor);
-    source->time = source->order[source->next - source->base].first;
+
+    const struct interval *place = &source->order[source->next - source->base];
+    if (source->next + PREFETCH_ROWS < source->end)
+        prefetch_row(source->rows + place[PREFETCH_ROWS].last);
+    source->time = place->first;
     if (source->time >= cursor->first_until)
         return change_source(cursor);
     cursor->item.time = source->time;

@@ -71,6 +71,7 @@ struct batch {
     size_t count;
     EVENT_ROWS;
     unsigned worker; /* below run->workers; no two batches have the same at once */
+    bool continues;  /* the block that this worker's last batch was a part of */
     int64_t settled; /* no row of this or any batch not yet finished starts before this */
 };
 

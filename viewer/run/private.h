@@ -132,8 +132,25 @@ struct plan plan_query(struct run *run, const struct query *query);
 void plan_scan(const struct plan *plan, void (*visit)(const struct batch *batch, void *data),
                void *data);
 
-/* Fills room for block->rows rows with those that are wanted, and returns how many. */
-size_t plan_read(const struct plan *plan, struct run_block *block, void *rows);
+enum {
+    BATCH_ROWS = 8 * TILE_ROWS /* which fit the second-level cache, where a block does not */
+};
+
+/* A block that is being read, a batch at a time. */
+struct block_reading {
+    bool is_done;
+    const struct plan *plan;
+    struct run_block *block;
+    struct block_reader reader;
+    size_t rows_read;
+    int64_t untimed_count;
+};
+
+void block_reading_begin(struct block_reading *reading, const struct plan *plan,
+                         struct run_block *block, struct decoder *decoder);
+
+/* Reads up to BATCH_ROWS rows, keeps those that are wanted, and returns how many. */
+size_t block_reading_next(struct block_reading *reading, void *rows);
 
 /* each_process.c: the calling thread's share of run->workers, or 0 if it has them all. */
 extern _Thread_local unsigned shared_cores;

@@ -53,19 +53,34 @@ static struct run_block *take_block(struct worker *worker, int64_t *settled)
     return blocks->pdata[worker->holds];
 }
 
+static void visit_block(const struct scan *scan, struct block_reading *reading, struct batch *batch,
+                        void *rows)
+{
+    batch->process = reading->block->process;
+    batch->table = reading->block->table;
+    batch->continues = false;
+    while (!reading->is_done) {
+        batch->count = block_reading_next(reading, rows);
+        if (!batch->count)
+            continue;
+        scan->visit(batch, scan->data);
+        batch->continues = true;
+    }
+}
+
 static void *work(void *data)
 {
     struct worker *worker = data;
-    g_autofree int64_t *rows = g_new(int64_t, BLOCK_MAX_ROWS * SCHEMA_MAX_COLUMNS);
+    struct decoder *decoder = decoder_new(); /* not the thread's, since a visitor may read too */
+    g_autofree int64_t *rows = g_new(int64_t, BATCH_ROWS * SCHEMA_MAX_COLUMNS);
     struct batch batch = {.row = rows, .worker = worker->number};
+    struct block_reading reading;
 
     for (struct run_block *block; (block = take_block(worker, &batch.settled));) {
-        batch.process = block->process;
-        batch.table = block->table;
-        batch.count = plan_read(worker->scan->plan, block, rows);
-        if (batch.count)
-            worker->scan->visit(&batch, worker->scan->data);
+        block_reading_begin(&reading, worker->scan->plan, block, decoder);
+        visit_block(worker->scan, &reading, &batch, rows);
     }
+    decoder_free(decoder);
     return NULL;
 }
 

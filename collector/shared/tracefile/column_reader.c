@@ -56,6 +56,14 @@ static bool parse_column(struct column_input *body, size_t plane_size, bool has_
            planes <= 8 && planes * plane_size == (size_t)(body->end - body->at);
 }
 
+/* Says whether all rows have one value, and if so codes that in the plainest way. */
+static bool simplify_constant(struct coding *coding)
+{
+    if (!coding->planes && !coding->base && coding->predictor == PREDICT_PREVIOUS)
+        *coding = (struct coding){PREDICT_NOTHING, .first = coding->first, .base = coding->first};
+    return !coding->planes && coding->predictor == PREDICT_NOTHING && coding->base == coding->first;
+}
+
 bool column_reader_open(struct column_reader *reader, const uint8_t *data, size_t size,
                         size_t count, size_t width, const struct id_map *maps, column_set wanted)
 {
@@ -73,6 +81,8 @@ bool column_reader_open(struct column_reader *reader, const uint8_t *data, size_
         if (!column->planes || !(wanted >> number & 1))
             continue;
         reader->present |= 1U << number;
+        if (!simplify_constant(&column->coding))
+            reader->varying |= 1U << number;
         if (column->coding.predictor == PREDICT_PREVIOUS_END)
             wanted |= 2U << number;
         if (maps)
@@ -81,92 +91,121 @@ bool column_reader_open(struct column_reader *reader, const uint8_t *data, size_
     return !in.failed && count;
 }
 
-/* Reading is mostly these loops, so the compiler is made to copy them for each usual coding. */
+/* Reading is mostly the loops below, so the compiler is made to copy them for each coding. */
 #define SPECIALISED static inline __attribute__((always_inline))
 
-SPECIALISED void join_planes(const uint8_t *restrict bytes, size_t plane_size, unsigned planes,
-                             uint64_t *restrict residuals, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        uint64_t residual = 0;
+union residuals {
+    uint8_t bytes[TILE_ROWS * sizeof(uint64_t)];
+    uint32_t narrow[TILE_ROWS];
+    uint64_t wide[TILE_ROWS];
+};
 
-        for (unsigned plane = 0; plane < planes; plane++)
-            residual |= (uint64_t)bytes[plane * plane_size + i] << 8 * plane;
-        residuals[i] = residual;
-    }
+/* Makes little-endian numbers of `size` bytes. In this form it becomes a few vector shuffles. */
+SPECIALISED void interleave(const uint8_t *restrict bytes, size_t plane_size, unsigned planes,
+                            uint8_t *restrict out, size_t size, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        for (unsigned plane = 0; plane < size; plane++)
+            out[i * size + plane] = plane < planes ? bytes[plane * plane_size + i] : 0;
 }
 
-static void read_residuals(const uint8_t *bytes, size_t plane_size, unsigned planes,
-                           uint64_t *residuals, size_t count)
+static void join_planes(const uint8_t *bytes, size_t plane_size, unsigned planes,
+                        union residuals *out, size_t count)
 {
+    /* clang-format off */
     switch (planes) {
-#define CASE(planes)                                              \
-    case planes:                                                  \
-        join_planes(bytes, plane_size, planes, residuals, count); \
-        break;
-        CASE(0) CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7) CASE(8)
-#undef CASE
+    case 0: interleave(bytes, plane_size, 0, out->bytes, 4, count); break;
+    case 1: interleave(bytes, plane_size, 1, out->bytes, 4, count); break;
+    case 2: interleave(bytes, plane_size, 2, out->bytes, 4, count); break;
+    case 3: interleave(bytes, plane_size, 3, out->bytes, 4, count); break;
+    case 4: interleave(bytes, plane_size, 4, out->bytes, 4, count); break;
+    case 5: interleave(bytes, plane_size, 5, out->bytes, 8, count); break;
+    case 6: interleave(bytes, plane_size, 6, out->bytes, 8, count); break;
+    case 7: interleave(bytes, plane_size, 7, out->bytes, 8, count); break;
+    default: interleave(bytes, plane_size, 8, out->bytes, 8, count); break;
     }
+    /* clang-format on */
 }
 
-static inline uint64_t predict_from(const uint64_t *cell, enum predictor predictor)
+/* One column of a tile. */
+struct cells {
+    uint64_t *first;
+    size_t count, stride;
+};
+
+static inline uint64_t predict(enum predictor predictor, uint64_t value, const uint64_t *cell)
 {
     return predictor == PREDICT_NOTHING    ? 0
-           : predictor == PREDICT_PREVIOUS ? cell[0]
-                                           : cell[0] + cell[1];
+           : predictor == PREDICT_PREVIOUS ? value
+                                           : value + cell[1];
 }
 
-SPECIALISED void fill_cells(struct stored_column *column, enum predictor predictor,
-                            const uint64_t *residuals, uint64_t *cell, size_t count, size_t width)
+static inline uint64_t translate(struct id_map map, uint64_t value)
+{
+    return map.ids ? id_map_find(map, value) : value;
+}
+
+SPECIALISED void fill_cells(struct stored_column *column, enum predictor predictor, bool is_wide,
+                            struct id_map map, const union residuals *residuals, struct cells cells)
 {
     uint64_t prediction = predictor == PREDICT_NOTHING ? 0 : column->prediction;
-    uint64_t base = column->coding.base, scale = column->coding.scale;
+    uint64_t base = column->coding.base, scale = column->coding.scale, *cell = cells.first;
 
 #pragma GCC unroll 8
-    for (size_t i = 0; i < count; i++, cell += width) {
-        *cell = prediction + (base + scale * residuals[i]);
-        prediction = predict_from(cell, predictor);
+    for (size_t i = 0; i < cells.count; i++, cell += cells.stride) {
+        uint64_t step = base + scale * (is_wide ? residuals->wide[i] : residuals->narrow[i]);
+        uint64_t value = prediction + step;
+
+        *cell = translate(map, value);
+        prediction = predict(predictor, value, cell);
     }
     column->prediction = prediction;
 }
 
-static void fill_constant(uint64_t value, uint64_t *cell, size_t count, size_t width)
+SPECIALISED void fill_as_predicted(struct stored_column *column, bool is_wide, struct id_map map,
+                                   const union residuals *residuals, struct cells cells)
 {
-#pragma GCC unroll 8
-    for (size_t i = 0; i < count; i++, cell += width)
-        *cell = value;
-}
-
-static void read_column(const struct column_reader *reader, struct stored_column *column,
-                        uint64_t *cell, size_t count)
-{
-    const struct coding *coding = &column->coding;
-    uint64_t residuals[TILE_ROWS];
-
-    if (!reader->done) {
-        *cell = coding->first;
-        column->prediction = predict_from(cell, coding->predictor);
-        return;
-    }
-    if (!coding->planes && coding->predictor == PREDICT_NOTHING) {
-        fill_constant(coding->base, cell, count, reader->width);
-        return;
-    }
-    read_residuals(column->planes + reader->done - 1, reader->count - 1, coding->planes, residuals,
-                   count);
-    if (coding->predictor == PREDICT_NOTHING)
-        fill_cells(column, PREDICT_NOTHING, residuals, cell, count, reader->width);
-    else if (coding->predictor == PREDICT_PREVIOUS)
-        fill_cells(column, PREDICT_PREVIOUS, residuals, cell, count, reader->width);
+    if (column->coding.predictor == PREDICT_NOTHING)
+        fill_cells(column, PREDICT_NOTHING, is_wide, map, residuals, cells);
+    else if (column->coding.predictor == PREDICT_PREVIOUS)
+        fill_cells(column, PREDICT_PREVIOUS, is_wide, map, residuals, cells);
     else
-        fill_cells(column, PREDICT_PREVIOUS_END, residuals, cell, count, reader->width);
+        fill_cells(column, PREDICT_PREVIOUS_END, is_wide, map, residuals, cells);
 }
 
-static void translate_column(struct id_map map, uint64_t *cell, size_t count, size_t width)
+static void fill_constant(uint64_t value, struct cells cells)
 {
 #pragma GCC unroll 8
-    for (size_t i = 0; i < count; i++, cell += width)
-        *cell = id_map_find(map, *cell);
+    for (size_t i = 0; i < cells.count; i++)
+        cells.first[i * cells.stride] = value;
+}
+
+static void read_column(struct column_reader *reader, size_t number, struct id_map map,
+                        struct cells cells)
+{
+    struct stored_column *column = &reader->columns[number];
+    const struct coding *coding = &column->coding;
+    union residuals residuals;
+
+    if (!reader->done || !(reader->varying >> number & 1)) {
+        fill_constant(translate(map, coding->first), cells);
+        column->prediction = predict(coding->predictor, coding->first, cells.first);
+        return;
+    }
+    join_planes(column->planes + reader->done - 1, reader->count - 1, coding->planes, &residuals,
+                cells.count);
+    if (coding->planes > sizeof *residuals.narrow)
+        fill_as_predicted(column, true, map, &residuals, cells);
+    else if (map.ids)
+        fill_as_predicted(column, false, map, &residuals, cells);
+    else
+        fill_as_predicted(column, false, (struct id_map){0}, &residuals, cells);
+}
+
+/* Then its ids must stay as they were stored until that other column has been read. */
+static bool predicts_another(const struct column_reader *reader, size_t number)
+{
+    return number && reader->columns[number - 1].coding.predictor == PREDICT_PREVIOUS_END;
 }
 
 size_t column_reader_next(struct column_reader *reader, int64_t *rows)
@@ -179,13 +218,16 @@ size_t column_reader_next(struct column_reader *reader, int64_t *rows)
     if (!count)
         return 0;
     memset(cells, 0, count * width * sizeof *cells);
-    /* Right to left, and ids last, since a predictor may need the next column as it was stored. */
     for (size_t number = width; number-- > 0;)
         if (reader->present >> number & 1)
-            read_column(reader, &reader->columns[number], cells + number, count);
+            read_column(reader, number,
+                        predicts_another(reader, number) ? (struct id_map){0}
+                                                         : reader->columns[number].map,
+                        (struct cells){cells + number, count, width});
     for (size_t number = 0; number < width; number++)
-        if (reader->columns[number].map.ids)
-            translate_column(reader->columns[number].map, cells + number, count, width);
+        if (reader->columns[number].map.ids && predicts_another(reader, number))
+            for (size_t i = number; i < count * width; i += width)
+                cells[i] = id_map_find(reader->columns[number].map, cells[i]);
     reader->done += count;
     return count;
 }

@@ -34,6 +34,7 @@ struct stored_column {
 struct column_reader {
     size_t width, count, done;
     column_set present; /* those that are wanted, and not all zeros */
+    column_set varying; /* those of them that may differ from row to row */
     struct stored_column columns[SCHEMA_MAX_COLUMNS];
 };
 

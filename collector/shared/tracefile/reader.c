@@ -406,15 +406,21 @@ size_t block_reader_next(struct block_reader *reader, void *rows)
     return reader->is_damaged ? 0 : count;
 }
 
+column_set kind_and_flag_columns(enum table table)
+{
+    const struct known_values *known = &schema_of(table)->known;
+
+    return (1U << known->kind_column | 1U << known->flags_column) & ~1U; /* 0 is for none */
+}
+
 /* A row is checked by these, so they are read whatever is wanted. */
 static column_set checked_columns(enum table table)
 {
-    const struct known_values *known = &schema_of(table)->known;
     column_set launch = COLUMN_BIT(gpu, launch_call) | COLUMN_BIT(gpu, launch_start) |
                         COLUMN_BIT(gpu, launch_duration);
 
-    return COLUMN_BIT(window, start) | COLUMN_BIT(window, duration) | 1U << known->kind_column |
-           1U << known->flags_column | (table == TABLE_GPU ? launch : 0);
+    return COLUMN_BIT(window, start) | COLUMN_BIT(window, duration) | kind_and_flag_columns(table) |
+           (table == TABLE_GPU ? launch : 0);
 }
 
 static void open_in_segment(struct block_reader *reader, const struct trace_file *file,

@@ -72,7 +72,7 @@ bool trace_read_block(const struct trace_file *file, const struct trace_block *b
 /* The same a tile at a time, for a caller that has more to do to each row or wants fewer columns.
  * It holds the decoder until the last tile. */
 struct block_reader {
-    bool is_damaged; /* then the rows that it has given are to be dropped */
+    bool is_damaged; /* then it gives no more rows */
     const struct trace_block *block;
     struct column_reader columns;
 };
@@ -82,6 +82,9 @@ void block_reader_open(struct block_reader *reader, const struct trace_file *fil
 
 /* As column_reader_next(). Times, kinds and flags come even if they are not wanted. */
 size_t block_reader_next(struct block_reader *reader, void *rows);
+
+/* Those that schema_keep_known_rows() looks at. */
+column_set kind_and_flag_columns(enum table table);
 
 /* trace_read_block() for block `index` of a segment that need not be loaded, and stays as it is.
  * Only the definitions that precede the block are read, into `catalog`. */

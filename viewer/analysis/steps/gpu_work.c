@@ -123,9 +123,10 @@ static void charge_batch(const struct batch *batch, void *data)
         if (shares[i].step < own->steps->len)
             add_share(charging, &shares[i], batch->settled);
 
-    GArray *taken = take_settled(charging, batch->settled);
+    GArray *taken = batch->continues ? NULL : take_settled(charging, batch->settled);
     g_mutex_unlock(&charging->lock);
-    add_busy_times(taken);
+    if (taken)
+        add_busy_times(taken);
 }
 
 void steps_charge_gpu_work(struct process_steps *own, struct run *run,

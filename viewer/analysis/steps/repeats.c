@@ -140,23 +140,21 @@ static inline void count_occurrence(const struct repeats *repeats, struct repeat
     }
 }
 
-static void count_calls(const struct repeats *repeats, const struct batch *batch)
+static void count_calls(const struct repeats *repeats, const struct batch *batch,
+                        struct update_follower *follower)
 {
-    struct update_follower follower = {0};
-
     for (const struct call_row *call = batch->call, *end = call + batch->count; call < end;
          call++) {
         if (!is_occurrence(repeats, TABLE_CALL, call))
             continue;
-        count_occurrence(repeats, repeat_of(repeats, batch->worker, call), call, &follower);
-        follower.has_begun = !repeats->from_gpu_rows;
+        count_occurrence(repeats, repeat_of(repeats, batch->worker, call), call, follower);
+        follower->has_begun = !repeats->from_gpu_rows;
     }
 }
 
-static void count_work(const struct repeats *repeats, const struct batch *batch)
+static void count_work(const struct repeats *repeats, const struct batch *batch,
+                       struct update_follower *follower)
 {
-    struct update_follower follower = {0};
-
     for (const struct gpu_row *work = batch->gpu, *end = work + batch->count; work < end; work++) {
         if (repeats->call_kinds[work->launch_call] == CALL_IGNORED)
             continue;
@@ -167,19 +165,29 @@ static void count_work(const struct repeats *repeats, const struct batch *batch)
         add_saturating(&repeat->gpu_ns, work->duration);
         if (!repeats->from_gpu_rows || !is_occurrence(repeats, TABLE_GPU, &launch))
             continue;
-        count_occurrence(repeats, repeat, &launch, &follower);
-        follower.has_begun = true;
+        count_occurrence(repeats, repeat, &launch, follower);
+        follower->has_begun = true;
     }
 }
 
-static void count_batch(const struct batch *batch, void *data)
-{
-    const struct repeats repeats = *(const struct repeats *)data; /* a copy stays in registers */
+struct census {
+    const struct repeats *repeats;
+    struct update_follower followers[MAX_WORKERS];
+};
 
-    if (batch->table == TABLE_CALL)
-        count_calls(&repeats, batch);
+__attribute__((flatten)) static void count_batch(const struct batch *shared, void *data)
+{
+    struct census *census = data;
+    const struct repeats repeats = *census->repeats; /* copies stay in registers */
+    const struct batch batch = *shared;
+    struct update_follower follower =
+        batch.continues ? census->followers[batch.worker] : (struct update_follower){0};
+
+    if (batch.table == TABLE_CALL)
+        count_calls(&repeats, &batch, &follower);
     else
-        count_work(&repeats, batch);
+        count_work(&repeats, &batch, &follower);
+    census->followers[batch.worker] = follower;
 }
 
 static struct query query_of(const struct repeats *repeats, unsigned events)
@@ -250,7 +258,7 @@ struct repeats repeats_count(struct run *run, const struct process *process,
                               process->row.source != SOURCE_RECORDED && run->has_gpu_rows};
     struct query query = query_of(&repeats, CALL_EVENTS | GPU_EVENTS);
 
-    run_scan(run, &query, count_batch, &repeats);
+    run_scan(run, &query, count_batch, &(struct census){.repeats = &repeats});
     for (size_t row = tally_finish(repeats.tally); row-- > 0;) {
         struct repeat *repeat = tally_value(repeats.tally, row);
         if (repeat->count && tally_key(repeats.tally, row))

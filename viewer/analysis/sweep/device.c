@@ -127,21 +127,29 @@ static unsigned exposed_transfer(unsigned activities)
     return activities & MIGRATING ?: activities & COMPUTING ? 0 : activities & TRANSFERRING;
 }
 
-/* Something runs, and nothing starts or ends before `until`. */
-static void pass_time(struct device_sweep *device, int64_t until)
+static void note_waits_for_data(struct device_sweep *device, int64_t until)
 {
     int64_t length = until - device->now;
     unsigned transfer = exposed_transfer(device->activities);
 
-    device->time_by_activities[device->activities] += length;
     if (transfer)
         device->sums.exposed_transfer_ns += length;
-    if (device->running_count == 1)
-        device->running[0].alone_ns += length;
-    else if (transfer)
+    if (transfer && device->running_count > 1)
         find_running(device, transfer)->alone_ns += length;
     if (device->activities & IN_COLLECTIVE && !(device->activities & COMPUTING) && length)
         add_exposure(device, until);
+}
+
+/* Something runs, and nothing starts or ends before `until`. */
+static void pass_time(struct device_sweep *device, int64_t until)
+{
+    int64_t length = until - device->now;
+
+    device->time_by_activities[device->activities] += length;
+    if (device->running_count == 1)
+        device->running[0].alone_ns += length;
+    if (device->activities != COMPUTING)
+        note_waits_for_data(device, until);
     device->now = until;
 }
 
@@ -173,7 +181,9 @@ static void start_work(struct device_sweep *device, const struct work *work)
     }
     for (; place && device->running[place - 1].work.end < work->end; place--)
         device->running[place] = device->running[place - 1];
-    device->running[place] = (struct running){*work, 0, activity};
+    device->running[place].work = *work;
+    device->running[place].alone_ns = 0;
+    device->running[place].activity = activity;
     device->count_by_activity[activity]++;
     device->activities |= activity;
     device->busy_until = MAX(device->busy_until, work->end);

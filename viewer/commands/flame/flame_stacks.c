@@ -11,24 +11,43 @@ struct numbering {
     const char *folded, *whole;
 };
 
-/* What makes a stack distinct, laid over a tally's key. A catalog's ids fit in 32 bits. */
-union stack_key {
-    struct {
-        uint32_t site, capture_site;
-        uint32_t call;
-        uint32_t work_kind : 32 - STARTED_NAMES, started : STARTED_NAMES;
-        const char *work; /* may be NULL */
-        const struct numbering *numbering;
-    };
-    struct tally_key key;
+/* What makes a stack distinct. A catalog's ids fit in 32 bits, so this fits in a tally's key. */
+struct stack_key {
+    uint32_t site, capture_site;
+    uint32_t call;
+    uint32_t work_kind, started; /* the latter has STARTED_NAMES bits, and the former the rest */
+    const char *work;            /* may be NULL */
+    const struct numbering *numbering;
 };
+
+static inline struct tally_key pack_key(struct stack_key key)
+{
+    uint64_t kinds = key.work_kind << STARTED_NAMES | key.started;
+
+    return *TALLY_KEY((uint64_t)key.capture_site << 32 | key.site, kinds << 32 | key.call, key.work,
+                      key.numbering);
+}
+
+static struct stack_key unpack_key(const struct tally_key *key)
+{
+    uint64_t sites = key->part[0].number, call = key->part[1].number, kinds = call >> 32;
+
+    return (struct stack_key){(uint32_t)sites,
+                              sites >> 32,
+                              (uint32_t)call,
+                              kinds >> STARTED_NAMES,
+                              kinds % (1U << STARTED_NAMES),
+                              key->part[2].text,
+                              (const struct numbering *)key->part[3].text};
+}
 
 struct stack_sums {
     int64_t count, time;
 };
 
 struct weighed {
-    const union stack_key *key; /* NULL for "(other)" */
+    struct stack_key key;
+    bool is_other;
     int64_t weight, count;
 };
 
@@ -47,7 +66,7 @@ static inline void add_row(struct weighing *weighing, unsigned worker,
     const struct gpu_row *work = row;
     const struct call_row *call = row;
     const struct poll_row *poll = row;
-    union stack_key key = {.key = {{{0}}}};
+    struct stack_key key = {0};
     int64_t count = 1, time = work->duration;
 
     if (table == TABLE_GPU) {
@@ -70,7 +89,8 @@ static inline void add_row(struct weighing *weighing, unsigned worker,
     if (weighing->started)
         key.started = started_ranges_around(weighing->started, process, table, row);
 
-    struct stack_sums *sums = tally_at(weighing->tally, worker, &key.key);
+    struct tally_key packed = pack_key(key);
+    struct stack_sums *sums = tally_at(weighing->tally, worker, &packed);
     sums->count += count;
     add_saturating(&sums->time, time);
 }
@@ -184,7 +204,7 @@ static bool has_range(const GArray *frames, const char *name)
 }
 
 static void spell_out(const struct weighing *weighing, struct attribution *attribution,
-                      const union stack_key *key, GArray *frames)
+                      const struct stack_key *key, GArray *frames)
 {
     struct launch_place place = {key->site, key->capture_site, key->work};
     const GArray *leading = attribution_frames(attribution, &place);
@@ -209,11 +229,11 @@ static int heaviest_first(const void *left, const void *right)
 
     if (a->weight != b->weight)
         return a->weight > b->weight ? -1 : 1;
-    if (!a->key || !b->key)
-        return !a->key - !b->key;
-    if (a->key->site != b->key->site)
-        return a->key->site < b->key->site ? -1 : 1;
-    return g_strcmp0(a->key->work, b->key->work);
+    if (a->is_other || b->is_other)
+        return a->is_other - b->is_other;
+    if (a->key.site != b->key.site)
+        return a->key.site < b->key.site ? -1 : 1;
+    return g_strcmp0(a->key.work, b->key.work);
 }
 
 static GArray *sorted_stacks(struct tally *tally, enum flame_weight weight)
@@ -223,7 +243,8 @@ static GArray *sorted_stacks(struct tally *tally, enum flame_weight weight)
 
     for (size_t i = 0; i < count; i++) {
         const struct stack_sums *sums = tally_value(tally, i);
-        struct weighed stack = {(const union stack_key *)tally_key(tally, i),
+        const struct tally_key *key = tally_key(tally, i);
+        struct weighed stack = {unpack_key(key ?: TALLY_KEY(0)), !key,
                                 flame_weight_is_time(weight) ? sums->time : sums->count,
                                 sums->count};
         g_array_append_val(stacks, stack);
@@ -258,8 +279,8 @@ void flame_stacks(struct run *run, struct attribution *attribution, enum flame_w
         const struct weighed *stack = &g_array_index(stacks, struct weighed, i);
 
         g_array_set_size(frames, 0);
-        if (stack->key) {
-            spell_out(&weighing, attribution, stack->key, frames);
+        if (!stack->is_other) {
+            spell_out(&weighing, attribution, &stack->key, frames);
         } else {
             run_warn(run,
                      "there are over %d distinct stacks; the rest are summed as " CATALOG_OTHER,
