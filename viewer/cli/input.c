@@ -49,6 +49,7 @@ void input_close(struct input *input)
     g_clear_pointer(&input->attribution, attribution_free);
     g_clear_pointer(&input->steady_periods, g_ptr_array_unref);
     g_clear_pointer(&input->memory, g_ptr_array_unref);
+    g_free(input->breakdown);
     host_samples_free(input->samples);
     steps_free(input->steps);
     run_close(input->run);
@@ -96,6 +97,13 @@ const GPtrArray *input_memory(struct input *input)
     if (!input->memory)
         input->memory = memory_usage_by_allocator(input->run, input_steps(input), SERIES_SLICES);
     return input->memory;
+}
+
+const struct breakdown *input_breakdown(struct input *input)
+{
+    if (!input->breakdown)
+        input->breakdown = break_down(input->run);
+    return input->breakdown;
 }
 
 int64_t input_startup_ns(struct input *input)

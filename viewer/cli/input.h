@@ -5,9 +5,11 @@
 #include "analysis/host/samples.h"
 #include "analysis/memory/usage.h"
 #include "analysis/steps/steps.h"
+#include "analysis/sweep/breakdown.h"
 
 struct input {
     struct run *run;
+    struct breakdown *breakdown; /* NULL until asked for, or set by whoever swept the whole run */
 
     /* For input.c alone. */
     struct attribution *attribution;
@@ -32,6 +34,7 @@ struct attribution *input_attribution(struct input *input);    /* by --user-code
 const struct steps *input_steps(struct input *input);          /* by --step; there may be none */
 const struct steps *input_measured_steps(struct input *input); /* and timed, by --warmup */
 const GPtrArray *input_memory(struct input *input);            /* struct memory_usage */
+const struct breakdown *input_breakdown(struct input *input);
 
 const struct process_samples *input_samples(struct input *input, size_t process);
 

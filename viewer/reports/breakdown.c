@@ -115,7 +115,7 @@ static void write_for_people(const struct report_request *request,
 
 static bool write_breakdown(const struct report_request *request, GError **error G_GNUC_UNUSED)
 {
-    g_autofree struct breakdown *breakdown = break_down(request->run);
+    const struct breakdown *breakdown = input_breakdown(request->input);
 
     if (request->document->format == FORMAT_TABLE)
         write_for_people(request, breakdown);

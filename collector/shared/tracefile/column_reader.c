@@ -101,30 +101,26 @@ union residuals {
 };
 
 /* Makes little-endian numbers of `size` bytes. In this form it becomes a few vector shuffles. */
-SPECIALISED void interleave(const uint8_t *restrict bytes, size_t plane_size, unsigned planes,
-                            uint8_t *restrict out, size_t size, size_t count)
+SPECIALISED void interleave(const uint8_t *const *planes, uint8_t *restrict out, size_t size,
+                            size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        for (unsigned plane = 0; plane < size; plane++)
-            out[i * size + plane] = plane < planes ? bytes[plane * plane_size + i] : 0;
+        for (size_t plane = 0; plane < size; plane++)
+            out[i * size + plane] = planes[plane][i];
 }
 
-static void join_planes(const uint8_t *bytes, size_t plane_size, unsigned planes,
+static void join_planes(const uint8_t *bytes, size_t plane_size, unsigned plane_count,
                         union residuals *out, size_t count)
 {
-    /* clang-format off */
-    switch (planes) {
-    case 0: interleave(bytes, plane_size, 0, out->bytes, 4, count); break;
-    case 1: interleave(bytes, plane_size, 1, out->bytes, 4, count); break;
-    case 2: interleave(bytes, plane_size, 2, out->bytes, 4, count); break;
-    case 3: interleave(bytes, plane_size, 3, out->bytes, 4, count); break;
-    case 4: interleave(bytes, plane_size, 4, out->bytes, 4, count); break;
-    case 5: interleave(bytes, plane_size, 5, out->bytes, 8, count); break;
-    case 6: interleave(bytes, plane_size, 6, out->bytes, 8, count); break;
-    case 7: interleave(bytes, plane_size, 7, out->bytes, 8, count); break;
-    default: interleave(bytes, plane_size, 8, out->bytes, 8, count); break;
-    }
-    /* clang-format on */
+    static const uint8_t zeros[TILE_ROWS];
+    const uint8_t *planes[sizeof *out->wide];
+
+    for (unsigned i = 0; i < G_N_ELEMENTS(planes); i++)
+        planes[i] = i < plane_count ? bytes + i * plane_size : zeros;
+    if (plane_count > sizeof *out->narrow)
+        interleave(planes, out->bytes, sizeof *out->wide, count);
+    else
+        interleave(planes, out->bytes, sizeof *out->narrow, count);
 }
 
 /* One column of a tile. */

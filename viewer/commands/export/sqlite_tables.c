@@ -56,21 +56,35 @@ static const struct {
 
 /* Starting and ending a statement costs as much as a row does, so one statement takes many. */
 enum {
-    BATCH_ROWS = 32
+    STATEMENT_ROWS = 32,
+    BATCH_ROWS = 16 * STATEMENT_ROWS,
+    MOST_WAITING = 8, /* batches */
+};
+
+/* Rows of one table that wait to be inserted. */
+struct row_batch {
+    const struct table_writer *writer;
+    size_t count;
+    GStringChunk *texts; /* copies of the values' */
+    struct sql_value values[];
 };
 
 struct table_writer {
-    sqlite3_stmt *insert_one, *insert_batch;
-    size_t width, count;
-    struct sql_value *values; /* of the rows that wait; their texts are copies */
-    GStringChunk *texts;
+    sqlite3_stmt *insert_one, *insert_many;
+    size_t width;
+    struct row_batch *batch; /* NULL if it has no rows */
 };
 
+/* SQLite takes over half of the time, so from creation to finish a thread of its own runs it. */
 struct sqlite_tables {
     sqlite3 *database;
     struct table_writer writers[SQL_TABLES];
     GHashTable *ids_by_address, *ids_by_text;
-    char *failure;
+    _Atomic(char *) failure;
+
+    GThread *inserter;    /* NULL if it could not start */
+    GAsyncQueue *batches; /* or the tables themselves, to end it */
+    GAsyncQueue *room;    /* an item for each batch that may yet wait */
 };
 
 static void check(struct sqlite_tables *tables, int status)
@@ -149,19 +163,60 @@ static void create_table(struct sqlite_tables *tables, enum sql_table table)
     }
     execute(tables, create->str);
     writer->insert_one = prepare_insert(tables, table, row->str, 1);
-    writer->insert_batch = prepare_insert(tables, table, row->str, BATCH_ROWS);
-    writer->values = g_new(struct sql_value, BATCH_ROWS * writer->width);
-    writer->texts = g_string_chunk_new(4096);
+    writer->insert_many = prepare_insert(tables, table, row->str, STATEMENT_ROWS);
 }
 
-static void finish_table(struct sqlite_tables *tables, struct table_writer *writer)
+/* Frees it. */
+static void insert_batch(struct sqlite_tables *tables, struct row_batch *batch)
 {
-    for (size_t i = 0; i < writer->count; i++)
-        insert_rows(tables, writer->insert_one, writer->values + i * writer->width, writer->width);
-    sqlite3_finalize(writer->insert_one);
-    sqlite3_finalize(writer->insert_batch);
-    g_free(writer->values);
-    g_string_chunk_free(writer->texts);
+    const struct table_writer *writer = batch->writer;
+
+    for (size_t done = 0, rows; done < batch->count; done += rows) {
+        rows = batch->count - done >= STATEMENT_ROWS ? STATEMENT_ROWS : 1;
+        insert_rows(tables, rows > 1 ? writer->insert_many : writer->insert_one,
+                    batch->values + done * writer->width, rows * writer->width);
+    }
+    g_string_chunk_free(batch->texts);
+    g_free(batch);
+}
+
+static void *insert_batches(void *data)
+{
+    struct sqlite_tables *tables = data;
+
+    for (void *batch; (batch = g_async_queue_pop(tables->batches)) != tables;) {
+        insert_batch(tables, batch);
+        g_async_queue_push(tables->room, tables);
+    }
+    return NULL;
+}
+
+static void send_batch(struct sqlite_tables *tables, struct row_batch *batch)
+{
+    if (!tables->inserter) {
+        insert_batch(tables, batch);
+        return;
+    }
+    g_async_queue_pop(tables->room);
+    g_async_queue_push(tables->batches, batch);
+}
+
+static void start_inserter(struct sqlite_tables *tables)
+{
+    tables->batches = g_async_queue_new();
+    tables->room = g_async_queue_new();
+    for (int i = 0; i < MOST_WAITING; i++)
+        g_async_queue_push(tables->room, tables);
+    tables->inserter = g_thread_try_new("sqlite", insert_batches, tables, NULL);
+}
+
+static void end_inserter(struct sqlite_tables *tables)
+{
+    g_async_queue_push(tables->batches, tables);
+    if (tables->inserter)
+        g_thread_join(tables->inserter);
+    g_async_queue_unref(tables->batches);
+    g_async_queue_unref(tables->room);
 }
 
 struct sqlite_tables *tables_create(const char *path)
@@ -177,13 +232,20 @@ struct sqlite_tables *tables_create(const char *path)
     execute(tables, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
     for (enum sql_table table = 0; table < SQL_TABLES; table++)
         create_table(tables, table);
+    start_inserter(tables);
     return tables;
 }
 
 bool tables_finish(struct sqlite_tables *tables, GError **error)
 {
     for (enum sql_table table = 0; table < SQL_TABLES; table++)
-        finish_table(tables, &tables->writers[table]);
+        if (tables->writers[table].batch)
+            send_batch(tables, tables->writers[table].batch);
+    end_inserter(tables);
+    for (enum sql_table table = 0; table < SQL_TABLES; table++) {
+        sqlite3_finalize(tables->writers[table].insert_one);
+        sqlite3_finalize(tables->writers[table].insert_many);
+    }
     execute(tables, "COMMIT");
     sqlite3_close(tables->database);
 
@@ -202,22 +264,29 @@ bool tables_failed(const struct sqlite_tables *tables)
     return tables->failure;
 }
 
+static struct row_batch *batch_new(const struct table_writer *writer)
+{
+    struct row_batch *batch =
+        g_malloc(sizeof *batch + BATCH_ROWS * writer->width * sizeof *batch->values);
+
+    *batch = (struct row_batch){writer, 0, g_string_chunk_new(4096)};
+    return batch;
+}
+
 void tables_insert(struct sqlite_tables *tables, enum sql_table table,
                    const struct sql_value *values, size_t count)
 {
     struct table_writer *writer = &tables->writers[table];
-    struct sql_value *row = writer->values + writer->count * writer->width;
+    struct row_batch *batch = writer->batch = writer->batch ?: batch_new(writer);
+    struct sql_value *row = batch->values + batch->count * writer->width;
 
     for (size_t i = 0; i < writer->width; i++) {
         row[i] = i < count ? values[i] : (struct sql_value){0};
         if (row[i].text)
-            row[i].text = g_string_chunk_insert(writer->texts, row[i].text);
+            row[i].text = g_string_chunk_insert(batch->texts, row[i].text);
     }
-    if (++writer->count < BATCH_ROWS)
-        return;
-    insert_rows(tables, writer->insert_batch, writer->values, BATCH_ROWS * writer->width);
-    writer->count = 0;
-    g_string_chunk_clear(writer->texts);
+    if (++batch->count == BATCH_ROWS)
+        send_batch(tables, g_steal_pointer(&writer->batch));
 }
 
 struct sql_value tables_string(struct sqlite_tables *tables, const char *text)

@@ -97,7 +97,7 @@ struct flame *flame_of_run(struct run *run, struct attribution *attribution,
     if (options->weight == FLAME_MEMORY)
         flame_memory_stacks(run, attribution, add_stack, &growth);
     else if (options->weight == FLAME_IDLE)
-        flame_idle_stacks(run, attribution, add_stack, &growth);
+        flame_idle_stacks(run, options->breakdown, attribution, add_stack, &growth);
     else if (options->weight == FLAME_CRITICAL)
         flame_critical_stacks(run, options->steps, attribution, add_stack, &growth);
     else

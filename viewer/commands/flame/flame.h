@@ -5,10 +5,11 @@
 
 struct flame_options {
     enum flame_weight weight;
-    bool inverted;             /* kernels at the root, and their callers above */
-    bool no_lines;             /* one frame for a function, not one for each of its lines */
-    bool all_frames;           /* leave library frames as they are */
-    const struct steps *steps; /* for FLAME_CRITICAL, while the graph is made */
+    bool inverted;                /* kernels at the root, and their callers above */
+    bool no_lines;                /* one frame for a function, not one for each of its lines */
+    bool all_frames;              /* leave library frames as they are */
+    const struct steps *steps;    /* for FLAME_CRITICAL, while the graph is made */
+    struct breakdown **breakdown; /* unless NULL, FLAME_IDLE leaves its sweep's there */
 };
 
 /* What a frame says. Many nodes share one. */

@@ -119,7 +119,7 @@ static bool write_flame(struct job *job, GError **error)
         format_name ? (enum flame_format)chosen_format : infer_format(job->out);
     struct flame_options options = {
         settle_weight(run, chosen_weight), inverted, no_lines, all_frames,
-        chosen_weight == BY_CRITICAL ? input_measured_steps(job->input) : NULL};
+        .steps = chosen_weight == BY_CRITICAL ? input_measured_steps(job->input) : NULL};
     g_autoptr(Flame) flame = flame_of_run(run, input_attribution(job->input), &options);
 
     if (run->filtered && !flame_node_at(flame, 0)->total)

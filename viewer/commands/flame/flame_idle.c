@@ -78,7 +78,8 @@ static int heaviest_first(const void *left, const void *right, void *tally)
     return compare_int64(b->ns, a->ns);
 }
 
-void flame_idle_stacks(struct run *run, struct attribution *attribution,
+void flame_idle_stacks(struct run *run, struct breakdown **breakdown,
+                       struct attribution *attribution,
                        void (*visit)(const struct flame_stack *stack, void *data), void *data)
 {
     static const struct tally_type type = {.size = sizeof(struct idle_sums)};
@@ -87,9 +88,11 @@ void flame_idle_stacks(struct run *run, struct attribution *attribution,
     g_autoptr(GArray) order = g_array_new(FALSE, FALSE, sizeof(size_t));
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct shown_frame));
     struct idle_sweep sweep = {starvation_divider_new(samples), tally};
+    g_autofree struct breakdown *swept = sweep_run(
+        run, &(struct sweep_observer){&sweep, HOST_DETAIL_COARSE, .starved = gpu_starved});
 
-    g_free(sweep_run(run,
-                     &(struct sweep_observer){&sweep, HOST_DETAIL_COARSE, .starved = gpu_starved}));
+    if (breakdown)
+        *breakdown = g_steal_pointer(&swept);
     starvation_divider_free(sweep.divider);
     for (size_t i = 0, count = tally_finish(tally); i < count; i++)
         g_array_append_val(order, i);

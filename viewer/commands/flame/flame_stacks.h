@@ -3,6 +3,7 @@
 
 #include "analysis/attribution/attribution.h"
 #include "analysis/steps/steps.h"
+#include "analysis/sweep/breakdown.h"
 
 enum flame_weight {
     FLAME_GPU_TIME,   /* of kernels, copies and memsets */
@@ -38,8 +39,9 @@ void flame_memory_stacks(struct run *run, struct attribution *attribution,
                          void (*visit)(const struct flame_stack *stack, void *data), void *data);
 
 /* The same for FLAME_IDLE. The weights add up to the starved time, and the counts are of samples.
- */
-void flame_idle_stacks(struct run *run, struct attribution *attribution,
+ * `breakdown` is as in struct flame_options. */
+void flame_idle_stacks(struct run *run, struct breakdown **breakdown,
+                       struct attribution *attribution,
                        void (*visit)(const struct flame_stack *stack, void *data), void *data);
 
 /* The same for FLAME_CRITICAL. `steps` must have been measured. */

@@ -5,7 +5,8 @@
 #include "commands/html/sections.h"
 
 enum {
-    ENOUGH_STRETCHES = 50000 /* the graph that passes this is the last */
+    ENOUGH_STRETCHES = 50000, /* the graph that passes this is the last */
+    MOST_GRAPHS = 10,         /* of steps; a path that stays on one thread has few stretches */
 };
 
 struct stretch {
@@ -32,18 +33,26 @@ static void add_piece(const struct path_piece *piece, void *data)
         g_array_append_val(stretches, stretch);
 }
 
-static bool add_graph(const struct graph *graph, void *stretches)
+struct path_reading {
+    GArray *stretches;
+    int64_t graphs_left;
+};
+
+static bool add_graph(const struct graph *graph, void *data)
 {
-    path_walk_recorded(graph, add_piece, stretches);
-    return ((GArray *)stretches)->len < ENOUGH_STRETCHES;
+    struct path_reading *reading = data;
+
+    path_walk_recorded(graph, add_piece, reading->stretches);
+    return reading->stretches->len < ENOUGH_STRETCHES && --reading->graphs_left > 0;
 }
 
 void page_write_critical_path(struct page *page)
 {
     struct json *json = page->document.json;
     g_autoptr(GArray) stretches = g_array_new(FALSE, FALSE, sizeof(struct stretch));
-    struct graph_coverage coverage =
-        graphs_read(page->run, input_measured_steps(page->input), add_graph, stretches);
+    const struct steps *steps = input_measured_steps(page->input);
+    struct path_reading reading = {stretches, steps_slowest(steps) ? MOST_GRAPHS : INT64_MAX};
+    struct graph_coverage coverage = graphs_read(page->run, steps, add_graph, &reading);
 
     json_begin_object(json, "critical_path");
     json_int(json, "step_count", coverage.has_steps ? llround(coverage.step_count) : 0);

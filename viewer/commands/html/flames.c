@@ -23,8 +23,8 @@ static void write_svg(struct json *json, const struct flame *flame)
 static void write_flame(struct page *page, enum flame_weight weight)
 {
     struct json *json = page->document.json;
-    g_autoptr(Flame) flame =
-        flame_of_run(page->run, page->attribution, &(struct flame_options){.weight = weight});
+    struct flame_options options = {weight, .breakdown = &page->input->breakdown};
+    g_autoptr(Flame) flame = flame_of_run(page->run, page->attribution, &options);
 
     if (!flame_node_at(flame, 0)->total)
         return;

@@ -36,13 +36,13 @@ static bool write_data(struct page *page, const struct page_options *options, GE
     write_facts(page, options);
     steps_text_write_overview(&page->document, page->input);
     summary_write_overview(&page->document, page->run, summary);
+    page_write_flames(page); /* before the table that needs the breakdown which they find */
 
-    /* Tables go first, so that theirs are not the names left out of a full page. */
+    /* Tables go early, so that theirs are not the names left out of a full page. */
     bool done = page_write_tables(page, summary, error);
     if (done) {
         write_advice(page, summary->advice);
         page_write_memory(page);
-        page_write_flames(page);
         page_write_timeline(page, summary, options->max_slices);
         page_write_critical_path(page);
         page_texts_write(page->texts, json);
