@@ -81,8 +81,8 @@ struct batch {
 void run_scan(struct run *run, const struct query *query,
               void (*visit)(const struct batch *batch, void *data), void *data);
 
-/* Calls `visit` for every process, several at once if there are cores for it. A cursor that it
- * opens gets its share of the cores. */
+/* Calls `visit` for every process, several at once if there are cores for it. A scan or a cursor
+ * that it starts gets its share of the cores. */
 void run_each_process(struct run *run, void (*visit)(const struct process *process, void *data),
                       void *data);
 

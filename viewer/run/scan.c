@@ -19,6 +19,7 @@ struct scan {
     void (*visit)(const struct batch *batch, void *data);
     void *data;
     struct worker *workers;
+    unsigned worker_count;
     GMutex lock;
     GCond finished_block;
     guint next;
@@ -29,7 +30,7 @@ static guint oldest_unfinished(const struct scan *scan)
 {
     guint oldest = scan->next;
 
-    for (unsigned i = 0; i < scan->plan->run->workers; i++)
+    for (unsigned i = 0; i < scan->worker_count; i++)
         oldest = MIN(oldest, scan->workers[i].holds);
     return oldest;
 }
@@ -42,7 +43,7 @@ static struct run_block *take_block(struct worker *worker, int64_t *settled)
 
     worker->holds = NO_BLOCK;
     g_cond_broadcast(&scan->finished_block);
-    while (scan->next - oldest_unfinished(scan) > LEAD_PER_WORKER * scan->plan->run->workers)
+    while (scan->next - oldest_unfinished(scan) > LEAD_PER_WORKER * scan->worker_count)
         g_cond_wait(&scan->finished_block, &scan->lock);
     if (scan->next == blocks->len)
         return NULL;
@@ -87,13 +88,13 @@ static void *work(void *data)
 void plan_scan(const struct plan *plan, void (*visit)(const struct batch *batch, void *data),
                void *data)
 {
-    unsigned count = plan->run->workers;
+    unsigned count = shared_cores ?: plan->run->workers;
     g_autofree struct worker *workers = g_new(struct worker, count);
-    struct scan scan = {plan, visit, data, .workers = workers};
+    struct scan scan = {plan, visit, data, .workers = workers, .worker_count = count};
 
     g_mutex_init(&scan.lock);
     g_cond_init(&scan.finished_block);
-    scan.progress = progress_begin("Reading", plan->blocks->len);
+    scan.progress = progress_begin("Reading", shared_cores ? 0 : plan->blocks->len);
     for (unsigned i = 0; i < count; i++)
         workers[i] = (struct worker){&scan, i, NULL, NO_BLOCK};
     /* If a thread cannot start, the others do its share. */

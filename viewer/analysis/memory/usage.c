@@ -28,7 +28,7 @@ struct held_allocation {
 /* The points of the slice of time that is being filled. */
 struct series_slice {
     bool is_open;
-    int64_t number;
+    int64_t end;
     struct memory_point lowest, highest, last;
 };
 
@@ -80,11 +80,12 @@ static void plot(const struct memory_pass *pass, struct allocator *allocator)
 {
     struct series_slice *slice = &allocator->slice;
     struct memory_point now = allocator->now;
-    int64_t number = (now.time - pass->run->start) / pass->slice_ns;
 
-    if (number != slice->number)
+    if (now.time >= slice->end) {
         close_slice(allocator);
-    slice->number = number;
+        slice->end =
+            now.time + pass->slice_ns - MAX(now.time - pass->run->start, 0) % pass->slice_ns;
+    }
     if (!slice->is_open || now.allocated < slice->lowest.allocated)
         slice->lowest = now;
     if (!slice->is_open || now.allocated > slice->highest.allocated)

@@ -21,7 +21,8 @@ struct cutter {
     const struct repeat *head; /* begins an iteration */
     uint8_t *membership;       /* by repeat */
     bool *in_statement;        /* by repeat: whether it comes from the anchor's */
-    struct steps *steps;
+    GArray *steps;
+    size_t limit;
 
     struct interval step; /* so far */
     bool is_open, has_anchor, is_full;
@@ -138,14 +139,15 @@ static stack_id first_statement(const struct loop *loop, const struct repeats *r
 
 static void close_step(struct cutter *cutter, enum step_kind kind)
 {
-    struct step step = {cutter->step.first, cutter->step.last - cutter->step.first, -1,
-                        .kind = kind};
+    struct step step = {cutter->step.first, cutter->step.last - cutter->step.first,
+                        cutter->steps->len, .kind = kind};
 
     if (cutter->is_open && cutter->has_anchor) {
-        if (step_search_add(cutter->steps, cutter->repeats->process, step))
+        cutter->is_full = cutter->steps->len == cutter->limit;
+        if (!cutter->is_full) {
+            g_array_append_val(cutter->steps, step);
             g_array_append_val(cutter->rooms, cutter->room);
-        else
-            cutter->is_full = true;
+        }
     }
     cutter->is_open = cutter->has_anchor = false;
 }
@@ -231,17 +233,18 @@ static bool cut(const struct occurrence *occurrence, void *data)
 
 static void add_leads(const struct cutter *cutter)
 {
-    const struct process_steps *own = &cutter->steps->by_process[cutter->repeats->process->index];
     int64_t usual = (int64_t)stats_quantile(&cutter->leads, 0.5);
 
-    for (guint i = 0; i < own->steps->len; i++) {
+    for (guint i = 0; i < cutter->steps->len; i++) {
+        struct step *step = &g_array_index(cutter->steps, struct step, i);
         int64_t lead = MIN(usual, g_array_index(cutter->rooms, int64_t, i));
-        step_at(own, i)->start -= lead;
-        step_at(own, i)->host_ns += lead;
+
+        step->start -= lead;
+        step->host_ns += lead;
     }
 }
 
-void loop_add_steps(const struct loop *loop, const struct repeats *repeats, struct steps *steps)
+GArray *loop_cut(const struct loop *loop, const struct repeats *repeats, size_t limit)
 {
     const struct process *process = repeats->process;
     g_autoptr(Tally) weights = weigh_stacks(loop, repeats);
@@ -253,9 +256,17 @@ void loop_add_steps(const struct loop *loop, const struct repeats *repeats, stru
                          share_under(weights, statement) <= MAIN_PART_MOST_PERCENT;
     g_autoptr(GArray) rooms = g_array_new(FALSE, FALSE, sizeof(int64_t));
     struct cutter cutter = {
-        repeats,       loop,  find_head(loop, repeats),    membership,
-        in_statement,  steps, .step.last = process->start, .thread = loop->anchor->thread,
-        .rooms = rooms};
+        .repeats = repeats,
+        .loop = loop,
+        .head = find_head(loop, repeats),
+        .membership = membership,
+        .in_statement = in_statement,
+        .steps = g_array_new(FALSE, FALSE, sizeof(struct step)),
+        .limit = limit,
+        .step.last = process->start,
+        .thread = loop->anchor->thread,
+        .rooms = rooms,
+    };
 
     for (guint i = 0; i < repeats->all->len; i++) {
         const struct repeat *repeat = repeat_at(repeats, i);
@@ -268,6 +279,7 @@ void loop_add_steps(const struct loop *loop, const struct repeats *repeats, stru
     close_step(&cutter, was_cut_short ? STEP_PARTIAL : STEP_TYPICAL);
     add_leads(&cutter);
     stats_clear(&cutter.leads);
+    return cutter.steps;
 }
 
 struct loop_summary loop_summarise(const struct loop *loop, const struct repeats *repeats)

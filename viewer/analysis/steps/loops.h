@@ -14,6 +14,8 @@ struct loop {
 /* The struct loop of each whose iterations could be steps, with the most GPU time first. */
 GArray *loops_find(const struct repeats *repeats);
 
-/* Adds a step for each iteration, and says where in the code that is. */
-void loop_add_steps(const struct loop *loop, const struct repeats *repeats, struct steps *steps);
+/* A struct step for each iteration, up to `limit` of them. */
+GArray *loop_cut(const struct loop *loop, const struct repeats *repeats, size_t limit);
+
+/* Says where in the code it is. */
 struct loop_summary loop_summarise(const struct loop *loop, const struct repeats *repeats);

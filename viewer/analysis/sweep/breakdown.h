@@ -18,9 +18,10 @@ enum idle_cause {
  *
  * As in Holistic Trace Analysis, communication is NCCL and every other kernel is compute. */
 struct gpu_time {
-    int64_t count;         /* of kernels, copies and memsets with times */
-    int64_t untimed_count; /* of those without, which are in no other figure */
-    int64_t span_ns;       /* first start to last end, less what was not recorded or selected */
+    int64_t count;            /* of kernels, copies and memsets with times */
+    int64_t untimed_count;    /* of those without, which are in no other figure */
+    int64_t collective_count; /* among the former */
+    int64_t span_ns;          /* first start to last end, less what was not recorded or selected */
     int64_t busy_ns;
     int64_t compute_ns;
     int64_t communication_ns;

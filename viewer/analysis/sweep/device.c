@@ -189,6 +189,7 @@ static void start_work(struct device_sweep *device, const struct work *work)
     device->busy_until = MAX(device->busy_until, work->end);
     device->now = work->start;
     device->sums.count++;
+    device->sums.collective_count += (activity & IN_COLLECTIVE) != 0;
 }
 
 /* Whether recording was off for a part of `gap`, between two windows. */

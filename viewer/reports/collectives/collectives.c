@@ -206,7 +206,8 @@ static int longest_first(const void *left, const void *right)
     return compare_int64(b->sums.total_ns, a->sums.total_ns);
 }
 
-struct collectives *collectives_sum(struct run *run, const struct steps *steps)
+struct collectives *collectives_sum(struct run *run, const struct steps *steps,
+                                    const struct breakdown *breakdown)
 {
     static const struct tally_type of_sums = {.size = sizeof(struct collective_sums)};
     g_autoptr(Tally) groups = tally_new(&of_sums, TALLY_CAP, 1);
@@ -219,7 +220,8 @@ struct collectives *collectives_sum(struct run *run, const struct steps *steps)
     struct collectives_pass pass = {run,     steps,        kinds,         groups,
                                     devices, communicates, communicators, 0};
 
-    sweep(&pass);
+    if (!breakdown || breakdown->total.collective_count || breakdown->total.untimed_count)
+        sweep(&pass);
     all->bus_includes_waits = pass.unmatched_count;
     for (guint i = 0; i < run->processes->len; i++)
         all->whole_steps += communicates[i] ? steps_whole_count(&steps->by_process[i]) : 0;

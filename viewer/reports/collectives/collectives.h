@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/steps/steps.h"
+#include "analysis/sweep/breakdown.h"
 
 /* Nothing but int64_t sums. */
 struct collective_sums {
@@ -32,5 +33,7 @@ struct collectives {
     int64_t whole_steps;     /* of the processes that have collectives, added up */
 };
 
-struct collectives *collectives_sum(struct run *run, const struct steps *steps);
+/* `breakdown` may be NULL. If it shows that there are none, the run is not read. */
+struct collectives *collectives_sum(struct run *run, const struct steps *steps,
+                                    const struct breakdown *breakdown);
 void collectives_free(struct collectives *collectives);

@@ -91,7 +91,7 @@ static bool write_report(const struct report_request *request, GError **error G_
                                                 .screen_rows = SIZES_ON_SCREEN};
     const struct steps *steps = input_measured_steps(request->input);
 
-    struct collectives *all = collectives_sum(request->run, steps);
+    struct collectives *all = collectives_sum(request->run, steps, request->input->breakdown);
     write_overview(request, all);
     write_groups(request->document, &by_kind, all->by_kind, all->whole_steps);
     if (all->total.bytes || request->document->format != FORMAT_TABLE)
