@@ -3,7 +3,7 @@
 #include <string.h>
 
 enum {
-    WORTH_REDUCING = 1024,
+    FEW_PENDING = 1024,
     MANY_PENDING = 4 * BLOCK_MAX_ROWS,
 };
 
@@ -120,10 +120,20 @@ static void settle(struct coverage *coverage, int64_t settled)
         total += reach - from;
     }
     g_array_remove_range(coverage->pending, 0, end - items);
-    /* Work that lags far behind its launches stays for long, and so is kept small. */
-    if (coverage->pending->len > MANY_PENDING)
+    /* The work of many ranks, or work far behind its launches, is kept small while it waits. */
+    if (coverage->pending->len > MANY_PENDING / 2)
         intervals_unite(coverage->pending);
     *coverage = (struct coverage){coverage->pending, coverage->pending->len, total, reach};
+}
+
+/* Whether about half of them can go, or they have doubled since they were last united. */
+static bool is_worth_settling(const struct coverage *coverage, int64_t settled)
+{
+    const GArray *pending = coverage->pending;
+
+    return pending->len > MAX(2 * coverage->last_size, MANY_PENDING) ||
+           (pending->len > FEW_PENDING &&
+            g_array_index(pending, struct interval, pending->len / 2).first <= settled);
 }
 
 void coverage_add(struct coverage *coverage, const struct interval *items, size_t count,
@@ -131,7 +141,7 @@ void coverage_add(struct coverage *coverage, const struct interval *items, size_
 {
     if (!coverage->pending)
         coverage->pending = intervals_new();
-    if (coverage->pending->len > 2 * coverage->last_size + WORTH_REDUCING)
+    if (is_worth_settling(coverage, settled))
         settle(coverage, settled);
     g_array_append_vals(coverage->pending, items, count);
 }
