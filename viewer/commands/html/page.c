@@ -1,5 +1,7 @@
 #include "commands/html/page.h"
 
+#include <malloc.h>
+
 #include "cli/steps_text.h"
 #include "commands/advise/advise_print.h"
 #include "commands/html/document.h"
@@ -27,6 +29,12 @@ static void write_advice(struct page *page, const struct advice *advice)
     json_end_object(page->document.json);
 }
 
+/* Or what the threads of one reading freed would add to the peak of the next. */
+static void release_freed_memory(void)
+{
+    malloc_trim(0);
+}
+
 static bool write_data(struct page *page, const struct page_options *options, GError **error)
 {
     struct json *json = page->document.json;
@@ -37,13 +45,16 @@ static bool write_data(struct page *page, const struct page_options *options, GE
     steps_text_write_overview(&page->document, page->input);
     summary_write_overview(&page->document, page->run, summary);
     page_write_flames(page); /* before the table that needs the breakdown which they find */
+    release_freed_memory();
 
     /* Tables go early, so that theirs are not the names left out of a full page. */
     bool done = page_write_tables(page, summary, error);
     if (done) {
         write_advice(page, summary->advice);
         page_write_memory(page);
+        release_freed_memory();
         page_write_timeline(page, summary, options->max_slices);
+        release_freed_memory();
         page_write_critical_path(page);
         page_texts_write(page->texts, json);
         warnings_of_run(json, page->run);

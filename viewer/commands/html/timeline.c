@@ -18,7 +18,8 @@ enum {
 struct timeline_builder {
     struct timeline timeline; /* first, so that one pointer serves for both */
     int64_t max_slices;
-    int64_t until_middle, spared_left;
+    int64_t until_middle, spared_count, spared_limit;
+    bool is_later_turn;
     int64_t tracks_left[TRACK_KINDS], deep_rows_left;
     GHashTable *tracks;
     struct track *recent[TRACK_KINDS][RECENT_TRACKS]; /* by the low bits of their keys */
@@ -73,15 +74,15 @@ static void free_track(void *data)
     g_free(track);
 }
 
-struct timeline *timeline_new(int64_t max_slices, int64_t expected)
+struct timeline *timeline_new(int64_t max_slices, int64_t expected, double share)
 {
     struct timeline_builder *builder = g_new0(struct timeline_builder, 1);
 
     builder->timeline.tracks = g_ptr_array_new_with_free_func(free_track);
     builder->tracks = g_hash_table_new(hash_track, tracks_equal);
     builder->max_slices = max_slices;
-    builder->spared_left = max_slices / SPARED_SHARE;
-    builder->until_middle = (expected - MIN(builder->spared_left, expected / 4)) / 2;
+    builder->spared_limit = (int64_t)(share * (double)max_slices) / SPARED_SHARE;
+    builder->until_middle = (expected - MIN(builder->spared_limit, expected / 4)) / 2;
     builder->deep_rows_left = max_slices / DEEP_ROWS_SHARE;
     for (enum track_kind kind = 0; kind < TRACK_KINDS; kind++)
         builder->tracks_left[kind] = max_slices / TRACKS_OF_A_KIND_SHARE;
@@ -267,11 +268,12 @@ static bool spare(struct timeline_builder *builder, const struct item *item)
                                                             : item->table != TABLE_SAMPLE;
         return false;
     }
-    if (!builder->spared_left)
+    if (builder->spared_count == builder->spared_limit ||
+        (builder->is_later_turn && (item->time < spared->first || item->time > spared->last)))
         return false;
-    if (builder->spared_left-- == builder->max_slices / SPARED_SHARE)
-        spared->first = item->time;
-    spared->last = item->time;
+    if (!builder->is_later_turn)
+        *spared = (struct interval){builder->spared_count ? spared->first : item->time, item->time};
+    builder->spared_count++;
     return true;
 }
 
@@ -288,6 +290,16 @@ void timeline_add(struct timeline *timeline, const struct item *item)
     timeline->slice_count += append(row, more, timeline->grain_ns);
     while (timeline->slice_count > builder->max_slices && timeline->grain_ns <= TRACE_MAX_TIME)
         coarsen(timeline);
+}
+
+void timeline_next_turn(struct timeline *timeline)
+{
+    struct timeline_builder *builder = (struct timeline_builder *)timeline;
+
+    builder->is_later_turn = true;
+    builder->until_middle = 0;
+    /* There is some room over, since other processes may have done more in that stretch. */
+    builder->spared_limit = builder->max_slices / (SPARED_SHARE - 1);
 }
 
 void timeline_finish(struct timeline *timeline)

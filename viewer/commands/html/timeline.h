@@ -55,12 +55,17 @@ struct timeline {
     struct interval spared; /* events that start in here were not; empty if there are none */
 };
 
-/* `expected` is the number of calls, GPU rows and annotations to come, for finding the middle. */
-struct timeline *timeline_new(int64_t max_slices, int64_t expected);
+/* `expected` is the number of calls, GPU rows and annotations in the first turn, for finding the
+ * middle, and `share` is the part of the run's that those are. */
+struct timeline *timeline_new(int64_t max_slices, int64_t expected, double share);
 void timeline_free(struct timeline *timeline);
 
 /* Takes calls, GPU rows, ranges and samples from a cursor, in the order of their starts. */
 void timeline_add(struct timeline *timeline, const struct item *item);
+
+/* Lets the events of other processes follow, from the start of the run again. The stretch that was
+ * spared in the first turn is spared for them too. */
+void timeline_next_turn(struct timeline *timeline);
 
 /* Puts the tracks in order, after the last event. */
 void timeline_finish(struct timeline *timeline);

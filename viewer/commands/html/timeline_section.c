@@ -11,22 +11,19 @@ static const char *const kind_names[TRACK_KINDS] = {
     [TRACK_SAMPLES] = "samples",
 };
 
-static int64_t count_events(const struct summary *summary)
-{
-    const GArray *calls = summary->lists[SUMMARY_CALLS];
-    int64_t count = summary->gpu.count + summary->totals.range_count;
+/* A cursor over very many processes has no room for their blocks, and decodes each many times. */
+enum {
+    MOST_PROCESSES_AT_ONCE = 32,
+    PROCESSES_IN_A_TURN = 4,
+};
 
-    for (guint i = 0; i < calls->len; i++)
-        count += g_array_index(calls, struct summary_row, i).sums.timed_count;
-    return count;
-}
-
-static void read_events(struct page *page, struct timeline *timeline,
+/* `processes` is as in a query. */
+static void read_events(struct page *page, const bool *processes, struct timeline *timeline,
                         struct utilisation *utilisation)
 {
-    g_autoptr(Cursor) cursor =
-        cursor_open(page->run, &(struct query){.events = CALL_EVENTS | GPU_EVENTS | RANGE_EVENTS |
-                                                         SAMPLE_EVENTS});
+    struct query query = {CALL_EVENTS | GPU_EVENTS | RANGE_EVENTS | SAMPLE_EVENTS,
+                          .processes = processes};
+    g_autoptr(Cursor) cursor = cursor_open(page->run, &query);
 
     for (const struct item *item; (item = cursor_next(cursor));) {
         const struct gpu_row *work = item->table == TABLE_GPU ? item->gpu : NULL;
@@ -38,7 +35,46 @@ static void read_events(struct page *page, struct timeline *timeline,
             utilisation_add(utilisation, work,
                             usage_of(kernel_class_of(page->kernel_classes, work)));
     }
+}
+
+/* Takes the next `count` processes, and any auxiliary ones among them. For g_free(). */
+static bool *take_processes(const struct run *run, guint *next, unsigned count)
+{
+    bool *taken = g_new0(bool, run->processes->len);
+
+    for (; *next < run->processes->len && (count || run_process(run, *next)->is_auxiliary);
+         ++*next) {
+        taken[*next] = true;
+        count -= !run_process(run, *next)->is_auxiliary;
+    }
+    return taken;
+}
+
+static struct timeline *read_timeline(struct page *page, const struct summary *summary,
+                                      int64_t max_slices, struct utilisation *utilisation)
+{
+    struct run *run = page->run;
+    bool takes_turns =
+        run_main_process_count(run) > MOST_PROCESSES_AT_ONCE && !run_shares_a_device(run);
+    unsigned turn_size = takes_turns ? PROCESSES_IN_A_TURN : UINT_MAX;
+    guint next = 0;
+    g_autofree bool *first = take_processes(run, &next, turn_size);
+    int64_t expected = 0, total = summary->totals.event_count;
+
+    for (guint i = 0; i < next; i++)
+        expected += summary->by_process[i].event_count;
+
+    struct timeline *timeline =
+        timeline_new(max_slices, expected, total ? (double)expected / (double)total : 1);
+    read_events(page, first, timeline, utilisation);
+    while (next < run->processes->len) {
+        g_autofree bool *later = take_processes(run, &next, turn_size);
+
+        timeline_next_turn(timeline);
+        read_events(page, later, timeline, utilisation);
+    }
     timeline_finish(timeline);
+    return timeline;
 }
 
 /* The heading that a track shares with its neighbours. */
@@ -196,10 +232,10 @@ static void write_utilisation(struct page *page, const struct utilisation *utili
 
 void page_write_timeline(struct page *page, const struct summary *summary, int64_t max_slices)
 {
-    struct timeline *timeline = timeline_new(max_slices, count_events(summary));
-    struct utilisation *utilisation = utilisation_new(page->run->devices->len);
+    struct utilisation *utilisation =
+        utilisation_new(page->run->devices->len, summary->gpu.first_start);
+    struct timeline *timeline = read_timeline(page, summary, max_slices, utilisation);
 
-    read_events(page, timeline, utilisation);
     write_timeline(page, timeline);
     write_utilisation(page, utilisation, summary);
     utilisation_free(utilisation);

@@ -6,10 +6,11 @@ enum {
     BINS_OF_ALL_DEVICES = 1 << 17,
 };
 
-struct utilisation *utilisation_new(size_t device_count)
+struct utilisation *utilisation_new(size_t device_count, int64_t start)
 {
     struct utilisation *utilisation = g_new0(struct utilisation, 1);
 
+    utilisation->start = start;
     utilisation->by_device = g_new0(struct usage_bin *, device_count);
     utilisation->covered = g_new0(struct usage_bin, device_count);
     utilisation->device_count = device_count;
@@ -70,10 +71,7 @@ void utilisation_add(struct utilisation *utilisation, const struct gpu_row *work
     int64_t *covered = utilisation->covered[work->device].ns;
     int64_t end = work->start + work->duration;
 
-    if (!utilisation->bin_ns) {
-        utilisation->start = work->start;
-        utilisation->bin_ns = 1;
-    }
+    utilisation->bin_ns = MAX(utilisation->bin_ns, 1);
     if (!*bins)
         *bins = g_new0(struct usage_bin, utilisation->max_bins);
     while (bin_at(utilisation, end) >= utilisation->max_bins)

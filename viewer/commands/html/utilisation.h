@@ -33,8 +33,9 @@ struct utilisation {
     struct usage_bin *covered; /* by device: the time up to which each has been counted */
 };
 
-struct utilisation *utilisation_new(size_t device_count);
+/* `start` is that of the first work. */
+struct utilisation *utilisation_new(size_t device_count, int64_t start);
 void utilisation_free(struct utilisation *utilisation);
 
-/* Takes timed GPU rows in the order of their starts. */
+/* Takes timed GPU rows, each device's in the order of their starts. */
 void utilisation_add(struct utilisation *utilisation, const struct gpu_row *work, enum usage usage);

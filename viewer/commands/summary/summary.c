@@ -256,6 +256,9 @@ static void sum_batch(const struct batch *batch, void *data)
         for (int64_t device = 0; device >= 0;)
             device = sum_device(pass, batch, device, &totals);
 
+    totals.event_count = batch->table == TABLE_RANGE  ? totals.range_count
+                         : batch->table == TABLE_POLL ? 0
+                                                      : (int64_t)batch->count;
     launchers_add(pass->launchers, pass->run, batch);
     if (pass->products && batch->table == TABLE_GPU)
         product_pass_add(batch, pass->products);
@@ -323,16 +326,18 @@ static GArray *list_rows(struct summary_pass *pass, enum summary_list list)
 static struct gpu_use finish_activity(struct activity *activity)
 {
     g_autoptr(GArray) extents = activity->extents;
-    int64_t span_ns = 0, reached = INT64_MIN;
+    int64_t first_start = 0, span_ns = 0, reached = INT64_MIN;
 
     for (guint i = 0; extents && i < extents->len; i++) {
         struct interval extent = g_array_index(extents, struct interval, i);
         if (extent.last <= reached)
             continue;
+        first_start = reached == INT64_MIN ? extent.first : first_start;
         span_ns += extent.last - MAX(extent.first, reached);
         reached = extent.last;
     }
-    return (struct gpu_use){activity->count, span_ns, coverage_finish(&activity->coverage)};
+    return (struct gpu_use){activity->count, span_ns, coverage_finish(&activity->coverage),
+                            first_start};
 }
 
 static void explain_missing_gpu_times(struct run *run, const struct summary *summary)

@@ -44,12 +44,14 @@ struct summary_totals {
     int64_t cuda_api_count, cuda_api_total_ns, failed_count;
     int64_t range_count, mark_count;
     int64_t dropped_count;
+    int64_t event_count; /* GPU work, ranges, and calls that are not polls */
 };
 
 struct gpu_use {
-    int64_t count;   /* of kernels, copies and memsets */
-    int64_t span_ns; /* from the first start to the last end, in each recording window */
-    int64_t busy_ns; /* while at least one ran */
+    int64_t count;       /* of kernels, copies and memsets */
+    int64_t span_ns;     /* from the first start to the last end, in each recording window */
+    int64_t busy_ns;     /* while at least one ran */
+    int64_t first_start; /* 0 if none has times */
 };
 
 struct summary {
