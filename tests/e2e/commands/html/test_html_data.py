@@ -77,6 +77,20 @@ def test_reduction_spares_long_events_and_a_stretch_from_the_middle(long_run, tm
     assert [s.count for s in slices if spared["from"] <= s.start <= spared["to"]] == [1] * 250
 
 
+def test_many_ranks_keep_their_totals_and_share_one_spared_stretch(tmp_path):
+    for rank in range(40):
+        trace = Trace(rank=rank, pid=rank + 1, host=f"node{rank}")
+        trace.add("device", uuid=f"GPU-{rank}")
+        for at in range(0, 3_000_000, 10_000):
+            trace.launch("gemm", at, at + 900 - rank, 5000)
+        trace.write(tmp_path / "run")
+    data = data_of(write_report(tmp_path, tmp_path / "run", "--max-slices", 8000))
+    check_totals(data, cutrace_json("summary", tmp_path / "run"))
+    slices, spared = slices_of(data), data["timeline"]["spared"]
+    counts = [s.count for s in slices if spared["from"] <= s.start <= spared["to"]]
+    assert len(slices) <= 8000 and len(counts) > 1800 and set(counts) == {1}
+
+
 def test_thousands_of_threads_and_deep_ranges_stay_within_the_size(tmp_path):
     trace = Trace()
     for thread in range(1, 3000):
