@@ -1,5 +1,5 @@
-# tune_for_recording(TARGET) is for the code that handles every event.
-function(tune_for_recording target)
+# tune_for_events(TARGET) is for the code that handles every event.
+function(tune_for_events target)
     # Records are put together from narrow fields. A wide load of those stalls until they are stored.
     target_compile_options(${target} PRIVATE -fno-tree-vectorize)
     if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)

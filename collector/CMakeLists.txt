@@ -10,7 +10,7 @@ pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw)
 file(GLOB sources CONFIGURE_DEPENDS *.c memory/*.c symbols/*.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(collector STATIC ${sources})
-tune_for_recording(collector)
+tune_for_events(collector)
 target_include_directories(collector PUBLIC .)
 target_link_libraries(collector PUBLIC channel options tracefile Threads::Threads PRIVATE PkgConfig::LIBDW)
 

@@ -8,7 +8,7 @@ set_target_properties(trace PROPERTIES
     C_VISIBILITY_PRESET hidden
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-tune_for_recording(trace)
+tune_for_events(trace)
 target_compile_options(trace PRIVATE -fdata-sections)
 target_link_options(trace PRIVATE LINKER:--sort-section=alignment)
 target_include_directories(trace PRIVATE .)

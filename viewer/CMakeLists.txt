@@ -20,6 +20,7 @@ foreach(asset ${assets})
 endforeach()
 
 add_library(viewer STATIC ${sources})
+tune_for_events(viewer)
 target_include_directories(viewer PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(viewer PUBLIC tracefile cupti_search options sanitized PkgConfig::LIBELF
     PkgConfig::GLIB PkgConfig::YAJL PkgConfig::SQLITE PkgConfig::ZLIB ${IBERTY_LIBRARY}
