@@ -1,9 +1,12 @@
 """What recording costs real PyTorch, on the simulator, beside torch.profiler and CUPTI alone.
 
-Each tool has one long-lived process. They take turns, so that noise hits all alike, and a ratio is
-the median of those within a round.
+In a run, each tool has one long-lived process. They take turns, so that noise hits all alike, and a
+ratio is the median of those within a round. Where a process's code and data happen to lie moves its
+speed by some percent, so the rounds are spread over several runs.
 """
 
+import itertools
+import math
 import os
 import random
 import statistics
@@ -45,27 +48,24 @@ def start(command, log):
 
 
 def play(processes, rounds, log_path):
-    """Returns, by tool and then by workload, each round's time a launch."""
-    times = {tool: [] for tool in processes}
-    for _ in range(rounds):
+    """Returns each round's time a launch, by tool and workload."""
+    times = [{} for _ in range(rounds)]
+    for own in times:
         for tool in random.sample(list(processes), len(processes)):
             print(file=processes[tool].stdin, flush=True)
             line = processes[tool].stdout.readline()
             assert line, f"{tool} died:\n{log_path.read_text()}"
-            times[tool].append(map(float, line.split()))
-    return {
-        tool: dict(zip(WORKLOADS, zip(*own, strict=True), strict=True))
-        for tool, own in times.items()
-    }
+            for workload, each in zip(WORKLOADS, line.split(), strict=True):
+                own[tool, workload] = float(each)
+    return times
 
 
 def show_times(times):
     def ratio(tool, other, workload):
-        pairs = zip(times[tool][workload], times[other][workload], strict=True)
-        return statistics.median(a / b for a, b in pairs)
+        return statistics.median(own[tool, workload] / own[other, workload] for own in times)
 
     for name in WORKLOADS:
-        untraced = statistics.median(times["untraced"][name]) / 1000
+        untraced = statistics.median(own["untraced", name] for own in times) / 1000
         show(f"{name}, CPU time a launch, untraced", untraced, "µs")
         show("… with CUPTI alone", ratio("CUPTI alone", "untraced", name), "×")
         show("… with torch.profiler, no stacks", ratio("torch.profiler", "untraced", name), "×")
@@ -73,8 +73,9 @@ def show_times(times):
         show("… cutrace against CUPTI alone", ratio("cutrace", "CUPTI alone", name), "×", 1.10)
 
 
-def measure_time(scratch, rounds):
-    run, log_path = scratch / "launches", scratch / "stderr"
+def time_one_run(run, rounds):
+    """Returns the rounds' times, the collector's microseconds a launch, and the events dropped."""
+    log_path = run.with_suffix(".log")
     with log_path.open("w") as log:
         processes = {tool: start(command, log) for tool, command in commands(run).items()}
     try:
@@ -89,13 +90,16 @@ def measure_time(scratch, rounds):
 
     totals = recording.summary(run)["totals"]
     launches = totals["kernel_count"] * rounds / (rounds + WARM_UP_ROUNDS)
-    show_times(times)
-    show(
-        "The collector's CPU time a launch, idling included",
-        1e6 * collector_seconds / launches,
-        "µs",
-    )
-    show("Events dropped", totals["dropped_count"], "events", at_most=0)
+    return times, 1e6 * collector_seconds / launches, totals["dropped_count"]
+
+
+def measure_time(scratch, size):
+    rounds = math.ceil(size.rounds / size.runs)
+    runs = [time_one_run(scratch / f"launches{number}", rounds) for number in range(size.runs)]
+    times, collector, dropped = zip(*runs, strict=True)
+    show_times(list(itertools.chain(*times)))
+    show("The collector's CPU time a launch, idling included", statistics.median(collector), "µs")
+    show("Events dropped", sum(dropped), "events", at_most=0)
 
 
 def measure_size(scratch, steps):
@@ -106,10 +110,11 @@ def measure_size(scratch, steps):
     blocks = [block for path in run.glob("*.cutrace") for block in tracefile.blocks(path)]
     events = event_count(recording.summary(run)["totals"])
     others = sum(block.rows for block in blocks if block.table in ("tensor", "sample"))
-    show(f"Bytes a call or GPU operation, {steps} training steps", bytes_in(run) / events, "bytes")
-    show("… counting tensors and samples as events", bytes_in(run) / (events + others), "bytes", 5)
+    size = bytes_in(run)
+    show(f"Bytes a call or GPU operation, {steps} training steps", size / events, "bytes", 5)
+    show("… counting tensors and samples as events", size / (events + others), "bytes")
 
 
 def measure(scratch, size):
-    measure_time(scratch, size.rounds)
+    measure_time(scratch, size)
     measure_size(scratch, 30 if size.quick else 100)

@@ -43,7 +43,9 @@ def measure(scratch, size):
         def once():
             run = scratch / f"run{next(numbers)}"
             each = float(output_of(*command, env=recording.environment(run, **options)))
-            assert recording.summary(run)["totals"]["dropped_count"] == 0
+            totals = recording.summary(run)["totals"]
+            assert totals["dropped_count"] == 0
+            assert totals["kernel_count"] in (0, totals["cuda_api_count"])
             assert not has_frame or has_frame in str(recording.folded(run, "--all-frames"))
             return each
 

@@ -29,6 +29,17 @@ static CUpti_CallbackFunc on_call = ignore_call;
 static CUpti_BuffersCallbackRequestFunc on_request = own_buffer;
 static CUpti_BuffersCallbackCompleteFunc on_complete = ignore_buffer;
 
+static uint8_t *filling;
+static size_t capacity, filled;
+
+static void deliver(void)
+{
+    if (filling)
+        on_complete(NULL, 0, filling, capacity, filled);
+    filling = NULL;
+    capacity = filled = 0;
+}
+
 #define DOES(action, name, ...)   \
     CUptiResult name(__VA_ARGS__) \
     {                             \
@@ -47,7 +58,7 @@ DOES(, cuptiEnableCallback, uint32_t on, CUpti_SubscriberHandle handle, CUpti_Ca
 DOES(, cuptiActivityRegisterTimestampCallback, CUpti_TimestampCallbackFunc clock)
 DOES(, cuptiActivityEnable, CUpti_ActivityKind kind)
 DOES(, cuptiActivityDisable, CUpti_ActivityKind kind)
-DOES(, cuptiActivityFlushAll, uint32_t flags)
+DOES(if (flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) deliver(), cuptiActivityFlushAll, uint32_t flags)
 DOES(, cuptiActivityGetNumDroppedRecords, CUcontext context, uint32_t stream, size_t *dropped)
 DOES(, cuptiGetGraphNodeId, CUgraphNode node, uint64_t *id)
 
@@ -63,19 +74,15 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t used, CUpti_Activ
 
 static void add_record(uint32_t correlation)
 {
-    static uint8_t *buffer;
-    static size_t size, used;
     static uint64_t time;
     size_t max_records;
 
-    if (used + sizeof(CUpti_ActivityKernel10) > size) {
-        if (buffer)
-            on_complete(NULL, 0, buffer, size, used);
-        on_request(&buffer, &size, &max_records);
-        used = 0;
+    if (filled + sizeof(CUpti_ActivityKernel10) > capacity) {
+        deliver();
+        on_request(&filling, &capacity, &max_records);
         time = now_ns() + 1000000;
     }
-    *(CUpti_ActivityKernel10 *)(buffer + used) =
+    *(CUpti_ActivityKernel10 *)(filling + filled) =
         (CUpti_ActivityKernel10){.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                  .start = time,
                                  .end = time + 20,
@@ -84,7 +91,7 @@ static void add_record(uint32_t correlation)
                                  .blockX = 128,
                                  .name = KERNEL_NAME};
     time += 30;
-    used += sizeof(CUpti_ActivityKernel10);
+    filled += sizeof(CUpti_ActivityKernel10);
 }
 
 void launch_through_cupti(void)

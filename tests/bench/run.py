@@ -22,7 +22,7 @@ GROUPS = {
     "soak": "Left on",
     "whatif": "What-if",
 }
-SIZES = {"events": (10**8, 10**7), "runs": (5, 1), "rounds": (60, 10)}  # in full, and --quick
+SIZES = {"events": (10**8, 10**7), "runs": (5, 1), "rounds": (150, 10)}  # in full, and --quick
 
 
 def parse_arguments():
