@@ -14,7 +14,8 @@
 enum {
     FP_REGISTER = 29,
     SP_REGISTER = 31,
-    NO_REGISTER = -1
+    NO_REGISTER = -1,
+    RECORD_SIZE = 16, /* a saved x29 and x30 */
 };
 
 enum instruction {
@@ -45,7 +46,7 @@ enum instruction {
 
 /* A register's place is a multiple of 8 from the frame address, or one of these. */
 enum {
-    UNSAVED,
+    UNSAVED = 1,
     UNDEFINED,
     ELSEWHERE
 };
@@ -283,7 +284,8 @@ static bool find_row(const struct frame_index *index, uintptr_t address, struct 
     if (!entry)
         return false;
 
-    struct interpreter state = {.distance = offset - entry->function};
+    struct interpreter state = {.distance = offset - entry->function,
+                                .row = {.fp = UNSAVED, .ip = UNSAVED}};
     struct reader own = open_entry((const uint8_t *)index + entry->description);
     const uint8_t *link = own.at;
     struct reader common = open_entry(link - take(&own, 4));
@@ -327,6 +329,11 @@ struct unwind_rule unwinder_rule(struct thread *thread, const struct loaded_modu
         return FRAME_POINTER_RULE;
     if (row.ip == UNDEFINED)
         return (struct unwind_rule){.kind = RULE_OUTERMOST};
+    /* A rule takes 0 to mean unsaved, but libffi puts its frame address at the record itself. */
+    int64_t shift = row.fp == 0 ? RECORD_SIZE : 0;
+    row.offset += shift;
+    row.fp = row.fp == UNSAVED ? 0 : row.fp - shift;
+    row.ip = row.ip == UNSAVED ? 0 : row.ip - shift;
     if ((row.base_register != SP_REGISTER && row.base_register != FP_REGISTER) ||
         !is_offset(row.offset) || !is_offset(row.fp) || !is_offset(row.ip))
         return FRAME_POINTER_RULE;
