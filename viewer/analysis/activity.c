@@ -170,7 +170,9 @@ static struct thread_activity describe(const struct run *run, const struct proce
         activity.state = THREAD_POLLING;
         activity.poll = latest->poll.name;
     }
-    if (!open && process->state != PROCESS_EXITED && latest->sample.start >= since &&
+    /* A sample has the time at which its round began, which can be just before the call ended. */
+    if (!open && process->state != PROCESS_EXITED &&
+        latest->sample.start + latest->sample.duration / 2 >= since &&
         latest->sample.state != SAMPLE_IN_CUDA &&
         latest->sample.start + latest->sample.duration + SAMPLES_DUE >= process->end)
         activity.sample = latest->sample;

@@ -55,6 +55,19 @@ def test_the_stuck_rank_of_four_is_named_with_its_line_alive_and_after_a_kill(tm
     check(hang(tmp_path), "killed")
 
 
+@pytest.mark.parametrize(("duration", "is_shown"), [(SECOND, True), (40_000, False)])
+def test_a_sample_that_began_before_the_last_call_counts_if_it_lies_mostly_after(
+    tmp_path, duration, is_shown
+):
+    trace, sleeping = Trace(), 5
+    trace.call("cudaMemcpyAsync", SECOND, stack=LOAD)
+    start, site = SECOND - 30_000, trace.site(WAIT)
+    trace.add("sample", start=start, duration=duration, thread=1, state=sleeping, site=site)
+    trace.write(tmp_path, ending=ABRUPT, time=2 * SECOND)
+    (group,) = hang(tmp_path)["groups"]
+    assert bool(group["sampled_stack"]) == is_shown
+
+
 def test_ranks_in_one_place_are_told_apart_by_their_nccl_calls(tmp_path):
     for rank in range(4):
         write_rank(tmp_path, rank, reduces=2 if rank == 1 else 3)
