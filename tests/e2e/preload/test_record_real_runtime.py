@@ -10,13 +10,13 @@ from pathlib import Path
 import pytest
 
 import environments
-from harness import IS_SANITIZED, LIBTRACE, PROGRAMS, by_name, cutrace
+from harness import IS_EMULATED, IS_SANITIZED, LIBTRACE, PROGRAMS, by_name, cutrace
 from recording import record, rows, summary
 
 pytestmark = pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="this machine has a driver")
 
-# A sanitized collector cannot keep up with four threads flat out, so there each fits in its ring.
-PER_THREAD = 10_000 if IS_SANITIZED else 250_000
+# Such a collector cannot keep up with four threads flat out, so there each fits in its ring.
+PER_THREAD = 10_000 if IS_SANITIZED or IS_EMULATED else 250_000
 LAUNCHES = 4 * PER_THREAD
 
 

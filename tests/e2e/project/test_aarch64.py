@@ -1,6 +1,6 @@
 """cutrace on an emulated Arm machine: see docs/internals/aarch64.md."""
 
-import filecmp
+import gzip
 import re
 import shutil
 
@@ -52,7 +52,7 @@ def test_the_unit_tests_pass(tmp_path):
 RECORDER_TESTS = {
     "preload/test_native_stacks": "",
     "preload/test_program_unharmed": "not thousand and not sanitizer",
-    "preload/test_record_real_runtime": "not million",
+    "preload/test_record_real_runtime": "",
     "preload/test_record_simulated": "totals_equal or details or every_form",
     "preload/test_unknown_pytorch": "",
     "preload/test_python": "committed or generators or interleave or fixed_address or free_threaded",
@@ -92,12 +92,18 @@ COMMANDS = [
 
 
 def read_in_every_way(runs, folder):
-    lines = [f"mkdir {folder}"]
+    lines = [f"mkdir {folder}", "export COLUMNS=100"]
     for run in runs:
         for number, command in enumerate(COMMANDS):
             output = f"{folder}/{run}.{number}"
             lines.append(f"cutrace {command} {run} -o - >{output} 2>{output}.err || true")
     return "\n".join(lines)
+
+
+def content_of(path):
+    """The two builds of zlib compress differently."""
+    data = path.read_bytes()
+    return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
 
 
 def test_a_trace_from_either_architecture_reads_the_same_on_both(tmp_path):
@@ -118,9 +124,8 @@ def test_a_trace_from_either_architecture_reads_the_same_on_both(tmp_path):
     here = f"PATH={CUTRACE.parent}:$PATH LANG=C.UTF-8\n{read_in_every_way(runs, 'by-x86')}"
     sh("bash", "-ec", here, cwd=tmp_path)
 
-    names = [path.name for path in (tmp_path / "by-x86").iterdir()]
-    same, *_ = filecmp.cmpfiles(tmp_path / "by-x86", tmp_path / "by-arm", names, shallow=False)
-    assert sorted(same) == sorted(names)
+    for path in (tmp_path / "by-x86").iterdir():
+        assert content_of(path) == content_of(tmp_path / "by-arm" / path.name), path.name
     assert all((tmp_path / f"by-arm/{run}.1").stat().st_size > 1000 for run in runs)
     launched = sum(row["count"] for row in simulator.ledger(tmp_path / "ledger")["kernels"])
     assert summary(tmp_path / "arm-train")["totals"]["kernel_count"] == launched

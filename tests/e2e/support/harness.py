@@ -15,6 +15,7 @@ PROGRAMS = BUILD / "tests" / "programs"
 SIMULATOR = BUILD / "tests" / "simulator"
 
 IS_SANITIZED = "CUTRACE_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
+IS_EMULATED = BUILD.name == "build-aarch64"
 unsanitized = pytest.mark.skipif(IS_SANITIZED, reason="a sanitizer needs far more memory")
 
 
