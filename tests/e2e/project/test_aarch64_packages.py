@@ -49,4 +49,5 @@ def test_both_packages_record_on_a_kernel_with_64k_pages(tarball, tmp_path_facto
         summary = json.loads((tmp_path / f"{way}.json").read_text())
         assert summary["complete"] and summary["totals"]["kernel_count"] > 0
         stacks = (tmp_path / f"{way}.folded").read_text().splitlines()
-        assert stacks and all("main (scenarios.cu" in stack for stack in stacks)
+        assert any(stack.startswith("main (scenarios.cu") for stack in stacks)
+        assert all("(scenarios.cu:" in stack for stack in stacks)

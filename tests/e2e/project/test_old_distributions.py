@@ -79,7 +79,7 @@ def test_pytorch_is_recorded_with_both_stacks_and_host_samples(
     stacks = run(program, "flame", "--format", "folded", "--all-frames").stdout
     assert re.search(r"main \(train\.py.*;at::native::", stacks)
     samples = run(program, "flame", "--format", "folded", "--weight", "idle").stdout
-    assert re.search(r"main \(train\.py.*;__getitem__ \(train\.py", samples)
+    assert re.search(r"main \(train\.py.*;Documents\.__getitem__ \(train\.py", samples)
 
 
 def test_gpu_check_runs_from_the_tarball(run, tarball):

@@ -52,7 +52,7 @@ def test_a_program_that_cannot_run_is_named(tmp_path):
     assert (
         "./nothing: No such file" in cutrace("record", "./nothing", status=127, cwd=tmp_path).stderr
     )
-    cutrace("record", "/etc/passwd", status=126, cwd=tmp_path)
+    cutrace("record", "/dev/null", status=126, cwd=tmp_path)
 
 
 def test_a_signal_sent_to_record_reaches_the_program(tmp_path):
@@ -80,8 +80,8 @@ def test_a_bad_option_fails_before_the_program_starts(tmp_path, flags):
 
 
 def test_an_output_that_cannot_be_written_fails_before_the_program_starts(tmp_path):
-    done = cutrace("record", "-o", "/etc/passwd/run", "touch", "started", status=1, cwd=tmp_path)
-    assert "/etc/passwd/run" in done.stderr and not list(tmp_path.iterdir())
+    done = cutrace("record", "-o", "/dev/null/run", "touch", "started", status=1, cwd=tmp_path)
+    assert "/dev/null/run" in done.stderr and not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("how", ["flags", "variables"])
