@@ -1,6 +1,7 @@
 /* The Profile message of pprof's profile.proto. A sample is a flame graph's stack. */
 #include <inttypes.h>
 
+#include "base/order.h"
 #include "base/stats.h"
 #include "base/tally.h"
 #include "commands/export/export.h"
@@ -231,6 +232,32 @@ static void put_header(struct pprof_profile *profile)
     proto_end(out, mapping);
 }
 
+static int compare_samples(const void *left, const void *right, void *samples)
+{
+    const struct tally_key *a = tally_key(samples, *(const size_t *)left);
+    const struct tally_key *b = tally_key(samples, *(const size_t *)right);
+
+    if (!a || !b)
+        return !a - !b;
+    return compare_int64(a->part[KEY_PROCESS].number, b->part[KEY_PROCESS].number)
+           ?: compare_int64(a->part[KEY_SITES].number, b->part[KEY_SITES].number)
+           ?: compare_int64(a->part[KEY_CALL].number, b->part[KEY_CALL].number)
+           ?: g_strcmp0(a->part[KEY_WORK].text, b->part[KEY_WORK].text);
+}
+
+/* Sorted, or the file would depend on which worker read which block. */
+static void put_samples(struct pprof_profile *profile, size_t count)
+{
+    g_autofree size_t *rows = g_new(size_t, count);
+
+    for (size_t i = 0; i < count; i++)
+        rows[i] = i;
+    g_qsort_with_data(rows, (int)count, sizeof *rows, compare_samples, profile->samples);
+    for (size_t i = 0; i < count; i++)
+        put_sample(profile, tally_key(profile->samples, rows[i]),
+                   tally_value(profile->samples, rows[i]));
+}
+
 bool export_pprof(const struct export_job *job, G_GNUC_UNUSED GError **error)
 {
     static const struct tally_type sums = {.size = VALUES * sizeof(int64_t)};
@@ -248,8 +275,7 @@ bool export_pprof(const struct export_job *job, G_GNUC_UNUSED GError **error)
                  MAX_SAMPLES);
 
     put_header(&profile);
-    for (size_t row = 0; row < count; row++)
-        put_sample(&profile, tally_key(samples, row), tally_value(samples, row));
+    put_samples(&profile, count);
     for (frame_id id = 1; id < (frame_id)catalog_size(stacks->catalog, TABLE_FRAME); id++)
         put_frame(&profile, id);
     for (string_id id = 0; id < (string_id)catalog_size(stacks->catalog, TABLE_STRING); id++) {
