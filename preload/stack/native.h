@@ -28,7 +28,7 @@ struct native_stack {
 };
 
 struct native_state {
-    uint64_t dlclose_activity; /* as of the last check */
+    uint64_t dlclose_activity;  /* as of the last check */
     uintptr_t walk_cache_stack; /* the top of the stack that the cached walks lie in */
     uint64_t modules_unloaded;
     uint64_t generation; /* of the slots, so that hashes from before an emptying match nothing */

@@ -53,9 +53,12 @@ void intervals_sort(struct interval *items, size_t count)
 {
     struct interval *starts[64], *end = items + count; /* of stretches that await merging */
     struct interval *sorted_until = count ? end_of_sorted(items, end) : end;
-    g_autofree struct interval *scratch = sorted_until < end ? g_new(struct interval, count) : NULL;
     size_t waiting = 0;
 
+    if (sorted_until == end)
+        return;
+
+    g_autofree struct interval *scratch = g_new(struct interval, count);
     /* They are merged as a binary counter carries, so each item takes part in few merges. */
     starts[waiting++] = items;
     for (size_t found = 2; sorted_until < end; found++) {

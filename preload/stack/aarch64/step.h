@@ -58,7 +58,7 @@ static inline bool step(struct native_walker *walk, struct unwind_rule rule)
         return walk->knows_sp && step_over_signal(walk);
     if (rule.kind != RULE_FROM_SP || !walk->knows_sp) {
         walk->has_guessed |= rule.kind == RULE_GUESSED;
-        if (!rule.saved_fp || !load(walk, walk->fp_address, &fp))
+        if (!rule.saved_fp || !walk->fp_address || !load(walk, walk->fp_address, &fp))
             return false;
         /* With no sp to go by, a function that saves x29 is taken to point it at that place. */
         frame_address = rule.kind == RULE_FROM_SP ? fp - rule.saved_fp : fp + rule.offset;

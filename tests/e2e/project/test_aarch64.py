@@ -55,7 +55,7 @@ RECORDER_TESTS = {
     "preload/test_record_real_runtime": "",
     "preload/test_record_simulated": "totals_equal or details or every_form",
     "preload/test_unknown_pytorch": "",
-    "preload/test_python": "committed or generators or interleave or fixed_address or free_threaded",
+    "preload/test_python": "committed or generators or interleave or fixed_address or free_thr",
     "preload/test_python_waiters": "3.12 and (land_under or nothing_is_borrowed)",
     "preload/test_sampler": "read_whole or names_its_holder or at_its_line or hang_and_top",
     "collector/test_trace_survives": "outlives or died_inside",

@@ -45,7 +45,7 @@ struct product_totals sum_products(struct run *run, struct tally *by_place);
  * `steps`, only what steady steps launched counts. */
 struct product_pass *product_pass_new(const struct run *run, const struct steps *steps,
                                       struct tally *by_place);
-void product_pass_add(const struct batch *batch, void *pass);
+void product_pass_add(const struct batch *batch, void *data);
 struct product_totals product_pass_finish(struct product_pass *pass); /* and frees it */
 
 static inline bool run_has_products(const struct run *run)

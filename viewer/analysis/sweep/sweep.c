@@ -71,7 +71,8 @@ static void merge_arrivals(struct shard *shard, int64_t settled)
         merge_add(&shard->merge, chunk);
     if (!sweep->overflowed)
         merge_until(&shard->merge, settled);
-    if ((sweep->merge_bytes += shard->merge.bytes - bytes_before) > MAX_MERGE_BYTES)
+    sweep->merge_bytes += shard->merge.bytes - bytes_before;
+    if (sweep->merge_bytes > MAX_MERGE_BYTES)
         sweep->overflowed = true;
 }
 
