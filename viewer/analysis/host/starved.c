@@ -36,6 +36,7 @@ struct starvation_divider {
     guint next;
     double runnable_share;
     int64_t samples_in_cuda; /* that no part has counted yet */
+    bool started_workers;
 };
 
 struct starvation_divider *starvation_divider_new(const struct host_samples *samples)
@@ -175,6 +176,7 @@ static void begin_starvation(struct starvation_divider *divider, const struct st
     divider->time = whole->time;
     divider->next = 0;
     divider->samples_in_cuda = 0;
+    divider->started_workers = false;
     g_array_set_size(divider->stretches, 0);
 
     int64_t length = interval_length(whole->time), runnable_ns = find_stretches(divider, threads);
@@ -223,6 +225,11 @@ static void add_part(struct starvation_divider *divider, const struct starved_pi
         part.activity.detail = named.detail;
         part.is_exact = named.cause != CAUSE_CODE;
     }
+    /* The wait for a first batch is the rest of starting the workers, and more would not help. */
+    if (part.activity.detail == DETAIL_WORKERS && divider->started_workers)
+        part.activity.detail = DETAIL_STARTING_WORKERS;
+    divider->started_workers |= part.activity.detail == DETAIL_STARTING_WORKERS;
+
     /* A call that waited for the GPU has nothing left to do but to get a core and return. */
     bool is_returning =
         call && piece->whole->blocked_in && call->start == piece->whole->blocked_in->start;

@@ -3,7 +3,6 @@
 #include "commands/advise/advise_private.h"
 
 enum {
-    ROUTINE_WORK_NS = 2000000, /* any loop takes about this long to fetch a batch and log a line */
     /* Python that runs this long is worth naming, even if a synchronisation is what exposed it. */
     SLOW_PYTHON_NS = 5000000,
     HARDLY_RAN_PERCENT = 75,
@@ -318,8 +317,8 @@ struct advice *advise(struct run *run, const struct advice_request *request)
             advice_rules[i]->examine(&adviser.costs_by_rule[i]);
     advice->breakdown = sweep_for_rules(&adviser);
     if (request->periods)
-        advise_on_pauses(run, request->periods,
-                         &adviser.costs_by_rule[adviser.rule_of_cause[CAUSE_IO] - 1]);
+        advice->span_with_pauses_ns =
+            advise_on_pauses(run, request->periods, adviser.costs_by_rule);
 
     advice->verdict = verdict_of(run, advice->breakdown, &adviser.facts);
     advice->texts = g_string_chunk_new(1024);

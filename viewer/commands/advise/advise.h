@@ -68,8 +68,9 @@ enum {
 struct advice {
     struct verdict verdict;
     struct breakdown *breakdown;
-    GArray *findings;    /* struct finding: most at stake first */
-    GStringChunk *texts; /* for advise.c alone */
+    int64_t span_with_pauses_ns; /* 0 unless a rule looked into them */
+    GArray *findings;            /* struct finding: most at stake first */
+    GStringChunk *texts;         /* for advise.c alone */
 };
 
 struct advice_request {

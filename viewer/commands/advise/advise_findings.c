@@ -157,6 +157,8 @@ static struct rule_totals totals_of(const struct judging *judging, const GPtrArr
         if (!totals.heaviest || compare_costs(&entry->cost, &totals.heaviest->cost) < 0)
             totals.heaviest = entry;
     }
+    totals.span_ns = totals.sum.paused_ns ? judging->advice->span_with_pauses_ns
+                                          : totals.breakdown->total.span_ns;
     return totals;
 }
 
@@ -209,14 +211,11 @@ static void add_finding(const struct judging *judging, const struct rule *rule,
         rule->name,
         rule->title,
         *cost,
-        percent_of_span(judging, cost->at_stake_ns),
+        percent_of(cost->at_stake_ns, totals.span_ns),
         rule->timeless,
         .culprits = list_culprits(judging, rule, entries, cost->at_stake_ns && !rule->timeless)};
     finding.steps_left = -1;
     finding.sample_count = totals.sum.sample_count;
-    if (totals.sum.paused_ns)
-        finding.percent = percent_of(cost->at_stake_ns, (double)totals.breakdown->total.span_ns +
-                                                            (double)totals.sum.paused_ns);
     finding.minor = !rule->timeless && finding.percent < ADVICE_MINOR_PERCENT;
     if (range) {
         g_autofree char *title = g_strdup_printf("%s in '%s'", rule->title, range);

@@ -4,6 +4,10 @@
 
 #include "commands/advise/rules/rule.h"
 
+enum {
+    ROUTINE_WORK_NS = 2000000 /* any loop takes about this long to fetch a batch and log a line */
+};
+
 extern const struct tally_type tally_of_entries;
 
 /* `costs_by_rule` go with advice_rules, and are finished here. */
@@ -21,6 +25,7 @@ struct verdict_facts {
 struct verdict verdict_of(struct run *run, const struct breakdown *breakdown,
                           const struct verdict_facts *facts);
 
-/* Offers to the rule of blocking I/O what it claims of the starvation between `periods`, where a
- * periodic checkpoint lies. */
-void advise_on_pauses(struct run *run, const GPtrArray *periods, struct rule_costs *blocking_io);
+/* Offers the rules the waits for I/O and for data that lie between `periods`. Returns the GPUs'
+ * span with those pauses in it, or 0 if they hold no such wait. */
+int64_t advise_on_pauses(struct run *run, const GPtrArray *periods,
+                         struct rule_costs *costs_by_rule);

@@ -15,6 +15,7 @@ TORCH = "/venv/lib/python3.12/site-packages/torch/"
 LOADER = [("__next__", TORCH + "utils/data/dataloader.py", 700)]
 WAITING = [*LOADER, ("_MultiProcessingDataLoaderIter._get_data", LOADER[0][1], 1400)]
 FETCHING = [*LOADER, ("fetch", TORCH + "utils/data/_utils/fetch.py", 50), ("get", "/app/d.py", 3)]
+STARTING = [("_get_iterator", LOADER[0][1], 400)]
 COMPILING = [("__call__", TORCH + "_dynamo/convert_frame.py", 500)]
 SAVING = [("save", TORCH + "serialization.py", 900)]
 
@@ -275,6 +276,38 @@ def test_importing_a_compiler_is_not_compiling(tmp_path):
     importing = [("<module>", COMPILING[0][1], 30)]
     (finding,) = findings(steady(30 * MS, at(20) + importing).write(tmp_path))
     assert finding["rule"] == "starvation"
+
+
+def with_evaluations(*waits):
+    """After every tenth step, the host waits and then launches 20 kernels of 5 ms."""
+    loop = Loop()
+    for step in range(1, 40):
+        loop.step()
+        if step % 10:
+            continue
+        for duration, stack in waits:
+            loop.host(duration, at(30) + stack, LOCK)
+        for _ in range(20):
+            loop.kernel(5 * MS)
+            loop.host(5 * MS, (), IN_CUDA)
+    return loop
+
+
+def test_starting_workers_for_an_evaluation_is_data_loading_up_to_their_first_batch(tmp_path):
+    path = with_evaluations((20 * MS, STARTING), (180 * MS, WAITING)).write(tmp_path)
+    advice = cutrace_json("advise", path, "--step", "step")
+    first = advice["findings"][0]
+
+    assert (first["rule"], first["at_stake_ns"]) == ("data-loading", 600 * MS)
+    assert first["at_stake_percent"] == pytest.approx(100 * 600 / (390 + 900), abs=1)
+    assert first["culprits"][0]["source"] == "train.py:30 in train"
+    assert "persistent_workers=True" in first["remedy"] and "num_workers" not in first["remedy"]
+
+
+def test_a_small_part_of_the_time_with_the_pauses_is_no_finding(tmp_path):
+    path = with_evaluations((6 * MS, WAITING)).write(tmp_path)
+    advice = cutrace_json("advise", path, "--step", "step")
+    assert "data-loading" not in [finding["rule"] for finding in advice["findings"]]
 
 
 def test_a_checkpoint_in_a_pause_between_steps_is_blocking_io(tmp_path):

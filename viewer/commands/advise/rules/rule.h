@@ -89,6 +89,7 @@ struct rule_totals {
     struct entry sum;             /* of its entries: for explain(), of those that hold */
     const struct entry *heaviest; /* for explain() */
     const GPtrArray *memory;
+    int64_t span_ns; /* that the stake is a share of: with the pauses, if some of it lies in them */
 };
 
 #define CLASS_BIT(class) (1U << (class))
@@ -127,7 +128,7 @@ struct rule {
 
 /* Ends with NULL. */
 extern const struct rule *const advice_rules[];
-extern const struct rule rule_starvation, rule_exposed_communication, rule_blocking_io;
+extern const struct rule rule_starvation, rule_exposed_communication;
 
 enum {
     MAX_RULES = 32,

@@ -47,9 +47,10 @@ static void explain(const struct rule_totals *totals, struct finding *finding)
         finding->remedy = g_strdup("Give the DataLoader workers (num_workers=4, pin_memory=True), "
                                    "so that batches are made while the GPU computes.");
     } else if (detail == DETAIL_STARTING_WORKERS) {
-        sampled_evidence(finding, totals,
-                         "The GPU ran out of work while a DataLoader started or stopped its "
-                         "workers, as it does for every epoch.");
+        sampled_evidence(
+            finding, totals,
+            "The GPU ran out of work while a DataLoader stopped its workers, or started "
+            "them and waited for their first batch, as it does for every epoch.");
         finding->remedy = g_strdup("Pass persistent_workers=True, and reuse the DataLoader.");
     } else {
         sampled_evidence(finding, totals,

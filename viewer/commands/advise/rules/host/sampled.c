@@ -11,9 +11,11 @@ bool sampled_cause_matters(const struct entry *entry G_GNUC_UNUSED,
                            const struct rule_totals *totals)
 {
     const struct entry *sum = &totals->sum;
+    int64_t steady_ns = sum->cost.at_stake_ns - sum->paused_ns;
 
     return (sum->sample_count >= FEWEST_SAMPLES || sum->is_exact) &&
-           percent_of(sum->cost.at_stake_ns, totals->breakdown->total.span_ns) >= LEAST_PERCENT;
+           (percent_of(sum->cost.at_stake_ns, totals->span_ns) >= LEAST_PERCENT ||
+            percent_of(steady_ns, totals->breakdown->total.span_ns) >= LEAST_PERCENT);
 }
 
 void sampled_evidence(struct finding *finding, const struct rule_totals *totals, const char *format,
