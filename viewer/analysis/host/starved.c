@@ -104,6 +104,14 @@ static int64_t spend_delay(struct delays *delays, const struct sample *sample, i
     return ns;
 }
 
+/* The part of a row's wait for a core that does not fit into the rest of the row. */
+static int64_t least_delay_within(const struct sample *sample, struct interval time)
+{
+    int64_t rest_ns = sample->end - sample->start - interval_length(time);
+
+    return CLAMP(sample->runnable_ns - rest_ns, 0, interval_length(time));
+}
+
 /* Waits for a core while the GPU still had work used up the host's lead, and so exposed code that
  * would have been hidden. Time spent inside CUDA shows that there was lead to spare. */
 static int64_t spend_lost_lead(struct delays *delays, const struct thread_samples *const *threads,
@@ -122,8 +130,8 @@ static int64_t spend_lost_lead(struct delays *delays, const struct thread_sample
 
         if (sample && sample->state == SAMPLE_IN_CUDA)
             lost_ns = MAX(lost_ns - interval_length(time), 0);
-        else if (sample && sample->start >= fed.first && time.last == sample->end)
-            lost_ns += MIN(sample->runnable_ns, interval_length(time));
+        else if (sample)
+            lost_ns += least_delay_within(sample, time);
     }
     delays->lost_lead_ns = MAX(lost_ns - most, 0);
     return MIN(lost_ns, most);

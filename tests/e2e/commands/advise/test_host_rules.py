@@ -198,6 +198,19 @@ def test_code_that_only_a_lost_lead_exposed_is_cpu_starved(spare, cpu_starved, t
     assert (first["rule"], round(first["at_stake_ns"] / MS)) == ("cpu-starved", cpu_starved)
 
 
+def test_a_row_that_began_before_the_gpu_ran_dry_has_lost_lead_too(tmp_path):
+    """Of its 25 ms without a core, only 10 fit into the wait."""
+    loop = Loop()
+    for _ in range(10):
+        loop.kernel(20 * MS - 5000)
+        loop.host(30 * MS, at(20), runnable=25 * MS)
+        loop.host(50 * MS, at(21), runnable=20 * MS)
+    (stake,) = (
+        f["at_stake_ns"] for f in findings(loop.write(tmp_path)) if f["rule"] == "cpu-starved"
+    )
+    assert round(stake / MS) == 10 * (10 + 20) + 9 * 15
+
+
 def test_throttling_names_the_cores_and_the_quota(tmp_path):
     loop = steady(30 * MS, at(20), runnable=30 * MS)
     loop.trace.add("load", start=MS, duration=400 * MS, cores=64, quota=1500, throttled=280 * MS)
