@@ -77,8 +77,10 @@ static void count_delay(const struct sampler *sampler, struct sampled_thread *sa
         delay = task_run_delay(&sampled->task) - sampled->delay_counted;
         delay = delay > overslept ? delay : overslept;
     }
+    /* What does not fit was under way at the last look, and stays owed until there is room. */
+    delay = delay < elapsed - ran ? delay : ran < elapsed ? elapsed - ran : 0;
     sampled->delay_counted += delay;
-    sampled->unsent_delay += delay < elapsed - ran ? delay : ran < elapsed ? elapsed - ran : 0;
+    sampled->unsent_delay += delay;
 }
 
 static enum sampled_state state_of(struct sampler *sampler, const struct sampled_thread *sampled,
