@@ -51,7 +51,7 @@ struct chrome_writer {
 static guint hash_key(const void *data)
 {
     const struct template_key *key = data;
-    uint64_t hash = (uint64_t)key->thread << 32 ^ key->pid << 8 ^ *key->phase;
+    uint64_t hash = (uint64_t)key->thread << 32 ^ (uint64_t)key->pid << 8 ^ *key->phase;
 
     for (size_t i = 0; i < G_N_ELEMENTS(key->kind.ids); i++)
         hash = (hash + key->kind.ids[i]) * UINT64_C(0x9e3779b97f4a7c15);
